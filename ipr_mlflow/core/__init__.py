@@ -1,0 +1,1 @@
+"""Columns, features, folds, calibration and metrics: the parts that every method shares."""

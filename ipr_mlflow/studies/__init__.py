@@ -1,0 +1,1 @@
+"""Experiments that take tables and return tables. Nothing here knows MLflow."""

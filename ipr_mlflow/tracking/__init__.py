@@ -1,0 +1,1 @@
+"""Everything that talks to MLflow: the flavor, runs, the evaluator and the registry."""
