@@ -1,0 +1,1 @@
+"""Reading tables, writing predictions, and the built-in data sets."""
