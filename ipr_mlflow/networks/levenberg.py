@@ -1,0 +1,84 @@
+"""The optimiser for small problems: Levenberg–Marquardt, with one damping per member."""
+
+import torch
+from torch import Tensor
+
+from ipr_mlflow.networks.losses import VARIANCE_FLOOR, Loss
+from ipr_mlflow.networks.perceptrons import Pass
+
+EVIDENCE_ROUNDS = 10
+STEPS_PER_EVIDENCE_ROUND = 6
+TOLERANCE = 1e-7
+
+
+class LevenbergMarquardt:
+    """Minimises a loss plus half of decay (M, 1) or (M, P) times the squared weights."""
+
+    warm_up_steps = 100
+    rounds = 15
+    mean_steps = 5
+    variance_steps = 4
+    final_steps = 20
+    newton_steps = 60
+
+    def __init__(self, inputs: Tensor) -> None:
+        self.inputs = inputs
+
+    def minimise(
+        self, weights: Tensor, loss: Loss, decay: Tensor, steps: int, exact: bool = False
+    ) -> Tensor:
+        """Take Gauss–Newton steps, or Newton steps with the `exact` Hessian."""
+        # Damping in proportion to the loss's own scale suits any level of noise.
+        damping = loss.row_weights.mean(1, keepdim=True)
+        cost = self._cost(weights, loss, decay)
+        for _ in range(steps):
+            forward = Pass(weights, self.inputs)
+            slope = loss.slope(forward.outputs)
+            gradient = forward.gradient(slope) + decay * weights
+            hessian = forward.outer_product(loss.curvature(forward.outputs))
+            if exact:
+                hessian += forward.second_derivatives(slope)
+            hessian.diagonal(dim1=1, dim2=2).add_(decay + damping)
+            step, solved = _solve(hessian, gradient)
+
+            trial = weights - step
+            trial_cost = self._cost(trial, loss, decay)
+            accepted = solved & (trial_cost <= cost)
+            converged = solved & ((cost - trial_cost).abs() <= TOLERANCE * cost.abs())
+            weights = torch.where(accepted, trial, weights)
+            cost = torch.where(accepted, trial_cost, cost)
+            damping = torch.where(accepted, damping / 3, damping * 4).clamp(1e-9, 1e12)
+            if converged.all():
+                break
+        return weights
+
+    def polish(self, weights: Tensor, loss: Loss, decay: Tensor) -> Tensor:
+        """Move to a true minimum: short of one, the exact Hessian is often indefinite."""
+        return self.minimise(weights, loss, decay, self.newton_steps, exact=True)
+
+    def choose_decay(self, weights: Tensor, loss: Loss) -> tuple[Tensor, Tensor]:
+        """Warm up under the decay that maximises each member's evidence (MacKay's update)."""
+        n_rows = loss.row_weights.sum(1, keepdim=True)
+        decay = torch.full_like(n_rows, 0.1)
+        for _ in range(EVIDENCE_ROUNDS):
+            weights = self.minimise(weights, loss, decay, STEPS_PER_EVIDENCE_ROUND)
+            forward = Pass(weights, self.inputs)
+            spectrum = torch.linalg.eigvalsh(forward.outer_product(loss.row_weights)).clamp(min=0)
+            determined = (spectrum / (spectrum + decay)).sum(1, keepdim=True)
+            squared_error = 2 * loss.value(forward.outputs).sum(1, keepdim=True)
+            noise = squared_error / (n_rows - determined).clamp(min=1) + VARIANCE_FLOOR
+            size = weights.square().sum(1, keepdim=True).clamp(min=1e-12)
+            decay = (determined * noise / size).clamp(1e-6, 1e3)
+        return self.minimise(weights, loss, decay, STEPS_PER_EVIDENCE_ROUND), decay
+
+    def _cost(self, weights: Tensor, loss: Loss, decay: Tensor) -> Tensor:
+        misfit = loss.value(Pass(weights, self.inputs).outputs).sum(1, keepdim=True)
+        return misfit + (decay * weights**2).sum(1, keepdim=True) / 2
+
+
+def _solve(matrices: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """Solve each member's system, and say whose matrix was positive definite."""
+    factors, failures = torch.linalg.cholesky_ex(matrices)
+    halfway = torch.linalg.solve_triangular(factors, vectors[:, :, None], upper=False)
+    solutions = torch.linalg.solve_triangular(factors.mT, halfway, upper=True)
+    return solutions[:, :, 0], failures[:, None] == 0
