@@ -1,0 +1,59 @@
+"""What a user may need to say about a file that does not speak for itself."""
+
+import codecs
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file. Each field is also a command-line option of the same name."""
+
+    encoding: str | None = field(
+        default=None,
+        metadata={"help": "text encoding, if not UTF-8, UTF-16 or Windows-1252; such as cp1251"},
+    )
+    separator: str | None = field(
+        default=None,
+        metadata={"help": "the character between fields, or 'tab' (default: detected)"},
+    )
+    sheet: str | None = field(
+        default=None, metadata={"help": "the sheet to read, in a workbook that has several"}
+    )
+    header_row: str | None = field(
+        default=None, metadata={"help": "number of the row with the column names, counted from 1"}
+    )
+    decimal: str | None = field(
+        default=None,
+        metadata={"help": "the decimal mark, '.' or ','; the other one then marks thousands"},
+    )
+    date_order: str | None = field(
+        default=None, metadata={"help": "dmy, mdy or ymd, for dates such as 01/02/2024"}
+    )
+    missing: tuple[str, ...] = field(
+        default=(), metadata={"help": "more values that mean missing, such as unknown,-999"}
+    )
+    categories: tuple[str, ...] = field(
+        default=(), metadata={"help": "columns to read as categories, whatever they look like"}
+    )
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal must be '.' or ',', got {self.decimal!r}.")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise ValueError(f"--date-order must be dmy, mdy or ymd, got {self.date_order!r}.")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise ValueError(f"--separator must be one character or 'tab', got {self.separator!r}.")
+        row = self.header_row
+        if row is not None and not (str(row).isdecimal() and int(row) >= 1):
+            raise ValueError(f"--header-row must be a row number, counted from 1, got {row!r}.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(
+                f"--encoding must name an encoding, such as utf-8 or cp1251, got {self.encoding!r}."
+            ) from None
+
+    @property
+    def delimiter(self) -> str | None:
+        """`separator` as a character: a tab is hard to type in a shell."""
+        return "\t" if self.separator in ("tab", r"\t") else self.separator

@@ -1,0 +1,81 @@
+"""Warnings about columns that would make a model look better than it is."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype, is_string_dtype
+
+_FEWEST_ROWS = 20
+_SAMPLE_ROWS = 2_000
+_GIVEAWAY_CORRELATION = 0.999
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|key)$)|[a-z]Id$|ID$")
+
+
+def suspicious_columns(X: pd.DataFrame, y: pd.Series) -> list[str]:
+    """A sentence for each column that looks like an id or gives the target away."""
+    rows = np.flatnonzero(y.notna())
+    if len(rows) < _FEWEST_ROWS:
+        return []
+    if len(rows) > _SAMPLE_ROWS:
+        rows = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, replace=False))
+    sample, target = X.iloc[rows], y.iloc[rows].set_axis(X.index[rows])
+    numbers = sample.select_dtypes("number").astype(float)
+    numbers = numbers.loc[:, numbers.nunique() > 1]
+
+    ids = [name for name in X if _is_id(X[name], sample[name])]
+    copies = _copies(numbers, target)
+    parts = _parts(numbers.drop(columns=copies), target)
+    unknown = "If not known at the time of predicting, list"
+    warnings = [
+        f"Column {name!r} looks like an id: it has another value in every row. "
+        "If it is one, list it in --drop."
+        for name in ids
+    ]
+    warnings += [
+        f"Column {name!r} gives the target away: they rise and fall together almost exactly. "
+        f"{unknown} it in --drop."
+        for name in copies
+    ]
+    if parts:
+        warnings.append(
+            f"Columns {' and '.join(map(repr, parts))} give the target away: it is an exact "
+            f"weighted sum of them. {unknown} them in --drop."
+        )
+    return warnings
+
+
+def _is_id(column: pd.Series, sample: pd.Series) -> bool:
+    values = sample.dropna()
+    if len(values) < _FEWEST_ROWS or not values.is_unique:
+        return False
+    if not is_numeric_dtype(values):
+        return is_string_dtype(values)
+    if (values % 1 != 0).any():
+        return False
+    # Prices are distinct whole numbers too, so it takes a counter or a telling name.
+    counts_rows = column.max() - column.min() < 1.5 * len(column)
+    return bool(counts_rows or _ID_NAME.search(str(column.name))) and column.dropna().is_unique
+
+
+def _copies(numbers: pd.DataFrame, target: pd.Series) -> list[str]:
+    """Columns in the target's order, as its logarithm or its value in other units would be."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return [
+            name
+            for name, values in numbers.items()
+            if values.count() >= _FEWEST_ROWS
+            and abs(values.rank().corr(target.where(values.notna()).rank())) > _GIVEAWAY_CORRELATION
+        ]
+
+
+def _parts(numbers: pd.DataFrame, target: pd.Series) -> list[str]:
+    """Columns that add up to the target, as casual and registered riders do to all riders."""
+    complete = numbers.dropna(axis=1)
+    # With few rows for each column, least squares fits anything.
+    if complete.empty or len(complete) < 2 * complete.shape[1] or target.nunique() < 2:
+        return []
+    A = ((complete - complete.mean()) / complete.std()).to_numpy()
+    b = ((target - target.mean()) / target.std()).to_numpy()
+    weights = np.linalg.lstsq(A, b)[0]
+    return list(complete.columns[np.abs(weights) > 1e-4]) if np.std(A @ weights - b) < 1e-6 else []
