@@ -6,11 +6,15 @@ import numpy as np
 
 
 class Prediction(NamedTuple):
-    """Answers in the target's units: (N,) for one predictor, (M, N) for several."""
+    """One answer per row, in the target's units."""
 
     mean: np.ndarray
     noise_variance: np.ndarray
     model_variance: np.ndarray
+
+    @property
+    def std(self) -> np.ndarray:
+        return np.sqrt(self.noise_variance + self.model_variance)
 
 
 def combine(means: np.ndarray, noise: np.ndarray, delta: np.ndarray | None) -> Prediction:

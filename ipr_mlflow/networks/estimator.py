@@ -108,8 +108,8 @@ class VarianceNetwork(RegressorMixin, BaseEstimator):
         inputs = self._inputs(X)
         if not return_std:
             return self._means(inputs).mean(0)
-        mean, noise, model = self._predict(inputs)
-        return mean, np.sqrt(noise + model)
+        answer = self._predict(inputs)
+        return answer.mean, answer.std
 
     def predict_variance(self, X: ArrayLike) -> pd.DataFrame:
         """`noise_variance` and `model_variance`, which sum to the total."""
@@ -147,7 +147,9 @@ class VarianceNetwork(RegressorMixin, BaseEstimator):
         return as_inputs(rows, self.x_centre_, self.x_scale_)
 
     def _predict(self, inputs: Tensor) -> Prediction:
-        return combine(self._means(inputs), self._noise(inputs), self._delta(inputs))
+        roots = self.covariance_roots_
+        delta = None if roots is None else self._delta(inputs, roots)
+        return combine(self._means(inputs), self._noise(inputs), delta)
 
     def _means(self, inputs: Tensor) -> np.ndarray:
         standard = outputs(as_tensor(self.mean_weights_), inputs)
@@ -157,11 +159,9 @@ class VarianceNetwork(RegressorMixin, BaseEstimator):
         standard = noise_variance(outputs(as_tensor(self.variance_weights_), inputs))
         return self.y_scale_**2 * standard.numpy()
 
-    def _delta(self, inputs: Tensor) -> np.ndarray | None:
-        if self.covariance_roots_ is None:
-            return None
-        weights, roots = as_tensor(self.mean_weights_), as_tensor(self.covariance_roots_)
-        return self.y_scale_**2 * model_variance(weights, inputs, roots).numpy()
+    def _delta(self, inputs: Tensor, roots: np.ndarray) -> np.ndarray:
+        standard = model_variance(as_tensor(self.mean_weights_), inputs, as_tensor(roots))
+        return self.y_scale_**2 * standard.numpy()
 
 
 def _check_row_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:

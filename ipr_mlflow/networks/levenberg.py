@@ -8,6 +8,7 @@ from ipr_mlflow.networks.perceptrons import Pass
 
 EVIDENCE_ROUNDS = 10
 STEPS_PER_EVIDENCE_ROUND = 6
+POLISH_STEPS, NEWTON_STEPS = 100, 30
 TOLERANCE = 1e-7
 
 
@@ -19,7 +20,6 @@ class LevenbergMarquardt:
     mean_steps = 5
     variance_steps = 4
     final_steps = 20
-    newton_steps = 60
 
     def __init__(self, inputs: Tensor) -> None:
         self.inputs = inputs
@@ -54,7 +54,9 @@ class LevenbergMarquardt:
 
     def polish(self, weights: Tensor, loss: Loss, decay: Tensor) -> Tensor:
         """Move to a true minimum: short of one, the exact Hessian is often indefinite."""
-        return self.minimise(weights, loss, decay, self.newton_steps, exact=True)
+        # Newton steps crawl where the Hessian is indefinite, so they only finish the job.
+        weights = self.minimise(weights, loss, decay, POLISH_STEPS)
+        return self.minimise(weights, loss, decay, NEWTON_STEPS, exact=True)
 
     def choose_decay(self, weights: Tensor, loss: Loss) -> tuple[Tensor, Tensor]:
         """Warm up under the decay that maximises each member's evidence (MacKay's update)."""
