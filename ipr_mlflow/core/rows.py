@@ -1,0 +1,73 @@
+"""Rows as the models see them."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+
+def _absent() -> np.ndarray:
+    return np.empty(0)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Parallel arrays with one entry per row. What is not known is left empty."""
+
+    features: np.ndarray
+    table: Any = field(default_factory=_absent)  # the user's own columns, for their estimators
+    target: np.ndarray = field(default_factory=_absent)
+    weight: np.ndarray = field(default_factory=_absent)
+    units: np.ndarray = field(default_factory=_absent)  # see `folds`
+    prediction: np.ndarray = field(default_factory=_absent)
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, index: np.ndarray | slice) -> Self:
+        return type(self)(*(_take(values, index) for values in self._arrays()))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(_join, self._arrays(), other._arrays()))
+
+    def but(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
+    def sample(self, size: int | None, seed: int) -> Self:
+        return self[sample_index(len(self), size, seed)]
+
+    @property
+    def error(self) -> np.ndarray:
+        return np.abs(self.target - self.prediction)
+
+    @property
+    def sample_weight(self) -> np.ndarray | None:
+        return self.weight if len(self.weight) else None
+
+    @property
+    def weight_or_ones(self) -> np.ndarray:
+        return self.weight if len(self.weight) else np.ones(len(self))
+
+    def _arrays(self) -> list[Any]:
+        return [getattr(self, column.name) for column in fields(self)]
+
+
+def sample_index(n_rows: int, size: int | None, seed: int) -> np.ndarray:
+    """At most `size` positions, in order."""
+    if size is None or n_rows <= size:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(seed).choice(n_rows, size, replace=False))
+
+
+def _take(values: Any, index: np.ndarray | slice) -> Any:
+    if isinstance(values, pd.DataFrame):
+        return values.iloc[index]
+    return values[index] if len(values) else values
+
+
+def _join(first: Any, second: Any) -> Any:
+    if not len(first) or not len(second):
+        return _absent()
+    join = pd.concat if isinstance(first, pd.DataFrame) else np.concatenate
+    return join([first, second])

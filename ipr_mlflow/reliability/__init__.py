@@ -1,0 +1,36 @@
+"""The reliability methods, found by name."""
+
+from collections.abc import Callable
+from functools import partial
+from inspect import signature
+from typing import Any
+
+from ipr_mlflow.learners import LEARNERS, make_learner
+from ipr_mlflow.reliability.auto import Auto
+from ipr_mlflow.reliability.base import Method
+from ipr_mlflow.reliability.heuristics import Heuristic, Variance
+from ipr_mlflow.reliability.learned import Constant, Learned
+from ipr_mlflow.reliability.scores import FORMULAS
+
+HEURISTICS = list(FORMULAS)
+METHODS: dict[str, Callable[..., Method]] = {
+    "auto": Auto,
+    "constant": Constant,
+    "variance": Variance,
+    **{name: partial(Heuristic, name) for name in HEURISTICS},
+}
+METHOD_NAMES = [*METHODS, *LEARNERS]
+
+
+def make_method(choice: Any, params: dict[str, Any] | None, seed: int) -> Method:
+    """An unfitted method from a name or a user's regressor."""
+    if not isinstance(choice, str) or choice in LEARNERS:
+        return Learned(make_learner(choice, "reliability", params, seed))
+    if choice not in METHODS:
+        raise ValueError(
+            f"reliability must be a regressor or one of {METHOD_NAMES}, got {choice!r}."
+        )
+    known = list(signature(METHODS[choice]).parameters)
+    if unknown := sorted(set(params or {}) - set(known)):
+        raise ValueError(f"{choice!r} has no parameter {unknown}. It has {known or 'none'}.")
+    return METHODS[choice](**params or {})

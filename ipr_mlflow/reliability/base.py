@@ -1,0 +1,90 @@
+"""The interface of a reliability method, and the evidence that it learns from."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from ipr_mlflow.core.calibration import Estimate
+from ipr_mlflow.core.folds import Split
+from ipr_mlflow.core.rows import Rows, sample_index
+from ipr_mlflow.learners import Learner
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """An outcome model with the labelled rows that stand for its training data."""
+
+    model: Learner
+    source: Rows
+    index: np.ndarray | slice = field(default_factory=lambda: slice(None))
+
+    @property
+    def rows(self) -> Rows:
+        return self.source[self.index]
+
+
+@dataclass
+class Evidence:
+    """Everything that stage 2 may learn from."""
+
+    held_out: Rows  # each with a prediction by a model that had not seen it
+    origin: np.ndarray  # for each held-out row, which of `folds` predicted it
+    positions: np.ndarray  # for each held-out row, its place among the rows given to `fit`
+    folds: list[Fitted]
+    final: Fitted
+    outcome_rows: Rows | None  # a frozen model's own training rows; never a source of errors
+    seed: int
+    cache: dict[str, Any] = field(default_factory=dict)  # work that tuning trials share
+
+
+class Method(ABC):
+    """A way to estimate each prediction's error. Add one to `METHODS` to give it a name."""
+
+    max_rows: ClassVar[int | None] = None  # of held-out rows; more are sampled down
+    keeps_rows = False  # whether a saved model holds training rows
+
+    def check(self, outcome: Learner, rows: Rows) -> None:  # noqa: B027
+        """Refuse, before any fitting, what this method cannot do."""
+
+    @abstractmethod
+    def fit(self, evidence: Evidence) -> Estimate:
+        """Learn, and estimate each held-out row without the help of its own target."""
+
+    @abstractmethod
+    def estimate(self, rows: Rows, outcome: Learner) -> Estimate:
+        """Estimate new rows, which carry the outcome model's prediction."""
+
+
+def gather_evidence(
+    outcome: Learner,
+    rows: Rows,
+    splits: list[Split],
+    *,
+    outcome_rows: Rows | None = None,
+    max_rows: int | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> Evidence:
+    """Fit the outcome model on each split and on all rows, and predict the rows held out."""
+    if outcome.frozen and outcome_rows is not None:
+        final = Fitted(outcome, outcome_rows)
+        folds, splits = [final], [(np.arange(0), np.arange(len(rows)))]
+    else:
+        indexes: list[Any] = [*(train for train, _ in splits), slice(None)]
+        models = Parallel(n_jobs)(delayed(outcome.fit)(rows[index]) for index in indexes)
+        *folds, final = (Fitted(m, rows, index) for m, index in zip(models, indexes, strict=True))
+
+    origin = np.full(len(rows), -1)
+    for number, (_, test) in enumerate(splits):
+        origin[test] = number
+    positions = np.flatnonzero((origin >= 0) & (rows.weight_or_ones > 0))
+    positions = positions[sample_index(len(positions), max_rows, seed)]
+    held_out, origin = rows[positions], origin[positions]
+    prediction = np.empty(len(held_out))
+    for number in np.unique(origin):
+        prediction[origin == number] = folds[number].model.predict(held_out[origin == number])
+    held_out = held_out.but(prediction=prediction)
+    return Evidence(held_out, origin, positions, folds, final, outcome_rows, seed)

@@ -1,0 +1,116 @@
+"""Methods that give a raw score, which held-out errors then map to the target's units."""
+
+from abc import abstractmethod
+from inspect import signature
+
+import numpy as np
+from scipy.optimize import nnls
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from ipr_mlflow.core.calibration import Estimate
+from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.learners import Learner
+from ipr_mlflow.reliability.base import Evidence, Fitted, Method
+from ipr_mlflow.reliability.refits import has_closed_form
+from ipr_mlflow.reliability.scores import REFITS, REFITS_PER_ROW, Reference, Scores
+
+MAX_REFIT_ROWS = 500
+
+
+class ScoreMap:
+    """error = a + b √|score| + c |score|, with no coefficient negative.
+
+    That suits a variance as well as a deviation, keeps the order of the scores, and is too
+    stiff to overfit the rows that also calibrate it.
+    """
+
+    def __init__(self, score: np.ndarray, rows: Rows) -> None:
+        # The cap keeps one wild row from setting the slope, or getting a wild estimate.
+        self.cap = float(np.quantile(np.abs(score), 0.995)) or 1.0
+        self.mean_error = float(rows.error.mean())
+        root_weight = np.sqrt(rows.weight_or_ones)
+        error = rows.error / (self.mean_error or 1)
+        self.coefficients = nnls(self._basis(score) * root_weight[:, None], error * root_weight)[0]
+
+    def estimate(self, score: np.ndarray, rows: Rows) -> Estimate:
+        error = self.mean_error * (self._basis(score) * self.coefficients).sum(axis=1)
+        return Estimate.around(rows.prediction, error, self.mean_error)
+
+    def _basis(self, score: np.ndarray) -> np.ndarray:
+        return np.minimum(np.abs(score) / self.cap, 1)[:, None] ** np.array([0, 0.5, 1])
+
+
+class Scored(Method):
+    max_rows = 50_000
+
+    @abstractmethod
+    def score_held_out(self, fitted: Fitted, rows: Rows, seed: int) -> np.ndarray: ...
+
+    @abstractmethod
+    def score(self, rows: Rows, outcome: Learner) -> np.ndarray: ...
+
+    def fit(self, evidence: Evidence) -> Estimate:
+        rows = evidence.held_out
+        score = np.empty(len(rows))
+        for number in np.unique(evidence.origin):
+            held = evidence.origin == number
+            score[held] = self.score_held_out(evidence.folds[number], rows[held], evidence.seed)
+        self.map = ScoreMap(score, rows)
+        return self.map.estimate(score, rows)
+
+    def estimate(self, rows: Rows, outcome: Learner) -> Estimate:
+        return self.map.estimate(self.score(rows, outcome), rows)
+
+
+class Variance(Scored):
+    """The outcome model's own standard deviation."""
+
+    def check(self, outcome: Learner, rows: Rows) -> None:
+        estimator = outcome.estimator
+        while isinstance(estimator, FrozenEstimator | Pipeline):
+            estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator.estimator
+        if "return_std" not in signature(estimator.predict).parameters:
+            raise ValueError(
+                "reliability='variance' needs an outcome model with predict(X, return_std=True), "
+                f"which {type(estimator).__name__} lacks. Use 'mlp_ml', or reliability='auto'."
+            )
+
+    def score_held_out(self, fitted: Fitted, rows: Rows, seed: int) -> np.ndarray:
+        return fitted.model.predict_std(rows)
+
+    def score(self, rows: Rows, outcome: Learner) -> np.ndarray:
+        return outcome.predict_std(rows)
+
+
+class Heuristic(Scored):
+    keeps_rows = True
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def check(self, outcome: Learner, rows: Rows) -> None:
+        if self.name in REFITS and outcome.frozen:
+            raise ValueError(
+                f"reliability={self.name!r} must refit the outcome model, which is frozen. "
+                "Pass it unfrozen, or choose a method that does not refit, such as 'auto'."
+            )
+        slow = self.name in REFITS_PER_ROW and not has_closed_form(outcome, rows)
+        if slow and len(rows) > MAX_REFIT_ROWS:
+            raise ValueError(
+                f"reliability={self.name!r} refits the outcome model for every row, so it takes at "
+                f"most {MAX_REFIT_ROWS} rows, got {len(rows):,}. Use a sample, or the outcome 'lr' or "
+                "'knn' (without weights or log_target), which need no refits."
+            )
+
+    def fit(self, evidence: Evidence) -> Estimate:
+        self.reference = Reference(evidence.final.model, evidence.final.rows, evidence.seed)
+        # Scoring one row builds the parts that this score needs, so that they are saved with it.
+        self.score(evidence.held_out[:1], evidence.final.model)
+        return super().fit(evidence)
+
+    def score_held_out(self, fitted: Fitted, rows: Rows, seed: int) -> np.ndarray:
+        return Scores(Reference(fitted.model, fitted.rows, seed), rows)[self.name]
+
+    def score(self, rows: Rows, outcome: Learner) -> np.ndarray:
+        return Scores(self.reference, rows)[self.name]
