@@ -1,0 +1,100 @@
+"""What Optuna searches, for each name and stage."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+
+from ipr_mlflow.learners import NETWORKS, Stage
+
+Space = dict[str, BaseDistribution]
+
+_OUTCOME: dict[str, Space] = {
+    "knn": {"n_neighbors": IntDistribution(2, 100, log=True)},
+    "lr": {"alpha": FloatDistribution(1e-6, 1e3, log=True)},
+    "nn": {
+        "hidden_layer_sizes": IntDistribution(8, 128, log=True),
+        "alpha": FloatDistribution(1e-3, 30, log=True),
+        "learning_rate_init": FloatDistribution(2e-3, 3e-2, log=True),
+    },
+    "rf": {
+        "max_features": FloatDistribution(0.2, 1.0),
+        "min_samples_leaf": IntDistribution(1, 20, log=True),
+    },
+    "rt": {
+        "max_depth": IntDistribution(2, 24, log=True),
+        "min_samples_leaf": IntDistribution(2, 100, log=True),
+    },
+    "svr": {
+        "C": FloatDistribution(0.1, 50, log=True),
+        "epsilon": FloatDistribution(0.03, 0.5, log=True),
+        "gamma": FloatDistribution(2e-3, 1, log=True),
+    },
+    "xgb": {
+        "n_estimators": IntDistribution(100, 600, log=True),
+        "learning_rate": FloatDistribution(0.015, 0.15, log=True),
+        "max_depth": IntDistribution(2, 8),
+        "min_child_weight": FloatDistribution(1, 30, log=True),
+        "subsample": FloatDistribution(0.5, 1.0),
+        "colsample_bytree": FloatDistribution(0.4, 1.0),
+        "reg_lambda": FloatDistribution(0.1, 30, log=True),
+    },
+    **{
+        name: {
+            "hidden_units": IntDistribution(2, 48, log=True),
+            "variance_units": IntDistribution(1, 8, log=True),
+            "alpha": FloatDistribution(1e-2, 30, log=True),
+            "variance_alpha": FloatDistribution(1e-2, 30, log=True),
+        }
+        for name in NETWORKS
+    },
+}
+_RELIABILITY: dict[str, Space] = _OUTCOME | {
+    "auto": {
+        "max_depth": IntDistribution(2, 6),
+        "learning_rate": FloatDistribution(0.05, 0.25, log=True),
+        "min_leaf_rows": IntDistribution(5, 100, log=True),
+    },
+    "knn": {"n_neighbors": IntDistribution(3, 200, log=True)},
+    "rf": _OUTCOME["rf"] | {"min_samples_leaf": IntDistribution(2, 50, log=True)},
+    "xgb": _OUTCOME["xgb"]
+    | {
+        "n_estimators": IntDistribution(30, 300, log=True),
+        "min_child_weight": FloatDistribution(3, 100, log=True),
+    },
+}
+
+
+def built_in_space(choice: Any, stage: Stage) -> Space:
+    """Empty for a user's estimator, and for a method without hyperparameters."""
+    spaces = _OUTCOME if stage == "outcome" else _RELIABILITY
+    return spaces.get(choice, {}) if isinstance(choice, str) else {}
+
+
+def users_space(search_space: Mapping[str, Any] | None, stage: Stage) -> Space:
+    """One stage's part of `search_space`. Parameters under no stage belong to the outcome."""
+    given = dict(search_space or {})
+    if not set(given) <= {"outcome", "reliability"}:
+        given = {"outcome": given}
+    return {name: _distribution(name, values) for name, values in given.get(stage, {}).items()}
+
+
+def _distribution(name: str, values: Any) -> BaseDistribution:
+    match values:
+        case BaseDistribution():
+            return values
+        case list([_, *_]):
+            return CategoricalDistribution(values)
+        case (int(low), int(high)):
+            return IntDistribution(low, high)
+        case (int(low) | float(low), int(high) | float(high)):
+            return FloatDistribution(low, high)
+    raise ValueError(
+        f"search_space[{name!r}] must be a list of choices, a (low, high) pair or an Optuna "
+        f"distribution, got {values!r}."
+    )
