@@ -1,5 +1,6 @@
 """The data sets that are known by name."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import pandas as pd
@@ -15,7 +16,11 @@ def _diabetes() -> tuple[pd.DataFrame, pd.Series]:
     return X, y.rename("progression")
 
 
-_BUNDLED = {"noisy_middle": noisy_middle, "friedman": friedman, "diabetes": _diabetes}
+_BUNDLED: dict[str, Callable[[], tuple[pd.DataFrame, pd.Series]]] = {
+    "noisy_middle": noisy_middle,
+    "friedman": friedman,
+    "diabetes": _diabetes,
+}
 
 PAPER_SETS = tuple(uci.SETS)
 BUILT_IN = (*_BUNDLED, *PAPER_SETS)
@@ -32,5 +37,5 @@ class BuiltIn(NamedTuple):
 def load_built_in(name: str) -> BuiltIn:
     if name in PAPER_SETS:
         return BuiltIn(uci.read_paper_set(name), uci.SETS[name].target, uci.SETS[name].drop)
-    X, y = _BUNDLED[name]()  # type: ignore[operator]
+    X, y = _BUNDLED[name]()
     return BuiltIn(X.join(y), y.name)

@@ -1,5 +1,6 @@
 """Deciding what each column holds, and reading it as that or refusing."""
 
+from collections.abc import Collection
 from typing import Literal
 
 import numpy as np
@@ -23,15 +24,23 @@ class ColumnReader:
     """Types the columns of one file.
 
     The decimal mark and the date order are settled once, from `sample`, so a cell is read the
-    same way in any batch. Every Series it is given is indexed by row number in the file.
+    same way in any batch. Columns named in `labels` are categories, whatever they look like.
+    Every Series that it is given is indexed by row number in the file.
     """
 
-    def __init__(self, sample: pd.DataFrame, options: ReadOptions, usual_decimal: str | None):
+    def __init__(
+        self,
+        sample: pd.DataFrame,
+        options: ReadOptions,
+        usual_decimal: str | None,
+        labels: Collection[str] = (),
+    ):
         self.options = options
+        self.labels = labels
         written = [
             self._values(cells[~_stored_as_number(cells)]).drop_duplicates()
             for _, cells in sample.items()
-            if cells.dtype.kind not in "bM"
+            if cells.dtype.kind in "OU"
         ]
         self.proven_order = dates.date_order(written)
         self.decimal = options.decimal or numbers.decimal_mark(written)
@@ -52,6 +61,8 @@ class ColumnReader:
         return read(cells, remedy).reindex(cells.index).rename(cells.name)
 
     def _kind(self, cells: pd.Series) -> Kind:
+        if cells.name in self.labels:
+            return "category"
         if _is_numeric(cells):
             return "number"
         if cells.dtype.kind == "M":
@@ -59,8 +70,11 @@ class ColumnReader:
         stored = getattr(cells.dtype, "pyarrow_dtype", pa.null())
         if pa.types.is_dictionary(stored):
             return "category"
-        if pa.types.is_nested(stored):
-            raise ValueError(f"Column {cells.name!r} holds {stored}, not single values. --drop it.")
+        if pa.types.is_nested(stored) or cells.dtype.kind == "m":
+            raise ValueError(
+                f"Column {cells.name!r} holds {cells.dtype}, which is no number, category, boolean "
+                "or date. Convert it to one, or list it in --drop."
+            )
         text = self._values(cells)
         if text.empty or numbers.looks_like_codes(text[~_stored_as_number(cells)[text.index]]):
             return "category"
@@ -82,8 +96,9 @@ class ColumnReader:
             decimal = self.decimal or (None if text.str.contains(",").any() else self.usual_decimal)
             written = numbers.read_numbers(text, decimal, remedy)
             values = pd.concat([values, written]) if stored.any() else written
-        markers = pd.to_numeric(pd.Series(self.options.missing, dtype=object), errors="coerce")
-        values = values[~values.isin(markers)]
+        if self.options.missing:
+            markers = pd.to_numeric(list(self.options.missing), errors="coerce")
+            values = values[~values.isin(markers)]
         refuse(as_text(cells[values.index[np.isinf(values)]]), "is infinite", _CORRECT)
         return values
 

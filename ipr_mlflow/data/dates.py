@@ -6,33 +6,40 @@ import pandas as pd
 
 from ipr_mlflow.data.cells import refuse
 
-_TIME = r"(?:,?[ T] ?[0-9]{1,2}:[0-9]{2}.*)?"
 _MONTH = "(?:0?[1-9]|1[0-2])"
 _MONTH_NAME = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})\.?"
 _DAY = "[0-9]{1,2}(?:st|nd|rd|th)?"
-
-_UNAMBIGUOUS = (
+_ORDERED = (
     f"(?:[0-9]{{4}}[-/.]{_MONTH}[-/.][0-9]{{1,2}}"
     f"|{_DAY}[- ]{_MONTH_NAME},?[- ](?:[0-9]{{4}}|[0-9]{{2}})"
-    f"|{_MONTH_NAME} {_DAY},? [0-9]{{4}}){_TIME}"
+    f"|{_MONTH_NAME} {_DAY},? [0-9]{{4}})"
 )
-_YEAR_LAST = f"[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{4}}{_TIME}"
+_CLOCK = ",?[ T] ?[0-9]{1,2}:[0-9]{2}"
+_ANY_TIME = f"(?:{_CLOCK}.*)?"
+# No names of zones: CST and IST each mean several.
+_ZONE = "Z|UTC|GMT|[-+][0-9]{2}(?::?[0-9]{2})?"
+_CLEAR_TIME = rf"(?:{_CLOCK}(?::[0-9]{{2}}(?:\.[0-9]+)?)?(?: ?[AaPp][Mm])?(?: ?(?:{_ZONE}))?)?"
+
+_YEAR_LAST = f"[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{4}}{_ANY_TIME}"
 # Narrower than the pattern above, so that a version such as 1.2.10 is no date.
-_SHORT_YEAR = f"(?:[0-9]{{1,2}}/[0-9]{{1,2}}/|[0-9]{{2}}[-.][0-9]{{2}}[-.])[0-9]{{2}}{_TIME}"
+_SHORT_YEAR = f"(?:[0-9]{{1,2}}/[0-9]{{1,2}}/|[0-9]{{2}}[-.][0-9]{{2}}[-.])[0-9]{{2}}{_ANY_TIME}"
 _NEEDS_ORDER = f"(?:{_YEAR_LAST}|{_SHORT_YEAR})"
-_FIELDS = "(?s)^([0-9]+)[-/.]([0-9]+)[-/.]([0-9]+)(.*)$"
+_FIELDS = "^([0-9]+)[-/.]([0-9]+)[-/.]([0-9]+)(.*)$"
 
 
 def looks_like_dates(text: pd.Series) -> bool:
     """Whether a column is meant to hold dates, even if some cells do not."""
-    return bool(text.str.fullmatch(f"(?:{_UNAMBIGUOUS}|{_NEEDS_ORDER})").mean() > 0.5)
+    return bool(text.str.fullmatch(f"(?:{_ORDERED}{_ANY_TIME}|{_NEEDS_ORDER})").mean() > 0.5)
 
 
 def date_order(columns: Iterable[pd.Series]) -> str | None:
     """The order that a file's days above 12 prove, unless they prove none or both."""
     proven = set()
     for text in columns:
-        fields = text[text.str.fullmatch(_YEAR_LAST)].str.extract(_FIELDS)
+        dates = text[text.str.fullmatch(_YEAR_LAST)]
+        if dates.empty:
+            continue
+        fields = dates.str.extract(_FIELDS)
         proven |= {
             order for order, day in (("dmy", 0), ("mdy", 1)) if (fields[day].astype(int) > 12).any()
         }
@@ -49,7 +56,7 @@ def read_dates(text: pd.Series, order: str | None, proven: str | None, remedy: s
         refuse(
             unsure,
             "may have its day, month and year in more than one order",
-            "Pass --date-order dmy, mdy or ymd.",
+            f"Pass --date-order dmy, mdy or ymd. If it is no date: {remedy}",
         )
     order = order or proven
     spelled = distinct.copy()
@@ -57,7 +64,7 @@ def read_dates(text: pd.Series, order: str | None, proven: str | None, remedy: s
         spelled[unordered.index] = _year_first(unordered, order)
         remedy = f"Dates are read as {order}; --date-order changes that. {remedy}"
     # Given anything else, the parser would guess: it takes 2024-13-01 for January.
-    spelled = spelled.where(spelled.str.fullmatch(_UNAMBIGUOUS))
+    spelled = spelled.where(spelled.str.fullmatch(_ORDERED + _CLEAR_TIME))
     dates = pd.to_datetime(spelled, format="mixed", utc=True, errors="coerce")
     refuse(distinct[dates.isna()], "is not a date", remedy)
     return text.map(dates.set_axis(distinct)).astype(dates.dtype).dt.tz_localize(None)

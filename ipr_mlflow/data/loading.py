@@ -1,7 +1,7 @@
 """From a file or a built-in name to typed columns: all at once, or in batches."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -11,11 +11,11 @@ import pandas as pd
 from ipr_mlflow.data.built_in import BUILT_IN, load_built_in
 from ipr_mlflow.data.cells import as_text
 from ipr_mlflow.data.columns import ColumnReader, Kind
-from ipr_mlflow.data.files import Table, open_file, slices
+from ipr_mlflow.data.files import existing_file, open_file
 from ipr_mlflow.data.names import find_column, listing, matches
 from ipr_mlflow.data.options import ReadOptions
+from ipr_mlflow.data.table import BLOCK_ROWS, Table, slices
 
-BATCH_ROWS = 20_000
 _DEFAULTS = ReadOptions()
 
 
@@ -50,77 +50,50 @@ def load_dataset(
     `kinds` names a trained model's columns: `X` is then exactly those, and the rest are set
     aside in `dropped`. Rows with no target are left out and counted, unless `labelled=False`.
     """
-    source = str(source)
     if source in BUILT_IN:
         frame, own_target, own_drop = load_built_in(source)
-        table, name = _from_frame(frame, BATCH_ROWS), source
-        cells = pd.concat(table.batches)
+        name, table, cells = source, _table_of(source, frame), frame
         target, drop = target or own_target, (*own_drop, *drop)
     else:
-        path = _existing(source)
-        with open_file(path, options, BATCH_ROWS, whole=True) as table:
-            cells = pd.concat(table.batches)
+        path = existing_file(source)
+        with open_file(path, options, whole=True) as table:
+            cells = pd.concat(table.blocks)
         source, name = str(path), Path(path.name.removesuffix(".gz")).stem
-    where = Path(source).name
 
     if target is not None:
-        target = find_column(target, cells, where, table.advice)
+        target = _find(target, cells, table)
     elif labelled:
         raise ValueError(f"Name the column to predict with --target: {listing(list(cells))}.")
     if kinds is None:
-        drop = [found for one in drop for found in _find_all(one, cells, where, table)]
-        features = {
-            find_column(column, cells, where): column
-            for column in cells
-            if column != target and column not in drop
-        }
+        unwanted = [target, *_find_all(drop, cells, table)]
+        features = {name: _find(name, cells, table) for name in cells if name not in unwanted}
+        labels = _find_all(options.categories, cells, table)
     else:
-        features = {column: find_column(column, cells, where, table.advice) for column in kinds}
-    labels = [
-        found
-        for one in options.categories
-        for found in (matches(one, cells) if kinds else _find_all(one, cells, where, table))
-    ]
-    used = [*features.values(), *([] if target is None else [target])]
-    reader = _reader(cells[used], {*labels, *_categories(kinds, features)}, options, table)
+        features = {name: _find(name, cells, table) for name in kinds}
+        labels = [features[name] for name, kind in kinds.items() if kind == "category"]
+        labels += [found for name in options.categories for found in matches(name, cells)]
+    used = cells.columns.isin([*features.values(), target]) & ~cells.columns.isin(labels)
+    reader = ColumnReader(cells.loc[:, used], options, table.usual_decimal, labels)
 
-    y, n_unlabelled = None, 0
-    if target is not None:
-        y = reader.read(cells[target], "number")
-        if labelled:
-            n_unlabelled = int(y.isna().sum())
-            cells, y = cells[y.notna()], y.dropna()
-            if y.empty:
-                raise ValueError(f"{where} has no row with a value for {target!r}. Add such rows.")
-
-    def infer(column: pd.Series) -> pd.Series:
-        return reader.read(column, "category") if column.name in labels else reader.infer(column)
-
-    def infer_or_text(column: pd.Series) -> pd.Series:
-        try:
-            return infer(column)
-        except ValueError:
-            return as_text(column)
+    y = None if target is None else reader.read(cells[target], "number")
+    n_rows = len(cells)
+    if labelled and y is not None:
+        cells, y = cells[y.notna()], y.dropna()
+        if y.empty:
+            raise ValueError(f"{table.name} has no row with a value for {target!r}. Add such rows.")
 
     if kinds is None:
-        typed = {column: infer(cells[column]) for column in features}
-        # An empty column teaches nothing, and its type would be a guess.
-        typed = {column: values for column, values in typed.items() if values.notna().any()}
-        if not typed:
-            raise ValueError(f"{where} has no column with values to predict from. {table.advice}")
-        taken = list(typed)
+        X = _inferred(cells[list(features)], reader, table)
+        features = {name: name for name in X}
     else:
-        typed = {column: reader.read(cells[features[column]], kinds[column]) for column in kinds}
-        taken = list(features.values())
-    aside = cells.loc[:, ~cells.columns.isin([*taken, target]) & ~cells.columns.duplicated()]
-    dropped = {column: infer_or_text(values) for column, values in aside.items()}
+        X = _typed(cells, features, kinds, reader)
     return Dataset(
         name=name,
         source=source,
-        X=pd.DataFrame(typed, index=cells.index).reset_index(drop=True),
+        X=X.reset_index(drop=True),
         y=None if y is None else y.reset_index(drop=True),
-        dropped=pd.DataFrame(dropped, index=cells.index).reset_index(drop=True),
-        n_unlabelled=n_unlabelled,
+        dropped=_set_aside(cells, [*features.values(), target], reader).reset_index(drop=True),
+        n_unlabelled=n_rows - len(cells),
     )
 
 
@@ -128,65 +101,77 @@ def read_batches(
     source: str,
     kinds: Mapping[str, Kind],
     options: ReadOptions = _DEFAULTS,
-    batch_rows: int = BATCH_ROWS,
+    batch_rows: int = BLOCK_ROWS,
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Stream pairs of the rows as the file has them, and a model's columns typed as `kinds`.
 
-    The index counts rows from 0 across batches. A file with no rows gives one empty pair.
+    A pair has at most `batch_rows` rows, and an index that counts from 0 across batches.
+    A file with no rows gives one empty pair.
     """
-    with _open(str(source), options) as table:
-        first = next(table.batches)
-        where = Path(source).name
-        features = {column: find_column(column, first, where, table.advice) for column in kinds}
-        reader = _reader(
-            first[list(features.values())], _categories(kinds, features), options, table
-        )
+    with _open(source, options) as table:
+        first = next(table.blocks)
+        features = {name: _find(name, first, table) for name in kinds}
+        # Blocks do not depend on batch_rows, so neither does what is settled from the first.
+        sample = first[[features[name] for name, kind in kinds.items() if kind != "category"]]
+        reader = ColumnReader(sample, options, table.usual_decimal)
         start = 0
-        # Files are read in blocks of a fixed size, so that the sample above is always the same.
-        for block in chain([first], table.batches):
-            typed = {name: reader.read(block[features[name]], kinds[name]) for name in kinds}
+        for block in chain([first], table.blocks):
             index = pd.RangeIndex(start, start + len(block))
+            rows, X = block.set_axis(index), _typed(block, features, kinds, reader).set_axis(index)
+            yield from zip(slices(rows, batch_rows), slices(X, batch_rows), strict=True)
             start = index.stop
-            X = pd.DataFrame(typed, index=block.index).set_axis(index)
-            yield from zip(
-                slices(block.set_axis(index), batch_rows), slices(X, batch_rows), strict=True
-            )
 
 
-@contextmanager
-def _open(source: str, options: ReadOptions) -> Iterator[Table]:
+def _open(source: str, options: ReadOptions) -> AbstractContextManager[Table]:
     if source in BUILT_IN:
-        yield _from_frame(load_built_in(source).frame, BATCH_ROWS)
-    else:
-        with open_file(_existing(source), options, BATCH_ROWS, whole=False) as table:
-            yield table
+        return nullcontext(_table_of(source, load_built_in(source).frame))
+    return open_file(existing_file(source), options, whole=False)
 
 
-def _from_frame(frame: pd.DataFrame, batch_rows: int) -> Table:
-    return Table(slices(frame.set_axis(frame.index + 2), batch_rows), usual_decimal=".")
+def _table_of(name: str, frame: pd.DataFrame) -> Table:
+    return Table(name, slices(frame), usual_decimal=".")
 
 
-def _existing(source: str) -> Path:
-    path = Path(source).expanduser().absolute()
-    if not path.exists():
-        raise FileNotFoundError(
-            f"There is no file {path}. Give a file's path, or a built-in name: "
-            f"{', '.join(BUILT_IN)}."
+def _find(name: str, cells: pd.DataFrame, table: Table) -> str:
+    return find_column(name, cells, table.name, table.advice)
+
+
+def _find_all(names: Sequence[str], cells: pd.DataFrame, table: Table) -> list[str]:
+    """Like `_find`, but a name that several columns share means all of them."""
+    found = [matches(name, cells) or [_find(name, cells, table)] for name in names]
+    return list(chain.from_iterable(found))
+
+
+def _typed(
+    cells: pd.DataFrame,
+    features: Mapping[str, str],
+    kinds: Mapping[str, Kind],
+    reader: ColumnReader,
+) -> pd.DataFrame:
+    columns = {name: reader.read(cells[features[name]], kind) for name, kind in kinds.items()}
+    return pd.DataFrame(columns, index=cells.index)
+
+
+def _inferred(cells: pd.DataFrame, reader: ColumnReader, table: Table) -> pd.DataFrame:
+    X = pd.DataFrame({name: reader.infer(column) for name, column in cells.items()})
+    # An empty column teaches nothing, and its type would be a guess.
+    X = X.dropna(axis=1, how="all")
+    if X.empty:
+        raise ValueError(
+            f"{table.name} has no column with values to predict from. Add one, or drop fewer."
         )
-    return path
+    return X
 
 
-def _find_all(name: str, cells: pd.DataFrame, where: str, table: Table) -> list[str]:
-    return matches(name, cells) or [find_column(name, cells, where, table.advice)]
-
-
-def _categories(kinds: Mapping[str, Kind] | None, features: Mapping[str, str]) -> set[str]:
-    return {features[name] for name, kind in (kinds or {}).items() if kind == "category"}
-
-
-def _reader(
-    cells: pd.DataFrame, labels: set[str], options: ReadOptions, table: Table
-) -> ColumnReader:
-    return ColumnReader(
-        cells.drop(columns=list(labels), errors="ignore"), options, table.usual_decimal
-    )
+def _set_aside(
+    cells: pd.DataFrame, taken: Collection[str | None], reader: ColumnReader
+) -> pd.DataFrame:
+    """The other columns, typed where possible. No model needs them, so they are never refused."""
+    columns = {}
+    for name, column in cells.items():
+        if name not in taken and name not in columns:
+            try:
+                columns[name] = reader.infer(column)
+            except ValueError:
+                columns[name] = as_text(column)
+    return pd.DataFrame(columns, index=cells.index)

@@ -9,7 +9,7 @@ _MOST_LISTED = 12
 
 def tidy(name: str) -> str:
     """A name without stray spaces, and with its accents stored in one way."""
-    return unicodedata.normalize("NFC", name.strip())
+    return unicodedata.normalize("NFC", name.lstrip("\ufeff").strip())
 
 
 def matches(name: str, columns: Iterable[str]) -> list[str]:

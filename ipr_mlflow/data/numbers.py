@@ -6,21 +6,26 @@ import pandas as pd
 
 from ipr_mlflow.data.cells import refuse
 
-_CURRENCY = "[$€£¥₹₩₽]"
-_PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
 _WITH_UNIT = r"^[-+]?[0-9][0-9.,]* ?([^0-9 ]{1,8})$"
 _FEWEST_MEASUREMENTS = 10
+_CHOOSE_MARK = (
+    "Pass --decimal , if the file writes a half as 0,5, or --decimal . if as 0.5. "
+    "One file cannot use both."
+)
 
 
-def _grammar(decimal: str, thousands: str) -> str:
-    # Groups of two before the last one are Indian usage: 12,34,567.
-    grouped = f"[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{2,3}})*[{thousands}][0-9]{{3}}"
-    unsigned = f"(?:(?:{grouped}|[0-9]+)(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
-    return f"[-+]?{unsigned}(?:[eE][-+]?[0-9]+)?"
+def _number(mark: str, whole: str = "[0-9]+") -> str:
+    return f"[-+]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
-_GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}"
-_GRAMMAR = {".": _grammar(".", f",{_GAPS}"), ",": _grammar(",", f".{_GAPS}")}
+def _grouped(separator: str) -> str:
+    return f"[0-9]+|[1-9][0-9]{{0,2}}(?:[{separator} '\N{RIGHT SINGLE QUOTATION MARK}][0-9]{{3}})+"
+
+
+_LAKHS = "[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+_PLAIN = _number(".")
+_GRAMMAR = {".": _number(".", f"{_grouped(',')}|{_LAKHS}"), ",": _number(",", _grouped("."))}
 
 
 def looks_numeric(text: pd.Series) -> bool:
@@ -56,6 +61,8 @@ def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
 
 def read_numbers(text: pd.Series, decimal: str | None, remedy: str) -> pd.Series:
     """Floats from text. With no `decimal` mark, a value that depends on it is refused."""
+    if decimal == "." and text.str.fullmatch(_PLAIN).all():
+        return _floats(text)
     currencies = text[text.str.contains(_CURRENCY)].str.extract(f"({_CURRENCY})", expand=False)
     refuse(
         text[currencies.drop_duplicates().index[1:]],
@@ -65,15 +72,19 @@ def read_numbers(text: pd.Series, decimal: str | None, remedy: str) -> pd.Series
     bare = _bare(text)
     fits = _fits(bare)
     refuse(text[~fits.any(axis=1)], "is not a number", remedy)
-    choose = "Pass --decimal , if the file writes a half as 0,5, or --decimal . if as 0.5"
     if decimal is None:
         unsure = ~fits["."] | (fits[","] & bare.str.contains("[.,]"))
-        refuse(text[unsure], "depends on the decimal mark", f"{choose} (or --categories).")
+        refuse(text[unsure], "depends on the decimal mark", _CHOOSE_MARK)
         decimal = "."
-    refuse(text[~fits[decimal]], f"is no number with {decimal!r} as decimal mark", f"{choose}.")
+    refuse(text[~fits[decimal]], f"is no number with {decimal!r} as decimal mark", _CHOOSE_MARK)
     plain = bare.str.replace(f"[^-+0-9eE{decimal}]", "", regex=True).str.replace(",", ".")
-    numbers = plain.astype("float64[pyarrow]").astype(float)
+    numbers = _floats(plain)
     return numbers.mask(text.str.endswith("%"), numbers / 100)
+
+
+def _floats(plain: pd.Series) -> pd.Series:
+    # Arrow rounds correctly; pandas.to_numeric can be off in the last digit.
+    return plain.astype("float64[pyarrow]").astype(float)
 
 
 def _bare(text: pd.Series) -> pd.Series:

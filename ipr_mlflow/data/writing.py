@@ -4,7 +4,7 @@ import gzip
 import math
 import secrets
 from collections.abc import Callable, Iterable, Iterator
-from datetime import date, datetime, time, timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
 from functools import partial
 from itertools import chain
@@ -17,6 +17,7 @@ import pyarrow as pa
 from ipr_mlflow.data.cells import as_text
 
 MAX_SHEET_ROWS = 1_048_575
+MAX_CELL_CHARACTERS = 32_767
 
 _Writer = Callable[[Path, pd.DataFrame, Iterator[pd.DataFrame]], None]
 
@@ -126,7 +127,7 @@ def _write_workbook(path: Path, first: pd.DataFrame, rest: Iterator[pd.DataFrame
 def _sheet_cell(sheet: Any, value: Any) -> Any:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
-    if value is None or value == "":
+    if value is None or (isinstance(value, str) and not value):
         return None
     if isinstance(value, float) and math.isfinite(value):
         # openpyxl would round to 16 digits, one short of what a float needs.
@@ -136,15 +137,20 @@ def _sheet_cell(sheet: Any, value: Any) -> Any:
     else:
         # Left to guess, openpyxl stores "=A1" as a formula and "#N/A" as an error.
         text, data_type = ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)), "s"
+    if len(text) > MAX_CELL_CHARACTERS:
+        raise ValueError(
+            f"A cell holds at most {MAX_CELL_CHARACTERS:,} characters, and {text[:20]!r}… has "
+            f"{len(text):,}. Write CSV or Parquet instead."
+        )
     cell = WriteOnlyCell(sheet, text)
     cell.data_type = data_type
     return cell
 
 
 def _fits_a_cell(value: object) -> bool:
-    """Spreadsheets have no time zones, and keep 15 digits of an integer."""
-    if isinstance(value, datetime | time):
-        return value.tzinfo is None
+    """Spreadsheets have no time zones, start in 1900, and keep 15 digits of an integer."""
+    if isinstance(value, date | time):
+        return getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900
     if isinstance(value, int):
         return abs(value) < 10**15
-    return isinstance(value, date | timedelta | Decimal)
+    return isinstance(value, timedelta | Decimal)
