@@ -67,7 +67,7 @@ def read_dates(text: pd.Series, order: str | None, proven: str | None, remedy: s
     spelled = spelled.where(spelled.str.fullmatch(_ORDERED + _CLEAR_TIME))
     dates = pd.to_datetime(spelled, format="mixed", utc=True, errors="coerce")
     refuse(distinct[dates.isna()], "is not a date", remedy)
-    return text.map(dates.set_axis(distinct)).astype(dates.dtype).dt.tz_localize(None)
+    return dates.dt.tz_localize(None).set_axis(distinct).reindex(text).set_axis(text.index)
 
 
 def _year_first(text: pd.Series, order: str) -> pd.Series:

@@ -1,4 +1,4 @@
-"""CSV and its relatives. chardet finds the encoding, DuckDB the separator and the header."""
+"""CSV and its relatives. Libraries find the encoding, the separator and the header."""
 
 import csv
 import gzip
@@ -112,25 +112,20 @@ def _sniff_encoding(raw: IO[bytes], path: Path) -> str:
 
 def _sniff_separator(lines: IO[str], header_row: str | None) -> str:
     table = filter(str.strip, islice(lines, int(header_row or 1) - 1, None))
-    # A strict sniffer would rather skip the header of a;b and split 1,5;2,5 at its commas.
-    return _sniff("".join(islice(table, _SNIFFED_ROWS)), "Delimiter", "ignore_errors = true") or ","
+    try:
+        return csv.Sniffer().sniff("".join(islice(table, _SNIFFED_ROWS)), ",;\t|").delimiter
+    except csv.Error:  # as for a file of one column
+        return ","
 
 
 def _sniff_title_rows(head: list[Row]) -> int:
-    # The sniffer goes by each row's number of fields, so their content can only mislead it.
+    # DuckDB goes by each row's number of fields, so their content can only mislead it.
     sample = "".join(",".join(cell and "x" for cell in cells) + "\n" for _, cells in head)
-    return _sniff(sample, "SkipRows", "delim = ','") or 0
-
-
-def _sniff(sample: str, question: str, setting: str) -> Any:
-    """DuckDB's answer about a file's layout, or None if it has none."""
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
         path = Path(folder) / "sample.csv"
-        path.write_text(sample, encoding="utf-8")
-        # Left to itself, it takes a row that starts with #N/A for a comment.
-        query = f"""SELECT {question} FROM sniff_csv(
-            ?, {setting}, all_varchar = true, comment = '', quote = '"', escape = '"')"""
+        path.write_text(sample, encoding="ascii")
         try:
-            return database.execute(query, [str(path)]).fetchall()[0][0]
-        except duckdb.InvalidInputException:
-            return None
+            found = database.execute("SELECT SkipRows FROM sniff_csv(?, delim = ',')", [str(path)])
+        except duckdb.InvalidInputException:  # uneven rows, which are refused by number later
+            return 0
+        return found.fetchall()[0][0]

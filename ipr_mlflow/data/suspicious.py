@@ -50,7 +50,7 @@ def _is_id(column: pd.Series, sample: pd.Series) -> bool:
     if len(values) < _FEWEST_ROWS or not values.is_unique:
         return False
     if not is_numeric_dtype(values):
-        return is_string_dtype(values)
+        return is_string_dtype(values) and column.dropna().is_unique
     if (values % 1 != 0).any():
         return False
     # Prices are distinct whole numbers too, so it takes a counter or a telling name.

@@ -20,7 +20,7 @@ ARCHIVE = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 
 logger = logging.getLogger(__name__)
 
-_read_csv = partial(pd.read_csv, skipinitialspace=True, float_precision="round_trip")
+_read_csv = partial(pd.read_csv, skipinitialspace=True)
 
 
 def _read_ise(file: BytesIO) -> pd.DataFrame:
