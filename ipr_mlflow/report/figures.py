@@ -1,0 +1,166 @@
+"""The figures of an assessment and of monitoring."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, PercentFormatter
+
+from ipr_mlflow.studies.assessment import Assessment
+from ipr_mlflow.studies.formats import round_percent
+from ipr_mlflow.studies.monitoring import Monitoring
+
+BLUE, ORANGE, GREY, INK = "#1f66b0", "#c2410c", "#8a94a3", "#1d2633"
+SIZE = (5.2, 3.8)
+MAX_TICKS = 8
+
+
+def figures(assessment: Assessment) -> dict[str, Figure]:
+    plots = {
+        "expected_vs_actual": _expected_vs_actual,
+        "coverage_by_level": _coverage_by_level,
+        "error_of_rows_kept": _error_of_rows_kept,
+    }
+    drawn = {name: Figure(figsize=SIZE, dpi=150, layout="constrained") for name in plots}
+    for name, plot in plots.items():
+        axes = drawn[name].subplots()
+        plot(axes, assessment)
+        _tidy(axes)
+    return drawn
+
+
+def monitoring_figure(monitoring: Monitoring) -> Figure:
+    """Estimated MAE and its band by period, the true MAE where known, and unfamiliar rows."""
+    periods = monitoring.periods
+    figure = Figure(figsize=(8, 4.8), dpi=150, layout="constrained")
+    axes, below = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+    x = _time_axis(below, periods["period"])
+    band = periods["estimated_mae_lower"], periods["estimated_mae_upper"]
+    style = {"color": BLUE, "alpha": 0.18, "label": f"{round_percent(monitoring.band_level)} band"}
+    if len(periods) > 1:
+        axes.fill_between(x, *band, linewidth=0, **style)
+    else:
+        axes.vlines(x, *band, linewidth=16, **style)
+    axes.plot(x, periods["estimated_mae"], ".-", color=BLUE, label="Estimated")
+    if "true_mae" in periods:
+        _true_mae(axes, x, periods)
+    axes.set_ylim(bottom=0)
+    axes.set_ylabel("Mean absolute error")
+    below.plot(x, periods["unfamiliar_share"], ".-", color=GREY, clip_on=False)
+    below.set_ylim(0, max(0.1, 1.1 * periods["unfamiliar_share"].max()))
+    below.set_ylabel("Unfamiliar")
+    below.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    _tidy(axes)
+    _tidy(below)
+    return figure
+
+
+def _expected_vs_actual(axes: Axes, assessment: Assessment) -> None:
+    points, bins = assessment.points, assessment.by_expected_error
+    axes.plot(
+        points["expected_error"],
+        points["error"],
+        ".",
+        color=GREY,
+        alpha=0.3,
+        markersize=4,
+        markeredgewidth=0,
+        rasterized=True,
+        label="Single rows",
+    )
+    axes.axline((0, 0), slope=1, color=INK, linewidth=1, linestyle="--", label="As expected")
+    _with_ranges(axes, bins["expected_error"], bins, "error", "Mean of a bin")
+    # A few wild rows would squeeze all the others into a corner.
+    right = max(points["expected_error"].quantile(0.98), bins["expected_error"].max())
+    top = np.nanmax([right, points["error"].quantile(0.97), *bins["error"], *bins["error_high"]])
+    axes.set_xlim(0, 1.08 * right or 1)
+    axes.set_ylim(0, 1.08 * top or 1)
+    axes.set_xlabel(f"Expected {_error_name(assessment)}")
+    axes.set_ylabel(f"Actual {_error_name(assessment)}")
+    axes.xaxis.set_major_formatter(_error_ticks(assessment))
+    axes.yaxis.set_major_formatter(_error_ticks(assessment))
+    axes.locator_params(axis="x", nbins=6)
+
+
+def _coverage_by_level(axes: Axes, assessment: Assessment) -> None:
+    levels = assessment.by_level
+    axes.axline((0.5, 0.5), slope=1, color=INK, linewidth=1, linestyle="--", label="As promised")
+    _with_ranges(axes, levels["level"], levels, "coverage", "Measured")
+    axes.set_xlabel("Confidence level")
+    axes.set_ylabel("Targets inside their interval")
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def _error_of_rows_kept(axes: Axes, assessment: Assessment) -> None:
+    kept, review = assessment.kept, assessment.review
+    axes.axhline(assessment.error.value, color=INK, linewidth=1, linestyle="--", label="At random")
+    axes.plot(kept["set_aside"], kept["error"], color=BLUE, linewidth=2, label="By reliability")
+    axes.plot(review["share"], review["error_kept"], "o", color=BLUE)
+    axes.plot(kept["set_aside"], kept["best_possible"], color=GREY, label="With hindsight")
+    axes.set_xlim(0, 0.9)
+    axes.set_ylim(bottom=0)
+    axes.set_xlabel("Rows set aside")
+    axes.set_ylabel(f"Mean {_error_name(assessment)} of the rows kept")
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_formatter(_error_ticks(assessment))
+
+
+def _with_ranges(axes: Axes, x: pd.Series, table: pd.DataFrame, name: str, label: str) -> None:
+    axes.vlines(x, table[f"{name}_low"], table[f"{name}_high"], color=BLUE, zorder=3)
+    axes.plot(x, table[name], "o", color=BLUE, markersize=5, label=label)
+
+
+def _true_mae(axes: Axes, x: np.ndarray, periods: pd.DataFrame) -> None:
+    outside, labelled = periods["outside_band"], periods["labelled_rows"]
+    partly = (labelled > 0) & (labelled < periods["rows"])
+    kinds = [
+        (~outside & (labelled == periods["rows"]), "True", {"color": INK}),
+        (~outside & partly, "True, partly labelled", {"color": INK, "markerfacecolor": "white"}),
+        (outside, "True, outside its band", {"color": ORANGE, "marker": "D"}),
+    ]
+    for chosen, label, style in kinds:
+        if chosen.any():
+            style = {"marker": "o", "markersize": 5, "linestyle": "none", **style}
+            axes.plot(x[chosen.to_numpy()], periods["true_mae"][chosen], label=label, **style)
+
+
+def _time_axis(axes: Axes, starts: pd.Series) -> np.ndarray:
+    """Label the axis, and give each period's place on it."""
+    if starts.dtype.kind == "M" and len(starts) > 1:
+        locator = AutoDateLocator(minticks=3, maxticks=MAX_TICKS)
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        return starts.to_numpy()
+    x, step = np.arange(len(starts)), -(-len(starts) // MAX_TICKS)
+    axes.set_xticks(x[::step], starts.astype(str).iloc[::step], parse_math=False)
+    return x
+
+
+def _error_name(assessment: Assessment) -> str:
+    return "relative error" if assessment.relative else "error"
+
+
+def _error_ticks(assessment: Assessment) -> FuncFormatter:
+    write = round_percent if assessment.relative else "{:,.10g}".format
+    return FuncFormatter(lambda value, _: write(value))
+
+
+def _tidy(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["bottom", "left"]].set_color(GREY)
+    axes.tick_params(color=GREY, labelsize=9)
+    axes.grid(color="#eceff3")
+    axes.set_axisbelow(True)
+    if axes.get_legend_handles_labels()[1]:
+        axes.legend(
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=5,
+            frameon=False,
+            fontsize=9,
+            columnspacing=1.2,
+            handletextpad=0.5,
+            borderaxespad=0.2,
+        )

@@ -1,0 +1,149 @@
+"""An assessment's verdict in plain words."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from ipr_mlflow.studies.assessment import Assessment
+from ipr_mlflow.studies.formats import counted, hundredths, number, percent, round_percent
+from ipr_mlflow.studies.resampling import MIN_BLOCKS
+
+# With enough rows any gap is beyond sampling range; smaller ones than these are called slight.
+SLIGHT_COVERAGE_GAP = 0.01
+SLIGHT_ERROR_GAP = 0.1
+# A range that reaches this far shows too little to call the result right.
+VAGUE_COVERAGE_GAP = 0.1
+VAGUE_ERROR_RATIO = 2
+MANY_UNFAMILIAR = 0.1
+
+
+class Finding(NamedTuple):
+    tone: Literal["good", "caution", "bad"]
+    headline: str
+    detail: str
+
+
+def verdict(assessment: Assessment) -> list[str]:
+    return [f"{finding.headline}: {finding.detail}" for finding in findings(assessment)]
+
+
+def findings(assessment: Assessment) -> list[Finding]:
+    """Skill, coverage and the size of errors, then any warnings."""
+    if not assessment.error.known:
+        return [_too_few(assessment)]
+    judges = (_skill, _coverage, _error_size, _weak_spots, _unfamiliar)
+    return [finding for judge in judges if (finding := judge(assessment))]
+
+
+def error_format(assessment: Assessment) -> Callable[[float], str]:
+    return percent if assessment.relative else number
+
+
+def _too_few(assessment: Assessment) -> Finding:
+    unit = assessment.resampled
+    return Finding(
+        "caution",
+        f"Too few {unit} to judge",
+        f"sampling ranges need at least {MIN_BLOCKS}, got {assessment.n_resampled}. "
+        f"{_intervals_held(assessment)}, and {_mean_error(assessment)}.",
+    )
+
+
+def _skill(assessment: Assessment) -> Finding:
+    skill, correlation = assessment.skill, assessment.correlation
+    errors = "relative errors" if assessment.relative else "errors"
+    figures = (
+        f"its skill is {skill.text(hundredths)}, and its correlation with the actual {errors} "
+        f"is {correlation.text(hundredths)}."
+    )
+    if assessment.has_skill:
+        return Finding("good", "The error estimate beats a constant one", figures)
+    headline = "The error estimate shows no skill"
+    detail = f"it does not beat a constant one beyond sampling range; {figures}"
+    if assessment.ranks_errors:
+        detail += " It can still be used to rank rows."
+    return Finding("caution", headline, detail)
+
+
+def _coverage(assessment: Assessment) -> Finding:
+    coverage, level = assessment.ranges["picp"], assessment.confidence_level
+    detail = f"{_intervals_held(assessment)}."
+    slight = abs(coverage.value - level) < min(SLIGHT_COVERAGE_GAP, (1 - level) / 4)
+    if coverage.high < level:
+        if slight:
+            return Finding("caution", "Coverage is slightly low", detail)
+        return Finding("bad", "Coverage is too low", f"{detail} Recalibrate on fresh rows.")
+    if coverage.low > level and not slight:
+        return Finding("good", "Coverage is higher than it needs to be", detail)
+    if coverage.low < level - VAGUE_COVERAGE_GAP:
+        return Finding("caution", "Coverage is uncertain", f"{detail} More rows would settle it.")
+    return Finding("good", "Coverage is right", detail)
+
+
+def _error_size(assessment: Assessment) -> Finding:
+    ratio = assessment.error_ratio
+    if assessment.error.value == 0:
+        return Finding(
+            "caution",
+            "Every prediction is exact",
+            "check that the target varies, and that no column gives it away.",
+        )
+    detail = _mean_error(assessment)
+    detail += f", a ratio of {ratio.text(hundredths)}." if ratio.known else "."
+    slight = abs(ratio.value - 1) < SLIGHT_ERROR_GAP
+    if not slight and (ratio.low > 1 or not assessment.expected_error):
+        return Finding("bad", "Errors are larger than expected", detail)
+    if not slight and ratio.high < 1:
+        return Finding("caution", "Errors are smaller than expected", detail)
+    if ratio.high > VAGUE_ERROR_RATIO * ratio.low:
+        return Finding("caution", "The size of errors is uncertain", detail)
+    return Finding("good", "Errors are about as large as expected", detail)
+
+
+def _weak_spots(assessment: Assessment) -> Finding | None:
+    """Parts that fall short although the whole does not."""
+    if assessment.ranges["picp"].high < assessment.confidence_level:
+        return None
+    write, spots = error_format(assessment), []
+    for line in assessment.by_expected_error.query("falls_short").itertuples():
+        where = f"the expected error is {write(line.smallest)} to {write(line.largest)}"
+        spots.append((line.coverage, line.rows, where))
+    if assessment.by_group is not None:
+        for line in assessment.by_group.query("falls_short").itertuples():
+            spots.append((line.coverage, line.rows, f"{assessment.by_name} is {line.group}"))
+    if not spots:
+        return None
+    coverage, rows, where = min(spots)
+    others = (
+        f", and it falls short in {counted(len(spots) - 1, 'other parts')}" if spots[1:] else ""
+    )
+    return Finding(
+        "caution",
+        "Coverage is uneven",
+        f"it is {percent(coverage)} on the {counted(rows, 'rows')} where {where}{others}.",
+    )
+
+
+def _unfamiliar(assessment: Assessment) -> Finding | None:
+    if assessment.unfamiliar_share <= MANY_UNFAMILIAR:
+        return None
+    return Finding(
+        "caution",
+        "Many rows are unfamiliar",
+        f"{percent(assessment.unfamiliar_share)} of them are unlike the training data.",
+    )
+
+
+def _intervals_held(assessment: Assessment) -> str:
+    return (
+        f"{round_percent(assessment.confidence_level)} intervals held "
+        f"{assessment.ranges['picp'].text(percent)} of {counted(assessment.n_rows, 'targets')}"
+    )
+
+
+def _mean_error(assessment: Assessment) -> str:
+    write = error_format(assessment)
+    unit = " of the prediction" if assessment.relative else ""
+    return (
+        f"the mean error is {write(assessment.error.value)}{unit} "
+        f"where {write(assessment.expected_error)} was expected"
+    )
