@@ -35,6 +35,11 @@ def without_placeholders(text: pd.Series) -> pd.Series:
     return text[~text.str.lower().isin(_PLACEHOLDERS)]
 
 
+def normalized(text: pd.Series, form: str) -> pd.Series:
+    """Text in a Unicode normal form. ASCII already is, and normalising is slow."""
+    return text.str.normalize(form).astype(TEXT) if text.str.contains("[^ -~]").any() else text
+
+
 def refuse(bad: pd.Series, problem: str, remedy: str) -> None:
     """Raise about the first of the `bad` cells, if any. Their index holds their row numbers."""
     if len(bad):

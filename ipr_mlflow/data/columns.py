@@ -9,7 +9,7 @@ import pyarrow as pa
 from pandas.api.types import is_float_dtype, is_integer_dtype
 
 from ipr_mlflow.data import dates, numbers
-from ipr_mlflow.data.cells import TEXT, as_text, filled_text, refuse, without_placeholders
+from ipr_mlflow.data.cells import as_text, filled_text, normalized, refuse, without_placeholders
 from ipr_mlflow.data.options import ReadOptions
 
 Kind = Literal["number", "category", "boolean", "date"]
@@ -103,7 +103,7 @@ class ColumnReader:
         return values
 
     def _categories(self, cells: pd.Series, remedy: str) -> pd.Series:
-        return filled_text(cells, self.options.missing).str.normalize("NFC").astype(TEXT)
+        return normalized(filled_text(cells, self.options.missing), "NFC")
 
     def _booleans(self, cells: pd.Series, remedy: str) -> pd.Series:
         text = self._values(cells)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ipr_mlflow.data.cells import refuse
+from ipr_mlflow.data.cells import normalized, refuse
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
 _WITH_UNIT = r"^[-+]?[0-9][0-9.,]* ?([^0-9 ]{1,8})$"
@@ -53,6 +53,8 @@ def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
     """The decimal mark that a file's numbers prove, unless they prove none or both."""
     proven: set[str] = set()
     for text in columns:
+        if not text.str.contains("[.,]").any():
+            continue
         fits = _fits(_bare(text))
         if fits.any(axis=1).mean() > 0.5:
             proven.update(fits.columns[fits[fits.sum(axis=1) == 1].any()])
@@ -94,8 +96,7 @@ def _bare(text: pd.Series) -> pd.Series:
         return text
     return text.mask(
         dressed,
-        text[dressed]
-        .str.normalize("NFKC")
+        normalized(text[dressed], "NFKC")
         .str.replace(f" *{_CURRENCY} *| *%$", "", regex=True)
         .str.replace("[−–]", "-", regex=True)
         .str.replace(r"^\((.+)\)$", r"-\1", regex=True)

@@ -45,8 +45,12 @@ def filled_rows(rows: Iterable[Row], header_row: str | None = None) -> Iterator[
     """The rows that hold something, from `header_row` on."""
     first = int(header_row or 1)
     for number, cells in rows:
-        if number >= first and any(cell is not None and str(cell).strip() for cell in cells):
+        if number >= first and any(map(_is_filled, cells)):
             yield number, cells
+
+
+def _is_filled(cell: object) -> bool:
+    return cell is not None and bool(str(cell).strip())
 
 
 def take_header(rows: Iterator[Row], path: Path) -> tuple[int, list[str]]:

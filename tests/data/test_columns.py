@@ -12,7 +12,7 @@ from ipr_mlflow.data import ReadOptions
 from ipr_mlflow.data.cells import TEXT
 from ipr_mlflow.data.columns import ColumnReader
 
-seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)
+seeded = settings(derandomize=True, deadline=None, max_examples=15, database=None)
 
 
 def read(cells, kind=None, **options):

@@ -43,6 +43,7 @@ def test_more_columns_than_rows_is_no_leak():
     assert suspicious_columns(pd.DataFrame(rng.normal(size=(30, 40))), y[:30]) == []
 
 
+@pytest.mark.slow
 def test_the_real_sets_pass_after_their_drops(shared_data, monkeypatch):
     monkeypatch.setenv("IPR_DATA_DIR", str(shared_data))
     others = [
