@@ -17,6 +17,11 @@ FOLDS = 10
 DECAYS = (0.01, 0.1, 1.0, 10.0, 100.0)
 
 
+def count_warm_up_steps(n_rows: int) -> int:
+    """64 passes over the rows, within limits."""
+    return int(np.clip(64 * n_rows // BATCH_SIZE, 600, 10_000))
+
+
 class Adam:
     """Minimises a loss plus half of decay (M, 1) or (M, P) times the squared weights.
 
@@ -31,7 +36,7 @@ class Adam:
         self.n_folds = min(FOLDS, groups.max() + 1)
         folds = random.permutation(groups.max() + 1)[groups] % self.n_folds
         self.folds = torch.as_tensor(folds, device=inputs.device)
-        self.warm_up_steps = int(np.clip(len(groups) // 4, 600, 10_000))
+        self.warm_up_steps = count_warm_up_steps(len(groups))
         self.mean_steps = self.variance_steps = self.warm_up_steps // 6
         self.final_steps = self.warm_up_steps // 3
 

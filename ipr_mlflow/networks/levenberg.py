@@ -17,19 +17,22 @@ class LevenbergMarquardt:
 
     warm_up_steps = 100
     rounds = 15
-    mean_steps = 5
+    mean_steps = 10
     variance_steps = 4
     final_steps = 20
 
     def __init__(self, inputs: Tensor) -> None:
         self.inputs = inputs
+        # A round is only a few steps long: too short to find a good damping afresh.
+        self.dampings: dict[type[Loss], Tensor] = {}
 
     def minimise(
         self, weights: Tensor, loss: Loss, decay: Tensor, steps: int, exact: bool = False
     ) -> Tensor:
         """Take Gauss–Newton steps, or Newton steps with the `exact` Hessian."""
         # Damping in proportion to the loss's own scale suits any level of noise.
-        damping = loss.row_weights.mean(1, keepdim=True)
+        scale = loss.row_weights.mean(1, keepdim=True)
+        damping = self.dampings.get(type(loss), torch.ones_like(scale)).clamp(max=1)
         cost = self._cost(weights, loss, decay)
         for _ in range(steps):
             forward = Pass(weights, self.inputs)
@@ -38,7 +41,7 @@ class LevenbergMarquardt:
             hessian = forward.outer_product(loss.curvature(forward.outputs))
             if exact:
                 hessian += forward.second_derivatives(slope)
-            hessian.diagonal(dim1=1, dim2=2).add_(decay + damping)
+            hessian.diagonal(dim1=1, dim2=2).add_(decay + damping * scale)
             step, solved = _solve(hessian, gradient)
 
             trial = weights - step
@@ -47,9 +50,10 @@ class LevenbergMarquardt:
             converged = solved & ((cost - trial_cost).abs() <= TOLERANCE * cost.abs())
             weights = torch.where(accepted, trial, weights)
             cost = torch.where(accepted, trial_cost, cost)
-            damping = torch.where(accepted, damping / 3, damping * 4).clamp(1e-9, 1e12)
+            damping = torch.where(accepted, damping / 2, damping * 3).clamp(1e-9, 1e12)
             if converged.all():
                 break
+        self.dampings[type(loss)] = damping
         return weights
 
     def polish(self, weights: Tensor, loss: Loss, decay: Tensor) -> Tensor:
