@@ -44,6 +44,10 @@ class Adam:
         own_fold = torch.arange(len(weights), device=weights.device)[:, None] % self.n_folds
         return self._descend(weights, loss, decay, steps, self.folds == own_fold)[0]
 
+    def head_start(self, weights: Tensor, loss: Loss, decay: float) -> Tensor:
+        """Leave the weights alone: Adam's small steps give a network time to bend."""
+        return weights
+
     def polish(self, weights: Tensor, loss: Loss, decay: Tensor) -> Tensor:
         """Leave the weights alone: converging further would undo the early stopping."""
         return weights

@@ -6,6 +6,8 @@ from torch import Tensor
 from ipr_mlflow.networks.losses import VARIANCE_FLOOR, Loss
 from ipr_mlflow.networks.perceptrons import Pass
 
+LIGHT_DECAY, HEAD_START_STEPS = 0.01, 20
+FIRST_DECAY = 0.1
 EVIDENCE_ROUNDS = 10
 STEPS_PER_EVIDENCE_ROUND = 6
 POLISH_STEPS, NEWTON_STEPS = 100, 30
@@ -56,6 +58,16 @@ class LevenbergMarquardt:
         self.dampings[type(loss)] = damping
         return weights
 
+    def head_start(self, weights: Tensor, loss: Loss, decay: float) -> Tensor:
+        """Take a few steps under a light decay, if the `decay` to come is heavier.
+
+        New networks are nearly linear. Where the signal has no linear part, a heavy decay
+        would flatten them for good before they could bend.
+        """
+        if decay <= LIGHT_DECAY:
+            return weights
+        return self.minimise(weights, loss, torch.full_like(weights, LIGHT_DECAY), HEAD_START_STEPS)
+
     def polish(self, weights: Tensor, loss: Loss, decay: Tensor) -> Tensor:
         """Move to a true minimum: short of one, the exact Hessian is often indefinite."""
         # Newton steps crawl where the Hessian is indefinite, so they only finish the job.
@@ -65,7 +77,8 @@ class LevenbergMarquardt:
     def choose_decay(self, weights: Tensor, loss: Loss) -> tuple[Tensor, Tensor]:
         """Warm up under the decay that maximises each member's evidence (MacKay's update)."""
         n_rows = loss.row_weights.sum(1, keepdim=True)
-        decay = torch.full_like(n_rows, 0.1)
+        weights = self.head_start(weights, loss, FIRST_DECAY)
+        decay = torch.full_like(n_rows, FIRST_DECAY)
         for _ in range(EVIDENCE_ROUNDS):
             weights = self.minimise(weights, loss, decay, STEPS_PER_EVIDENCE_ROUND)
             forward = Pass(weights, self.inputs)

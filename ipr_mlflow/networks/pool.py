@@ -48,15 +48,18 @@ class Pool(ABC):
         start = initial_weights(settings.n_members, settings.hidden_units, self.inputs, self.random)
         if settings.alpha is None:
             return optimiser.choose_decay(start, loss)
+        start = optimiser.head_start(start, loss, settings.alpha)
         decay = start.new_full((len(start), 1), settings.alpha)
         return optimiser.minimise(start, loss, decay, optimiser.warm_up_steps), decay
 
     def _start_variance(self, loss: VarianceLoss) -> Tensor:
-        """Variance networks that start near the best constant."""
+        """Variance networks that set out from the best constant."""
         n_networks, n_units = len(loss.targets), self.settings.variance_units
         weights = initial_weights(n_networks, n_units, self.inputs, self.random)
         weights[:, -1:] = _log_mean(loss)
-        return weights
+        if n_units == 0:
+            return weights
+        return self.optimiser.head_start(weights, loss, self.settings.variance_alpha)
 
     def _fit_variance(self, weights: Tensor, loss: VarianceLoss, steps: int) -> Tensor:
         if self.settings.variance_units == 0:

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from xgboost import XGBRegressor
 
 from ipr_mlflow.core.metrics import correlation, rmse
+from ipr_mlflow.data.synthetic import noisy_middle, noisy_middle_std
 from ipr_mlflow.networks import VarianceNetwork
 
 
@@ -48,6 +49,19 @@ def test_learns_the_mean_and_the_noise(method, optimiser):
     assert rmse(mean, np.sin(2 * X[:, 1])) < 0.1
     assert correlation(noise_std, true_std(X)) > 0.9
     assert 0.92 < np.mean(np.abs(y - mean) <= 2 * std) < 0.98
+
+
+def test_learns_a_mean_that_has_no_linear_part():
+    random = np.random.default_rng(0)
+    X = random.uniform(-2, 2, (500, 3))
+    truth = 2 * np.cos(3 * X[:, 0])
+    assert rmse(small().fit(X, random.normal(truth, 0.5)).predict(X), truth) < 0.25
+
+
+def test_learns_noise_that_has_no_linear_part():
+    X, y = noisy_middle()
+    noise = small().fit(X, y).predict_variance(X)["noise_variance"]
+    assert rmse(np.sqrt(noise), noisy_middle_std(X["x"])) < 1.5
 
 
 def test_constant_noise_is_the_average_noise(method, optimiser):
