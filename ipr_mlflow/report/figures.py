@@ -1,11 +1,12 @@
 """The figures of an assessment and of monitoring."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from ipr_mlflow.studies.assessment import Assessment
 from ipr_mlflow.studies.formats import round_percent
@@ -50,7 +51,7 @@ def monitoring_figure(monitoring: Monitoring) -> Figure:
     below.plot(x, periods["unfamiliar_share"], ".-", color=GREY, clip_on=False)
     below.set_ylim(0, max(0.1, 1.1 * periods["unfamiliar_share"].max()))
     below.set_ylabel("Unfamiliar")
-    below.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    below.yaxis.set_major_formatter(_percent_ticks)
     _tidy(axes)
     _tidy(below)
     return figure
@@ -63,7 +64,7 @@ def _expected_vs_actual(axes: Axes, assessment: Assessment) -> None:
         points["error"],
         ".",
         color=GREY,
-        alpha=0.3,
+        alpha=0.4,
         markersize=4,
         markeredgewidth=0,
         rasterized=True,
@@ -89,8 +90,8 @@ def _coverage_by_level(axes: Axes, assessment: Assessment) -> None:
     _with_ranges(axes, levels["level"], levels, "coverage", "Measured")
     axes.set_xlabel("Confidence level")
     axes.set_ylabel("Targets inside their interval")
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_formatter(_percent_ticks)
+    axes.yaxis.set_major_formatter(_percent_ticks)
 
 
 def _error_of_rows_kept(axes: Axes, assessment: Assessment) -> None:
@@ -103,7 +104,7 @@ def _error_of_rows_kept(axes: Axes, assessment: Assessment) -> None:
     axes.set_ylim(bottom=0)
     axes.set_xlabel("Rows set aside")
     axes.set_ylabel(f"Mean {_error_name(assessment)} of the rows kept")
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_formatter(_percent_ticks)
     axes.yaxis.set_major_formatter(_error_ticks(assessment))
 
 
@@ -116,14 +117,14 @@ def _true_mae(axes: Axes, x: np.ndarray, periods: pd.DataFrame) -> None:
     outside, labelled = periods["outside_band"], periods["labelled_rows"]
     partly = (labelled > 0) & (labelled < periods["rows"])
     kinds = [
-        (~outside & (labelled == periods["rows"]), "True", {"color": INK}),
-        (~outside & partly, "True, partly labelled", {"color": INK, "markerfacecolor": "white"}),
-        (outside, "True, outside its band", {"color": ORANGE, "marker": "D"}),
+        (~outside & (labelled == periods["rows"]), "True", "o", INK, INK),
+        (~outside & partly, "True, partly labelled", "o", INK, "white"),
+        (outside, "True, outside its band", "D", ORANGE, ORANGE),
     ]
-    for chosen, label, style in kinds:
+    for chosen, label, marker, edge, face in kinds:
         if chosen.any():
-            style = {"marker": "o", "markersize": 5, "linestyle": "none", **style}
-            axes.plot(x[chosen.to_numpy()], periods["true_mae"][chosen], label=label, **style)
+            at, true_mae = x[chosen.to_numpy()], periods["true_mae"][chosen]
+            axes.plot(at, true_mae, marker, color=edge, mfc=face, markersize=5, label=label)
 
 
 def _time_axis(axes: Axes, starts: pd.Series) -> np.ndarray:
@@ -142,9 +143,12 @@ def _error_name(assessment: Assessment) -> str:
     return "relative error" if assessment.relative else "error"
 
 
-def _error_ticks(assessment: Assessment) -> FuncFormatter:
-    write = round_percent if assessment.relative else "{:,.10g}".format
-    return FuncFormatter(lambda value, _: write(value))
+def _error_ticks(assessment: Assessment) -> Callable[[float, int], str]:
+    return _percent_ticks if assessment.relative else lambda value, _: f"{value:,.10g}"
+
+
+def _percent_ticks(share: float, _position: int) -> str:
+    return round_percent(share)
 
 
 def _tidy(axes: Axes) -> None:

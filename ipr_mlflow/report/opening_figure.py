@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 TITLES = {
     "gaussian_process": "Gaussian process",
-    "delta_network": "Network with constant noise, delta method",
+    "delta_network": "Constant-noise network, delta method",
     "bootstrap": "Bootstrap of the regression line",
     "variance_network": "Variance network",
     "learned_error": "Linear regression with learned error",
@@ -44,4 +44,4 @@ def _draw_error(axes: Axes, rows: pd.DataFrame) -> None:
     axes.plot(rows["x"], true_error, color="black", linestyle="--", label="true mean")
     axes.plot(rows["x"], rows["expected_error"], color=BLUE, label="expected_error")
     axes.set(title="The learned error", ylabel="absolute error")
-    axes.legend(loc="upper right", frameon=False)
+    axes.legend(loc="upper right")

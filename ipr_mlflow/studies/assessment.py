@@ -229,6 +229,8 @@ def _by_expected_error(judged: pd.DataFrame, level: float, bootstrap: Bootstrap)
 def _by_group(
     by: pd.Series, judged: pd.DataFrame, level: float, bootstrap: Bootstrap
 ) -> pd.DataFrame:
+    if isinstance(by.dtype, pd.PeriodDtype):
+        by = by.astype(str)
     bins = bin_column(Column.of(by), by, BY_BINS)
     table = _summaries(bins.codes, judged, level, bootstrap)
     table.insert(0, "group", [bins.labels[code] for code in table.index])

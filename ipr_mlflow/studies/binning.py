@@ -58,7 +58,7 @@ def _numbers(name: str, values: np.ndarray, n_bins: int) -> Bins:
     known = values[~np.isnan(values)]
     distinct = np.unique(known)
     if len(distinct) <= min(MAX_VALUES, max(2, len(known) // 3)):
-        return _ordered(name, np.searchsorted(distinct, values), [*map(_exactly, distinct)])
+        return _ordered(name, np.searchsorted(distinct, values), _briefly(distinct))
     cuts = _round_cuts(known, n_bins)
     codes = np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values))
     edges = [*map(_exactly, cuts)]
@@ -123,7 +123,7 @@ def _dates(name: str, dates: pd.DatetimeIndex, n_bins: int) -> Bins:
 def _calendar_parts(name: str, dates: pd.DatetimeIndex) -> Iterator[Bins]:
     parts = [
         ("month", dates.month - 1, list(calendar.month_name)[1:], "is"),
-        ("weekday", dates.dayofweek, list(calendar.day_name), "is"),
+        ("weekday", dates.day_of_week, list(calendar.day_name), "is"),
         ("hour", dates.hour, [str(hour) for hour in range(24)], "="),
     ]
     for part, values, labels, is_ in parts:
@@ -175,6 +175,12 @@ def _bins(
     for row, bins in zip(members, conditions.values(), strict=True):
         row[bins] = True
     return Bins(name, codes, [*labels, "(missing)"], list(conditions), members)
+
+
+def _briefly(values: np.ndarray) -> list[str]:
+    """Labels without the long tails of thirds and single floats, if they stay distinct."""
+    labels = [f"{value:.7g}" if value % 1 else _exactly(value) for value in values]
+    return labels if len(set(labels)) == len(labels) else [*map(str, values)]
 
 
 def _exactly(value: float) -> str:

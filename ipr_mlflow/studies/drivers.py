@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from ipr_mlflow.studies.binning import Bins
+from ipr_mlflow.studies.segments import z_scores
 
 MAX_DRIVERS = 6
 MIN_EXPLAINED = 0.01
@@ -63,5 +64,4 @@ def _gain(bins: Bins, values: np.ndarray, false_alarms: float) -> float:
 def _worst_condition(bins: Bins, excess: np.ndarray) -> int:
     everywhere = np.arange(len(excess))
     sizes = bins.totals(everywhere)
-    scores = bins.totals(everywhere, excess) / np.sqrt(np.maximum(sizes * (len(excess) - sizes), 1))
-    return int(scores.argmax())
+    return int(z_scores(bins.totals(everywhere, excess), sizes, len(excess)).argmax())

@@ -112,7 +112,7 @@ def _check_score(
         return Check(True, f"{found}, and there is no current holder to compare with.")
     theirs = interval_scores(target, holder["lower"], holder["upper"], level)
     gap = bootstrap.mean(ours - theirs)
-    outcome = "worse" if gap.low > 0 else "better" if gap.high < 0 else "not worse"
+    outcome = "worse" if gap.low > 0 else "better" if gap.high < 0 else "no different"
     return Check(
         outcome != "worse",
         f"{found} against the current holder's {number(theirs.mean())}, a difference of "

@@ -13,8 +13,9 @@ MAX_SEGMENTS, MAX_CONDITIONS, BEAM_WIDTH = 4, 3, 3
 MIN_ROWS = 10  # of a segment, in each half
 MIN_SHARE, MAX_SHARE = 0.01, 0.35
 MIN_RATIO = 1.2  # a smaller excess is not worth a reader's time, however certain it is
-SHORTER_RULE_WINS_AT = 0.95  # of the best rule's score
 MIN_ROWS_TO_SEARCH = 60
+# A further condition must add this much to z²: a share, and what the best of many adds by chance.
+CONDITION_DISCOUNT, CONDITION_COST = 0.9, 12
 
 COLUMNS = [
     *["segment", "rows", "share", "error", "expected_error", "coverage"],
@@ -26,7 +27,12 @@ COLUMNS = [
 class Rule:
     conditions: dict[str, str]  # by column
     rows: np.ndarray
-    score: float = 0.0
+    z: float = 0.0
+
+    @property
+    def worth(self) -> float:
+        length = len(self.conditions)
+        return self.z**2 * CONDITION_DISCOUNT**length - CONDITION_COST * length
 
 
 def find_segments(
@@ -61,13 +67,20 @@ def find_segments(
     return pd.DataFrame(segments, columns=COLUMNS)
 
 
+def z_scores(totals: np.ndarray, sizes: np.ndarray, n_rows: int) -> np.ndarray:
+    """How far subsets stand out, from their sums of values that are standardised over `n_rows`."""
+    return totals / np.sqrt(np.maximum(sizes * (n_rows - sizes), 1) / n_rows)
+
+
 def _search(columns: Sequence[Bins], error: np.ndarray, rows: np.ndarray) -> Iterator[Rule]:
     """The best rule, then the best among the rows that it leaves, and so on."""
     # One wild error must not attract a rule of its own.
     error = np.minimum(error, np.quantile(error[rows], 0.99))
     smallest, largest = max(MIN_ROWS, MIN_SHARE * rows.sum()), MAX_SHARE * rows.sum()
     for _ in range(MAX_SEGMENTS):
-        excess = error - error[rows].mean()
+        if rows.sum() <= smallest or np.ptp(error[rows]) == 0:
+            return
+        excess = (error - error[rows].mean()) / error[rows].std()
         beam, found = [Rule({}, np.ones(len(rows), bool))], []
         for _ in range(MAX_CONDITIONS):
             # A rule that is too broad to report may still be worth narrowing.
@@ -75,12 +88,9 @@ def _search(columns: Sequence[Bins], error: np.ndarray, rows: np.ndarray) -> Ite
             beam = _narrow(beam, columns, excess, rows, smallest, rows.sum() - 1)
         if not found:
             return
-        enough = SHORTER_RULE_WINS_AT * max(rule.score for rule in found)
-        best = next(rule for rule in found if rule.score >= enough)
+        best = max(found, key=lambda rule: rule.worth)
         yield best
         rows = rows & ~best.rows
-        if rows.sum() <= smallest:
-            return
 
 
 def _narrow(
@@ -100,7 +110,7 @@ def _narrow(
             if bins.name in rule.conditions:
                 continue
             sizes = bins.totals(inside)
-            scores = bins.totals(inside, values) / np.sqrt(np.maximum(sizes * (n_rows - sizes), 1))
+            scores = z_scores(bins.totals(inside, values), sizes, n_rows)
             scores[(sizes < smallest) | (sizes > largest) | (sizes == len(inside))] = 0
             options.append((scores.max(), rule, bins, int(scores.argmax())))
     options.sort(key=lambda option: -option[0])
