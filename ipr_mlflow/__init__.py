@@ -13,6 +13,11 @@ _HOMES = {
     "save_model": "tracking.flavor",
     "log_model": "tracking.flavor",
     "load_model": "tracking.flavor",
+    "train": "tracking.training",
+    "attach": "tracking.attaching",
+    "evaluate": "tracking.evaluating",
+    "monitor": "tracking.monitoring",
+    "promote": "tracking.promoting",
 }
 __all__ = list(_HOMES)
 

@@ -1,5 +1,6 @@
 """A regressor that also says how far off each prediction is likely to be."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from ipr_mlflow.core.familiarity import Familiarity
 from ipr_mlflow.core.folds import make_folds
 from ipr_mlflow.core.inputs import Reader, check_target
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.core.seen import SeenRows
 from ipr_mlflow.learners import Learner, LoggedPredictions, make_learner
 from ipr_mlflow.reliability import make_method
 from ipr_mlflow.reliability.base import gather_evidence
@@ -36,7 +38,7 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
     log_target : the outcome model learns the logarithm; outputs stay in the original units.
     bounds : (low, high), either of which may be None; clips `lower` and `upper`.
     calibrate_by : a column whose values each get their own coverage.
-    cv : number of folds, or a splitter. By default 10 folds below 2,000 rows, and 5 from there.
+    cv : number of folds, or a splitter. By default 10 folds below 300 rows, and 5 from there.
     n_jobs : how many folds are fitted at once.
     random_state : seeds the folds and the named learners.
     """
@@ -101,12 +103,15 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
             n_jobs=self.n_jobs,
         )
         estimate = method.fit(evidence)
+        if method.caveat:
+            warnings.warn(method.caveat, stacklevel=2)
 
         self.reader_, self.outcome_, self.reliability_ = reader, evidence.final.model, method
         self._calibrate(
             evidence.held_out, estimate, reader.schema.select(X).iloc[evidence.positions]
         )
         known = rows if outcome_rows is None else rows + outcome_rows
+        self.seen_, self.target_name_ = SeenRows(known), _name_of(y)
         self.familiarity_ = Familiarity(known.features, seed)
         return self
 
@@ -116,10 +121,21 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
         target = check_target(y, len(table))
         if not len(table):
             raise ValueError("conformalize needs rows to calibrate on, got none.")
-        rows, _ = self._predicted_rows(table)
-        estimate = self.reliability_.estimate(rows, self.outcome_)
-        self._calibrate(rows.but(target=target), estimate, table)
+        rows = self._predicted_rows(table)[0].but(target=target)
+        if n_seen := self.seen_.among(rows, fitted_only=True).sum():
+            warnings.warn(
+                f"{n_seen} of these {len(rows)} rows were used to fit the model, so its intervals "
+                "will be too narrow. Recalibrate on fresh rows only.",
+                stacklevel=2,
+            )
+        self._calibrate(rows, self.reliability_.estimate(rows, self.outcome_), table)
+        self.seen_.recalibrated_on(rows)
         return self
+
+    def has_seen(self, X: Any, y: Any) -> np.ndarray:
+        """Which rows were used to fit or calibrate the model, and so cannot test it."""
+        rows, _ = self.reader_.read(self._select(X))
+        return self.seen_.among(rows.but(target=check_target(y, len(rows))))
 
     def predict(self, X: Any) -> np.ndarray:
         return self._predicted_rows(self._select(X))[0].prediction
@@ -174,7 +190,9 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
         rows = reader.labelled(X, y, seed=seed, **per_row)
         outcome.check(rows)
         make_method(self.reliability, self.reliability_params, seed).check(outcome, rows)
-        return reader, rows, None if outcome_data is None else reader.labelled(*outcome_data)
+        if outcome_data is None:
+            return reader, rows, None
+        return reader, rows, _apart_from(rows, reader.labelled(*outcome_data))
 
     @property
     def n_features_in_(self) -> int:
@@ -254,6 +272,23 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
             columns = {**before, "lower": lower, "upper": upper, **after}
             frames.append(pd.DataFrame(columns, index=table.index))
         return frames
+
+
+def _apart_from(rows: Rows, outcome_rows: Rows) -> Rows | None:
+    """A frozen model's training rows, without any that would show a held-out row its target."""
+    repeated = SeenRows(rows).among(outcome_rows)
+    if repeated.any():
+        warnings.warn(
+            f"{repeated.sum()} of the outcome model's training rows are among the labelled rows. "
+            "Its errors on them are too small, so intervals will be too narrow. Leave them out.",
+            stacklevel=4,
+        )
+    return None if repeated.all() else outcome_rows[~repeated]
+
+
+def _name_of(y: Any) -> str | None:
+    name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
+    return name if isinstance(name, str) else None
 
 
 def draw_seed(random_state: Any) -> int:

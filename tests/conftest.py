@@ -1,14 +1,23 @@
+import json
 import os
+import shutil
+import sqlite3
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
 
 # Set before anything imports mlflow or a numerical library; servers and commands inherit them.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +26,48 @@ def shared_data():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the real data sets in ../shared/data")
     return SHARED / "data"
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """Creating MLflow's tables takes seconds, so each store starts as a copy of this one."""
+    from mlflow import MlflowClient
+
+    folder = tmp_path_factory.mktemp("template")
+    uri = f"sqlite:///{folder / 'mlflow.db'}"
+    MlflowClient(uri, uri).search_registered_models()
+    MlflowClient(uri, uri).search_experiments()
+    return folder / "mlflow.db"
+
+
+@pytest.fixture
+def store(empty_database, tmp_path, monkeypatch):
+    """A client of a real, empty MLflow store in the working folder, which commands use too."""
+    import mlflow
+
+    shutil.copy(empty_database, tmp_path)
+    with closing(sqlite3.connect(tmp_path / "mlflow.db")) as database, database:
+        database.execute("update experiments set artifact_location = ?", [str(tmp_path / "mlruns")])
+    uri = f"sqlite:///{tmp_path / 'mlflow.db'}"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    mlflow.set_tracking_uri(uri)
+    mlflow.set_experiment(experiment_id="0")
+    yield mlflow.MlflowClient()
+    assert mlflow.active_run() is None
+
+
+@pytest.fixture
+def cli(store, capsys):
+    """Run a command in this process. Returns its JSON, or else all that it printed."""
+    from ipr_mlflow.cli import main
+
+    def run(*words, status=0):
+        capsys.readouterr()
+        code = main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        assert code == status, err
+        assert "Traceback" not in err
+        return json.loads(out) if "--json" in words else out + err
+
+    return run

@@ -108,10 +108,10 @@ class Calibration:
         self.error_factor = float(weight @ rows.error / expected) if expected > 0 else 1.0
         self.errors = Sample(self._on_scale(estimate, rows.prediction), weight)
         self.scores = Sample(scores, weight)
-        self.labels: list[str | None] = []
+        self.labels: list[str] = []
         self.pools: list[Sample | None] = []
         if labels is not None:
-            counts = pd.Series(labels, dtype=object).dropna().value_counts()
+            counts = pd.Series(labels, dtype=object).value_counts()
             self.labels = counts.index[counts >= RARE_ROWS].tolist()
             self.pools = [
                 Sample(scores[pool], weight[pool]) if pool.sum() >= RARE_ROWS else None
@@ -164,7 +164,7 @@ class Calibration:
             yield rows, pool if pool is not None and len(pool) >= needed else self.scores
 
     def _pool_members(self, labels: np.ndarray) -> Sequence[np.ndarray]:
-        """A mask for the rare, missing and unseen labels, then one for each common label."""
+        """A mask for the rare and unseen labels, then one for each common label."""
         pool = pd.Index(self.labels, dtype=object).get_indexer(labels)
         return [pool == k for k in range(-1, len(self.labels))]
 

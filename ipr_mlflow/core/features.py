@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.core.schema import Column
-from ipr_mlflow.core.values import as_dates, as_flags, as_labels, as_numbers
+from ipr_mlflow.core.values import as_dates, as_flags, as_keys, as_numbers
 
 MAX_INDICATORS = 64  # per text column
 FARTHEST = 1e9  # standard deviations; keeps squares finite in the trees' float32
@@ -103,6 +103,4 @@ def _number_block(table: pd.DataFrame, names: list) -> np.ndarray:
 
 
 def _hashed_labels(column: pd.Series) -> np.ndarray:
-    # A CSV file cannot tell empty text from a missing value, so neither does the model.
-    labels = as_labels(column)
-    return pd.util.hash_array(np.where(pd.isna(labels), "", labels), categorize=len(labels) > 100)
+    return pd.util.hash_array(as_keys(column), categorize=len(column) > 100)

@@ -17,7 +17,7 @@ from sklearn.model_selection import check_cv
 
 Split = tuple[np.ndarray, np.ndarray]
 
-FEW_ROWS = 2_000
+FEW_ROWS = 300
 MOST_COPIES = 20
 
 

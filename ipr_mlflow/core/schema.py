@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from ipr_mlflow.core.values import as_dates, as_flags, as_labels, as_numbers
+from ipr_mlflow.core.values import as_dates, as_flags, as_keys, as_labels, as_numbers
 from ipr_mlflow.data import Kind
 
 MAX_COLUMNS = 5_000
@@ -28,6 +28,7 @@ class Column:
     zone: str | None = None
     categories: list[Any] | None = None
     ordered: bool = False
+    typical: Any = None  # for the model's input example
 
     @classmethod
     def of(cls, values: pd.Series) -> Self:
@@ -47,12 +48,14 @@ class Column:
                 for value in values.cat.categories.tolist()
             ]
             column.ordered = values.cat.ordered
+        if len(known := values.dropna().head(1_000)):
+            column.typical = _typical(known, column.kind)
         return column
 
     def labels(self, values: pd.Series) -> np.ndarray:
         """The values as text that is the same however they were typed."""
         read = {"number": as_numbers, "boolean": as_flags, "date": as_dates}.get(self.kind)
-        return as_labels(pd.Series(read(values)) if read else values)
+        return as_keys(pd.Series(read(values)) if read else values)
 
     def retype(self, values: pd.Series) -> pd.Series:
         """The values in this column's training type, wherever that type can hold them."""
@@ -158,6 +161,16 @@ def as_table(X: Any) -> pd.DataFrame:
         repeated = X.columns[X.columns.duplicated()].unique().tolist()
         raise ValueError(f"Column names must be unique, but {repeated} repeat. Rename them.")
     return X
+
+
+def _typical(values: pd.Series, kind: Kind) -> Any:
+    if kind == "category":
+        return pd.Series(as_labels(values)).mode()[0]
+    if kind == "date":
+        return as_dates(values).max().isoformat()
+    if kind == "boolean":
+        return bool(as_flags(values).mean() > 0.5)
+    return float(np.quantile(as_numbers(values), 0.5, method="lower"))
 
 
 def _has_names(X: Any) -> bool:

@@ -3,12 +3,17 @@
 Each value is read on its own, so that a row's answer never depends on its batch.
 """
 
+import re
+import unicodedata
+from collections.abc import Callable
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 _FLAGS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
+# MLflow's server reads these cells of a CSV request as missing, so they must mean that everywhere.
+_MISSING = {"None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan"}
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:
@@ -28,18 +33,19 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 def as_labels(column: pd.Series) -> np.ndarray:
     """Text, with None for missing values. 7, 7.0 and "7" are one label."""
-    if column.dtype == object:
-        nested = [isinstance(value, list | dict | set | np.ndarray) for value in column]
-        refuse(column, np.array(nested, bool), "single values")
-    codes, values = pd.factorize(column)
-    return np.array([*map(_label, values), None], object)[codes]
+    return _spelled(column, _label, None)
+
+
+def as_keys(column: pd.Series) -> np.ndarray:
+    """Labels as they survive any file or request: trimmed, with "" for missing values."""
+    return _spelled(column, _key, "")
 
 
 def as_flags(column: pd.Series) -> np.ndarray:
     """1.0 and 0.0, with NaN for missing values."""
-    labels = pd.Series(as_labels(column), dtype=object)
-    flags = labels.map(lambda label: _FLAGS.get(str(label).lower(), np.nan)).to_numpy(float)
-    refuse(column, np.isnan(flags) & labels.notna().to_numpy(), "true or false")
+    keys = as_keys(column)
+    flags = np.array([_FLAGS.get(key.lower(), np.nan) for key in keys], float)
+    refuse(column, np.isnan(flags) & (keys != ""), "true or false")
     return flags
 
 
@@ -59,6 +65,19 @@ def refuse(column: pd.Series, wrong: np.ndarray, requirement: str) -> None:
             f"Column {column.name!r} must hold {requirement}, but row {column.index[position]} "
             f"has {column.iloc[[position]].tolist()[0]!r:.60}. Correct it or leave it empty."
         )
+
+
+def _spelled(column: pd.Series, spell: Callable[[object], str], missing: str | None) -> np.ndarray:
+    if column.dtype == object:
+        nested = [isinstance(value, list | dict | set | np.ndarray) for value in column]
+        refuse(column, np.array(nested, bool), "single values")
+    codes, values = pd.factorize(column)
+    return np.array([*map(spell, values), missing], object)[codes]
+
+
+def _key(value: object) -> str:
+    text = unicodedata.normalize("NFC", _label(value).strip())
+    return "" if text in _MISSING else re.sub(r"^(-?\d+)\.0$", r"\1", text)
 
 
 def _label(value: object) -> str:

@@ -1,40 +1,21 @@
 """What a user may need to say about a file that does not speak for itself."""
 
 import codecs
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """How to read a file. Each field is also a command-line option of the same name."""
 
-    encoding: str | None = field(
-        default=None,
-        metadata={"help": "text encoding, if not UTF-8, UTF-16 or Windows-1252; such as cp1251"},
-    )
-    separator: str | None = field(
-        default=None,
-        metadata={"help": "the character between fields, or 'tab' (default: detected)"},
-    )
-    sheet: str | None = field(
-        default=None, metadata={"help": "the sheet to read, in a workbook that has several"}
-    )
-    header_row: str | None = field(
-        default=None, metadata={"help": "number of the row with the column names, counted from 1"}
-    )
-    decimal: str | None = field(
-        default=None,
-        metadata={"help": "the decimal mark, '.' or ','; the other one then marks thousands"},
-    )
-    date_order: str | None = field(
-        default=None, metadata={"help": "dmy, mdy or ymd, for dates such as 01/02/2024"}
-    )
-    missing: tuple[str, ...] = field(
-        default=(), metadata={"help": "more values that mean missing, such as unknown,-999"}
-    )
-    categories: tuple[str, ...] = field(
-        default=(), metadata={"help": "columns to read as categories, whatever they look like"}
-    )
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    header_row: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -1,14 +1,16 @@
 """The interface of a reliability method, and the evidence that it learns from."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from ipr_mlflow.core.calibration import Estimate
-from ipr_mlflow.core.folds import Split
+from ipr_mlflow.core.folds import Split, k_folds
 from ipr_mlflow.core.rows import Rows, sample_index
 from ipr_mlflow.learners import Learner
 
@@ -19,7 +21,7 @@ class Fitted:
 
     model: Learner
     source: Rows
-    index: np.ndarray | slice = field(default_factory=lambda: slice(None))
+    index: Any = field(default_factory=lambda: slice(None))
 
     @property
     def rows(self) -> Rows:
@@ -39,12 +41,38 @@ class Evidence:
     seed: int
     cache: dict[str, Any] = field(default_factory=dict)  # work that tuning trials share
 
+    @property
+    def labelled(self) -> Rows:
+        """Every row with a target."""
+        if self.outcome_rows is None:
+            return self.final.rows
+        return self._beside_outcome_rows(self.held_out)
+
+    def splits(self, n_splits: int) -> Iterator[tuple[Rows, np.ndarray]]:
+        """Rows to learn from, and the positions of held-out rows that are kept apart from them."""
+        if self.outcome_rows is not None:
+            for train, test in k_folds(self.held_out.units, n_splits):
+                yield self._beside_outcome_rows(self.held_out[train]), test
+            return
+        # The outcome's folds, which may be the user's own, merged where they are too many.
+        numbers = np.unique(self.origin)
+        for merged in np.array_split(numbers, min(n_splits, len(numbers))):
+            train = reduce(np.intersect1d, (self.folds[number].index for number in merged))
+            yield self.final.source[train], np.flatnonzero(np.isin(self.origin, merged))
+
+    def _beside_outcome_rows(self, rows: Rows) -> Rows:
+        assert self.outcome_rows is not None
+        own = self.outcome_rows
+        own = own.but(weight=own.weight_or_ones, units=own.units + self.held_out.units.max() + 1)
+        return own + rows.but(weight=rows.weight_or_ones)
+
 
 class Method(ABC):
     """A way to estimate each prediction's error. Add one to `METHODS` to give it a name."""
 
     max_rows: ClassVar[int | None] = None  # of held-out rows; more are sampled down
     keeps_rows = False  # whether a saved model holds training rows
+    caveat = ""  # what the user should know about the fit
 
     def check(self, outcome: Learner, rows: Rows) -> None:  # noqa: B027
         """Refuse, before any fitting, what this method cannot do."""

@@ -99,8 +99,8 @@ class Heuristic(Scored):
         if slow and len(rows) > MAX_REFIT_ROWS:
             raise ValueError(
                 f"reliability={self.name!r} refits the outcome model for every row, so it takes at "
-                f"most {MAX_REFIT_ROWS} rows, got {len(rows):,}. Use a sample, or the outcome 'lr' or "
-                "'knn' (without weights or log_target), which need no refits."
+                f"most {MAX_REFIT_ROWS} rows, got {len(rows):,}. Use a sample, or the outcome "
+                "'lr' or 'knn' (without weights or log_target), which need no refits."
             )
 
     def fit(self, evidence: Evidence) -> Estimate:

@@ -1,10 +1,11 @@
-"""An assessment's verdict in plain words."""
+"""Results in plain words."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from ipr_mlflow.studies.assessment import Assessment
 from ipr_mlflow.studies.formats import counted, hundredths, number, percent, round_percent
+from ipr_mlflow.studies.monitoring import Monitoring
 from ipr_mlflow.studies.resampling import MIN_BLOCKS
 
 # With enough rows any gap is beyond sampling range; smaller ones than these are called slight.
@@ -14,6 +15,7 @@ SLIGHT_ERROR_GAP = 0.1
 VAGUE_COVERAGE_GAP = 0.1
 VAGUE_ERROR_RATIO = 2
 MANY_UNFAMILIAR = 0.1
+HEADLINE = ("reliability_corr", "reliability_rmse", "picp", "picp_raw", "outcome_rmse")
 
 
 class Finding(NamedTuple):
@@ -32,6 +34,32 @@ def findings(assessment: Assessment) -> list[Finding]:
         return [_too_few(assessment)]
     judges = (_skill, _coverage, _error_size, _weak_spots, _unfamiliar)
     return [finding for judge in judges if (finding := judge(assessment))]
+
+
+def headline_metrics(metrics: dict[str, float]) -> list[str]:
+    return [f"  {name:<18}{number(metrics[name])}" for name in HEADLINE if name in metrics]
+
+
+def monitoring_summary(watched: Monitoring) -> list[str]:
+    metrics, periods = watched.metrics, watched.periods
+    band = f"{number(metrics['estimated_mae_lower'])} to {number(metrics['estimated_mae_upper'])}"
+    lines = [
+        f"The estimated MAE of {counted(watched.n_rows, 'rows')} is "
+        f"{number(metrics['estimated_mae'])} ({round_percent(watched.band_level)} band {band}), "
+        f"and {percent(metrics['unfamiliar_share'])} of them are unfamiliar."
+    ]
+    if "true_mae" in metrics:
+        lines.append(
+            f"The true MAE of the {counted(periods['labelled_rows'].sum(), 'labelled rows')} is "
+            f"{number(metrics['true_mae'])}. It is outside its band in "
+            f"{periods['outside_band'].sum()} of {counted(len(periods), 'periods')}."
+        )
+    if len(periods) > 1:
+        lines += [
+            "",
+            periods[["period", "rows", *metrics]].to_string(index=False, float_format=number),
+        ]
+    return lines
 
 
 def error_format(assessment: Assessment) -> Callable[[float], str]:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.core.calibration import relative_error, rows_needed
-from ipr_mlflow.core.inputs import check_target
 from ipr_mlflow.core.metrics import (
     correlation,
     error_bins,
@@ -16,10 +15,11 @@ from ipr_mlflow.core.metrics import (
     skill,
 )
 from ipr_mlflow.core.rows import sample_index
-from ipr_mlflow.core.schema import Column, as_table
+from ipr_mlflow.core.schema import Column
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.studies.binning import bin_column, bin_table
 from ipr_mlflow.studies.drivers import find_drivers
+from ipr_mlflow.studies.labelled import Labelled
 from ipr_mlflow.studies.resampling import CONFIDENCE, Bootstrap, Range, per_row
 from ipr_mlflow.studies.review import kept_curve, review_table
 from ipr_mlflow.studies.segments import find_segments
@@ -92,7 +92,7 @@ def assess(
     of `time`. All three, like `y`, are matched to X by position.
     """
     level = model.confidence_level if confidence_level is None else confidence_level
-    target = labelled_target(X, y)
+    target = Labelled.of(X, y).target
     by = None if by is None else per_row(by, "by", len(target), gaps=True)
     table = model.reader_.schema.select(X)
     sample = sample_index(len(table), min(SAMPLE_ROWS, SAMPLE_CELLS // table.shape[1]), seed)
@@ -139,13 +139,6 @@ def assess(
         segments=find_segments(columns, judged.iloc[sample], bootstrap[sample]),
         drivers=find_drivers(columns, judged.iloc[sample]),
     )
-
-
-def labelled_target(X: Any, y: Any) -> np.ndarray:
-    n_rows = len(as_table(X))
-    if not n_rows:
-        raise ValueError("Judging a model needs labelled rows, got none. Pass rows with a target.")
-    return check_target(y, n_rows)
 
 
 def judge(target: np.ndarray, outputs: pd.DataFrame, divisor: Any = 1.0) -> pd.DataFrame:

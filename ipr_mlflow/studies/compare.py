@@ -15,10 +15,10 @@ from tqdm import tqdm
 
 from ipr_mlflow import __version__
 from ipr_mlflow.core.calibration import rows_needed
+from ipr_mlflow.core.digest import digest
 from ipr_mlflow.data import Dataset
 from ipr_mlflow.learners import LEARNERS, NETWORKS, OUTCOMES, make_learner
 from ipr_mlflow.reliability import HEURISTICS, METHOD_NAMES
-from ipr_mlflow.core.digest import digest
 from ipr_mlflow.studies.protocol import SHARES, Cell, Protocol
 
 DEFAULT_METHODS = ("auto", *LEARNERS, *HEURISTICS)
@@ -45,7 +45,7 @@ class Comparison:
             make_learner(outcome, "outcome", None, 0)  # a missing extra is reported at once
         if len(self.repeats) not in (1, len(self.datasets)) or min(self.repeats) < 1:
             raise ValueError(
-                f"repeats must be one positive number, or one for each data set, got {self.repeats}."
+                f"repeats must be one positive number, or one per data set, got {self.repeats}."
             )
         if len({data.name for data in self.datasets}) < len(self.datasets):
             raise ValueError("Two data sets have the same name. Rename one of the files.")

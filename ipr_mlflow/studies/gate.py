@@ -1,5 +1,6 @@
 """Decide whether a candidate may take the place of the model in use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,8 +10,9 @@ import pandas as pd
 from ipr_mlflow.core.calibration import relative_error, rows_needed
 from ipr_mlflow.core.metrics import interval_scores, reliability_metrics
 from ipr_mlflow.regressor import ReliabilityRegressor
-from ipr_mlflow.studies.assessment import judge, labelled_target
+from ipr_mlflow.studies.assessment import judge
 from ipr_mlflow.studies.formats import counted, number, percent, round_percent
+from ipr_mlflow.studies.labelled import Labelled
 from ipr_mlflow.studies.resampling import MIN_BLOCKS, Bootstrap, Range
 
 MIN_ROWS = 30
@@ -43,18 +45,31 @@ def check_promotion(
 ) -> Decision:
     """Pass unless coverage is below the level, or the interval score worse than the holder's,
     beyond sampling range. Rows that are too few to show either are a refusal too.
+
+    Rows that either model was fitted or calibrated on would flatter it, and are left out.
     """
     level = candidate.confidence_level if confidence_level is None else confidence_level
-    target = labelled_target(X, y)
+    rows = Labelled.of(X, y, time=time, groups=groups)
+    seen = candidate.has_seen(rows.X, rows.y)
+    if holder is not None:
+        seen |= _as_holder(holder.has_seen, rows.X, rows.y)
+    left_out = f"Left out {counted(int(seen.sum()), 'rows')} that a model had already seen."
+    if seen.all():
+        return Decision(False, [f"{left_out} None remain: pass newer rows."], {}, level)
+    rows = rows[~seen]
+    X, target = rows.X, rows.target
     outputs = candidate.predict_reliability(X, level)
     judged = judge(target, outputs)
     surprise = relative_error(judged["error"].to_numpy(), judged["expected_error"].to_numpy())
-    bootstrap = Bootstrap.of(surprise, time=time, groups=groups, seed=seed)
+    bootstrap = Bootstrap.of(surprise, time=rows.time, groups=rows.groups, seed=seed)
+    theirs = holder and _as_holder(holder.predict_reliability, X, level)
 
     checks = _shortages(len(target), level, bootstrap) or [
         _check_coverage(bootstrap.share(judged["coverage"]), level, len(target)),
-        _check_score(target, outputs, _holder_outputs(holder, X, level), level, bootstrap),
+        _check_score(target, outputs, theirs, level, bootstrap),
     ]
+    if seen.any():
+        checks.append(Check(True, left_out))
     return Decision(
         passed=all(check.passed for check in checks),
         reasons=[check.reason for check in sorted(checks, key=lambda check: check.passed)],
@@ -90,11 +105,9 @@ def _check_coverage(coverage: Range, level: float, n_rows: int) -> Check:
     return Check(True, f"{found}, not below {promised} beyond sampling range.")
 
 
-def _holder_outputs(
-    holder: ReliabilityRegressor | None, X: Any, level: float
-) -> pd.DataFrame | None:
+def _as_holder(ask: Callable[..., Any], *arguments: Any) -> Any:
     try:
-        return None if holder is None else holder.predict_reliability(X, level)
+        return ask(*arguments)
     except ValueError as error:
         raise ValueError(f"The current holder must be scored on the same rows. {error}") from error
 

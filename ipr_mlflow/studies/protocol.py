@@ -1,7 +1,7 @@
 """One cell of the paper's protocol: one split, one outcome model, every reliability method."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -31,21 +31,17 @@ CALIBRATION_ROWS = 3_000  # enough to map a heuristic's score
 MIN_BATCH_ROWS = 50
 
 
-def _option(default: Any, help: str) -> Any:
-    return field(default=default, metadata={"help": help})
-
-
 @dataclass(frozen=True)
 class Protocol:
     """Everything, besides the data, that a cell's figures depend on."""
 
-    trials: int = _option(4, "Optuna trials for each learner in each cell; 0 keeps the defaults")
-    confidence_level: float = _option(0.95, "the level of the intervals behind PICP")
-    seed: int = _option(0, "seeds the splits and the learners")
-    tuning_rows: int = _option(2_000, "tune on a sample of at most this many rows")
-    svr_rows: int = _option(4_000, "fit svr on a sample of at most this many rows")
-    refit_rows: int = _option(1_000, "var_bag, sav and sab refit on at most this many rows")
-    exact_refits: bool = _option(False, "refit for every row in lcv, sav and sab (very slow)")
+    trials: int = 4  # for each learner in each cell; 0 keeps the defaults
+    confidence_level: float = 0.95
+    seed: int = 0
+    tuning_rows: int = 2_000
+    svr_rows: int = 4_000
+    refit_rows: int = 1_000  # for var_bag, sav and sab
+    exact_refits: bool = False  # one for every row in lcv, sav and sab
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Search:
     progress: str | None = None  # the progress bar's label
 
     def run(self, objective: Objective, space: Space, start: Params) -> tuple[Params, pd.DataFrame]:
-        """The best parameters and every trial. The first trial is `start`, so tuning can only help."""
+        """The best parameters and every trial. The first trial is `start`."""
         deadline = time.monotonic() + (math.inf if self.timeout is None else self.timeout)
         with (
             _quiet(),

@@ -1,0 +1,69 @@
+"""The command line: parse, call, print."""
+
+import json
+import logging
+import os
+import signal
+import sys
+import traceback
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from typing import Any
+
+from ipr_mlflow.cli.parser import parse
+
+REFUSED, MISTAKE, FAILED, INTERRUPTED = 1, 2, 3, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+    try:
+        result = _run(arguments)
+    except KeyboardInterrupt:
+        print("\nStopped. The same command resumes any finished trials or cells.", file=sys.stderr)
+        return INTERRUPTED
+    except Exception as error:
+        return _report(error)
+    if arguments.json:
+        fields = {key: value for key, value in asdict(result).items() if value is not None}
+        print(json.dumps(fields))
+    else:
+        print("\n".join(result.summary))
+    return REFUSED if result.promoted is False else 0
+
+
+def _run(arguments: Namespace) -> Any:
+    # Imported only now, so that --help and a mistyped option answer at once.
+    from ipr_mlflow.cli import verbs
+
+    logging.getLogger("mlflow").setLevel(logging.WARNING)
+    logging.getLogger("alembic").setLevel(logging.WARNING)
+    notices = logging.getLogger("ipr_mlflow")
+    notices.setLevel(logging.INFO)
+    notices.handlers = [logging.StreamHandler(sys.stderr)]
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        # Stdout is for results alone, whatever a library may print.
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+            warnings.showwarning = _show_warning
+            return verbs.run(arguments)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
+
+
+def _report(error: Exception) -> int:
+    """Print what went wrong, with a traceback only if it is our fault."""
+    status = getattr(error, "get_http_status_code", None)  # MLflow's errors have one
+    if status is None and not isinstance(error, ValueError | OSError | ImportError):
+        traceback.print_exception(error)
+        return FAILED
+    print(f"Error: {error}", file=sys.stderr)
+    return FAILED if "API request to" in str(error) else MISTAKE

@@ -1,0 +1,82 @@
+"""From the arguments to data: files, and the columns that have a role."""
+
+import warnings
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from ipr_mlflow.data import Dataset, Kind, ReadOptions, load_dataset, suspicious_columns
+from ipr_mlflow.data.names import find_column, matches
+
+ROLES = {"group": "groups", "time": "time", "weight": "sample_weight", "by": "by"}
+
+
+def given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """Those of the named options that the user set."""
+    values = {name: getattr(arguments, name, None) for name in names}
+    return {name: value for name, value in values.items() if value not in (None, "")}
+
+
+def filled(kind: Any, arguments: Namespace) -> Any:
+    """A dataclass whose fields are options of the same names."""
+    return kind(**given(arguments, [field.name for field in fields(kind)]))
+
+
+def read(
+    arguments: Namespace,
+    source: str,
+    kinds: Mapping[str, Kind] | None = None,
+    target: str | None = None,
+    *,
+    labelled: bool = True,
+) -> Dataset:
+    """A file or built-in set. `kinds` are a model's columns, `target` the default --target."""
+    data = load_dataset(
+        source,
+        arguments.target or target,
+        drop=getattr(arguments, "drop", ()),
+        options=filled(ReadOptions, arguments),
+        kinds=kinds,
+        labelled=labelled,
+    )
+    if data.n_unlabelled:
+        warnings.warn(unlabelled_note(data), stacklevel=1)
+    return data
+
+
+def read_training(
+    arguments: Namespace,
+    source: str,
+    kinds: Mapping[str, Kind] | None = None,
+    target: str | None = None,
+) -> Dataset:
+    """Rows to learn from. A column of groups, times or weights is no feature unless it is kept."""
+    data = read(arguments, source, kinds, target)
+    if kinds is not None:
+        return data
+    needed = given(arguments, ["calibrate_by", "prediction_column"]).values()
+    kept = [
+        find_column(name, data.X, data.name) for name in [*getattr(arguments, "keep", ()), *needed]
+    ]
+    roles = given(arguments, ["group", "time", "weight"]).values()
+    aside = list({name for role in roles for name in matches(role, data.X) if name not in kept})
+    data = replace(data, X=data.X.drop(columns=aside), dropped=data.dropped.join(data.X[aside]))
+    logged = matches(getattr(arguments, "prediction_column", None) or "", data.X)
+    for warning in suspicious_columns(data.X.drop(columns=logged), data.y):
+        warnings.warn(warning, stacklevel=1)
+    return data
+
+
+def per_row(arguments: Namespace, data: Dataset, *, optional: Iterable[str] = ()) -> dict[str, Any]:
+    """The columns of --group, --time, --weight and --by, under the names that Python takes."""
+    columns = [*data.X, *data.dropped]
+    return {
+        ROLES[option]: data.column(name)
+        for option, name in given(arguments, ROLES).items()
+        if option not in optional or matches(name, columns)
+    }
+
+
+def unlabelled_note(data: Dataset) -> str:
+    return f"Left out {data.n_unlabelled:,} row(s) of {data.name} that have no target."

@@ -1,0 +1,147 @@
+"""Options that several verbs share, and how their values are read."""
+
+import json
+from argparse import SUPPRESS, ArgumentTypeError
+from collections.abc import Callable
+from typing import Any
+
+
+class Option:
+    """One argument. Left out, it is None, so that the function behind it picks the default."""
+
+    def __init__(
+        self, names: str, help: str, read: Callable[[str], Any] = str, **more: Any
+    ) -> None:
+        self.names, self.help, self.read, self.more = names, help, read, more
+
+    def add_to(self, section: Any) -> None:
+        if self.read is not bool:
+            section.add_argument(*self.names.split(), help=self.help, type=self.read, **self.more)
+            return
+        flag = section.add_argument(self.names, help=self.help, action="store_const", const=True)
+        opposite = self.names.replace("--", "--no-")
+        section.add_argument(
+            opposite, help=SUPPRESS, action="store_const", const=False, dest=flag.dest
+        )
+
+
+def names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",") if name.strip())
+
+
+def numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, names(text)))
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"must be a whole number, 0 or more, got {text!r}")
+    return int(text)
+
+
+def bounds(text: str) -> tuple[float | None, ...]:
+    ends = [end.strip() for end in text.strip("()[] ").split(",")]
+    if len(ends) != 2:
+        raise ArgumentTypeError(f"must be LOW,HIGH, such as 0,100 or 0,None, got {text!r}")
+    return tuple(None if end.lower() in ("", "none", "null") else float(end) for end in ends)
+
+
+def json_object(text: str) -> dict[str, Any]:
+    try:
+        return {**json.loads(text)}
+    except (TypeError, ValueError):
+        raise ArgumentTypeError(
+            f"""must be JSON such as '{{"max_depth": 4}}', got {text!r}"""
+        ) from None
+
+
+def _columns(name: str, help: str) -> Option:
+    """A comma list, which may also be given several times."""
+    return Option(name, help, names, action="extend", default=[])
+
+
+TARGET = Option("--target", "the column to predict")
+DROP = _columns("--drop", "columns to leave out, such as id,name")
+GROUP = Option("--group", "a column whose rows are held out together, such as a patient")
+TIME = Option("--time", "a column that orders the rows in time")
+BY = Option("--by", "a column by which the report splits its results")
+LEVEL = Option("--confidence-level", "the share of targets that intervals should hold", float)
+ALIAS = Option("--alias", "the alias that promotion moves (default: champion)")
+STATE = Option(
+    "--state", "the folder for finished trials and cells (default: .ipr)", default=".ipr"
+)
+
+JUDGING = [TARGET, GROUP, TIME, LEVEL]
+LABELLED = [
+    TARGET,
+    DROP,
+    GROUP,
+    TIME,
+    Option("--weight", "a column of sample weights"),
+    _columns("--keep", "columns of --group, --time or --weight to use as features too"),
+    BY,
+    Option("--outcome-data", "a file of the rows that an existing model was trained on"),
+]
+MODEL = [
+    Option("--reliability", "auto (default), constant, variance, a learner or a heuristic"),
+    Option("--reliability-params", "its hyperparameters, as JSON", json_object),
+    LEVEL,
+    Option("--error-scale", "absolute (default), or relative to the prediction"),
+    Option("--bounds", "LOW,HIGH that clip the intervals, such as 0,None", bounds),
+    Option("--calibrate-by", "a column whose values each get their own coverage"),
+    Option("--cv", "the number of folds", count),
+    Option("--n-jobs", "folds to fit at once", int),
+    Option("--seed --random-state", "seeds the splits, tuning and learners (default: 0)", count),
+]
+TRAINING = [
+    Option("--trials", "Optuna trials per stage; 0 does not tune (default: 20, if tuning)", count),
+    Option("--timeout", "seconds after which no new trial starts", float),
+    Option("--test", "a file to test on, in place of a share of the data"),
+    Option("--test-share", "the share of rows to test on (default: 0.2)", float),
+    Option("--refit", "log a model fitted on every row, in place of the tested one", bool),
+    Option("--register", "the name under which to register the model"),
+    Option("--promote", "give it the alias, if it passes the checks of promote", bool),
+    ALIAS,
+    STATE,
+]
+TRACKING = [
+    Option("--experiment", "the MLflow experiment"),
+    Option("--run-name", "the run's name"),
+]
+READING = [
+    Option("--encoding", "text encoding, if not UTF-8, UTF-16 or Windows-1252; such as cp1251"),
+    Option("--separator", "the character between fields, or 'tab' (default: detected)"),
+    Option("--sheet", "the sheet to read, in a workbook that has several"),
+    Option("--header-row", "number of the row with the column names, counted from 1"),
+    Option("--decimal", "the decimal mark, '.' or ','; the other one then marks thousands"),
+    Option("--date-order", "dmy, mdy or ymd, for dates such as 01/02/2024"),
+    Option("--missing", "more values that mean missing, such as unknown,-999", names),
+    Option("--categories", "columns to read as categories, whatever they look like", names),
+]
+PROTOCOL = [
+    Option("--trials", "Optuna trials for each learner in each cell (default: 4)", count),
+    LEVEL,
+    Option("--seed", "seeds the splits and the learners (default: 0)", count),
+    Option("--tuning-rows", "tune on at most this many rows (default: 2000)", count),
+    Option("--svr-rows", "fit svr on at most this many rows (default: 4000)", count),
+    Option(
+        "--refit-rows", "var_bag, sav and sab refit on at most this many (default: 1000)", count
+    ),
+    Option("--exact-refits", "refit for every row in lcv, sav and sab (very slow)", bool),
+]
+COVERAGE = [
+    Option("--sets", "the Friedman sets (default: L,H,A)", names),
+    Option("--methods", "default: ml,bayes,bootstrap", names),
+    Option("--noises", "default: input,constant", names),
+    Option("--draws --repeats", "training draws for each set (default: 8)", count),
+    Option("--pool-size", "networks trained on each draw (default: 100)", count),
+    Option("--committees", "committees drawn from each pool (default: 100)", count),
+    Option("--committee-size", "networks in a committee (default: 20)", count),
+    Option("--train-rows", "default: 120, or 369 of a table", count),
+    Option("--test-rows", "at most this many (default: 10000)", count),
+    Option("--hidden-units", "default: 5, or 8 for a table", count),
+    Option("--variance-units", "default: 1", count),
+    Option("--alpha", "the weight decay (default: 0.01)", float),
+    Option("--device", "the torch device (default: cpu)"),
+    Option("--seed", "default: 0", count),
+]

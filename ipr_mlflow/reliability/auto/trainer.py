@@ -1,0 +1,76 @@
+"""Fit small models on the held-out rows, and answer those same rows out of fold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from ipr_mlflow.core.folds import k_folds
+from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.reliability.auto.solvers import Solver
+
+N_FOLDS = 3
+CHECKPOINTS = (0, 5, 10, 20, 35, 55, 80)  # boosting rounds
+MIN_EVIDENCE = 1.5  # standard errors by which a refinement must lower the loss
+
+
+@dataclass(frozen=True)
+class Trees:
+    booster: xgboost.Booster | None = None
+
+    def improve(self, inputs: np.ndarray, start: np.ndarray) -> np.ndarray:
+        if self.booster is None:
+            return start
+        margin = self.booster.inplace_predict(inputs, base_margin=start, predict_type="margin")
+        return margin.astype(float)
+
+
+class Trainer:
+    def __init__(self, rows: Rows, boosting: dict[str, Any]) -> None:
+        self.weight, self.boosting = rows.weight_or_ones, boosting
+        self.splits = k_folds(rows.units, N_FOLDS)
+        _, self.unit = np.unique(rows.units, return_inverse=True)
+
+    def linear(
+        self, solve: Solver, inputs: np.ndarray, target: np.ndarray, weight: Any = 1.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients, and each row's fitted value out of fold."""
+        weight, fitted = weight * self.weight, np.empty(len(target))
+        for train, test in self.splits:
+            fitted[test] = inputs[test] @ solve(inputs[train], target[train], weight[train])
+        return solve(inputs, target, weight), fitted
+
+    def boosted(
+        self,
+        objective: dict[str, Any],
+        inputs: np.ndarray,
+        target: np.ndarray,
+        start: np.ndarray,
+        loss: Callable[[np.ndarray], np.ndarray],
+    ) -> tuple[Trees, np.ndarray]:
+        """Trees that improve on `start` for as many rounds as pay out of fold, maybe none."""
+        settings = self.boosting | objective
+        matrix = xgboost.DMatrix(inputs, target, weight=self.weight, base_margin=start)
+        pairs = [(matrix.slice(train), matrix.slice(test)) for train, test in self.splits]
+        boosters = [xgboost.Booster(settings, pair) for pair in pairs]
+        best, best_rounds = start, 0
+        for done, rounds in pairwise(CHECKPOINTS):
+            fitted = np.empty(start.shape)
+            for booster, (train, test), (_, held) in zip(boosters, pairs, self.splits, strict=True):
+                for step in range(done, rounds):
+                    booster.update(train, step)
+                fitted[held] = booster.predict(test, output_margin=True)
+            if self.weight @ (loss(best) - loss(fitted)) <= 0:
+                break
+            best, best_rounds = fitted, rounds
+        if not self.gains(loss(start), loss(best)):
+            return Trees(), start
+        return Trees(xgboost.train(settings, matrix, best_rounds)), best
+
+    def gains(self, before: np.ndarray, after: np.ndarray) -> bool:
+        """Whether the rows' losses fall by more than chance. The rows of a unit count as one."""
+        gain = np.bincount(self.unit, self.weight * (before - after))
+        return bool(gain.mean() > MIN_EVIDENCE * gain.std() / len(gain) ** 0.5)

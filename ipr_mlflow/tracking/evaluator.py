@@ -1,0 +1,57 @@
+"""The `ipr` evaluator for `mlflow.models.evaluate`.
+
+MLflow loads this module for everyone's evaluations, so it imports little until it meets one of
+our models.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import mlflow
+from mlflow.models import EvaluationArtifact, EvaluationResult
+from mlflow.models.evaluation import ModelEvaluator
+
+
+class ReliabilityEvaluator(ModelEvaluator):
+    """Takes `confidence_level`, and the column names `by`, `group` and `time`, as its config."""
+
+    name = "ipr"
+
+    @classmethod
+    def can_evaluate(cls, *, model_type: str | None, **_: Any) -> bool:
+        return model_type == "regressor"
+
+    def evaluate(
+        self, *, model: Any, dataset: Any, run_id: str, evaluator_config: Any, **others: Any
+    ) -> EvaluationResult | None:
+        if "ipr" not in getattr(getattr(model, "metadata", None), "flavors", {}):
+            return None
+        from ipr_mlflow.studies.labelled import Labelled
+        from ipr_mlflow.tracking.evaluating import log_evaluation
+        from ipr_mlflow.tracking.records import REPORT
+        from ipr_mlflow.tracking.registry import Stored
+
+        X, config = dataset.features_data, evaluator_config or {}
+        roles = {"by": "by", "groups": "group", "time": "time"}
+        columns = {role: _column(X, config[key]) for role, key in roles.items() if key in config}
+        # No model id: MLflow itself logs the returned metrics against the model.
+        stored = Stored(model.get_raw_model(), f"model {model.metadata.model_uuid}")
+        rows = Labelled.of(X, dataset.labels_data, **columns)
+        metrics, _ = log_evaluation(run_id, stored, rows, config.get("confidence_level"))
+        return EvaluationResult(
+            metrics, {"report": ReportArtifact(mlflow.get_artifact_uri(REPORT))}
+        )
+
+
+class ReportArtifact(EvaluationArtifact):
+    def _load_content_from_file(self, local_artifact_path: str) -> str:
+        return Path(local_artifact_path).read_text(encoding="utf-8")
+
+    def _save(self, output_artifact_path: str) -> None:
+        Path(output_artifact_path).write_text(self.content, encoding="utf-8")
+
+
+def _column(X: Any, name: str) -> Any:
+    if name not in getattr(X, "columns", ()):
+        raise ValueError(f"evaluator_config names the column {name!r}, which the data lack.")
+    return X[name]

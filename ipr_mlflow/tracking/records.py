@@ -1,0 +1,88 @@
+"""What a run records about its data, its model's settings and its assessment."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import mlflow
+import pandas as pd
+from mlflow.data.code_dataset_source import CodeDatasetSource
+from mlflow.data.meta_dataset import MetaDataset
+
+from ipr_mlflow.core.digest import digest
+from ipr_mlflow.core.schema import as_table
+from ipr_mlflow.learners import OUTCOMES
+from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.report.figures import figures
+from ipr_mlflow.report.page import render_report
+from ipr_mlflow.studies.assessment import Assessment
+from ipr_mlflow.tracking.flavor import source_of
+from ipr_mlflow.tracking.runs import log_metrics, log_series
+
+REPORT = "report.html"
+
+
+def data_name(source: str | None) -> str:
+    return Path(source or "table").name.removesuffix(".gz").rsplit(".", 1)[0]
+
+
+def log_data(X: Any, y: Any, source: str | None, context: str) -> None:
+    """The rows' name, origin and digest; never the rows themselves."""
+    origin = CodeDatasetSource({"source": source or "memory", "rows": str(len(X))})
+    dataset = MetaDataset(origin, data_name(source), digest(as_table(X), y))
+    mlflow.log_input(dataset, context)
+
+
+def log_csv(table: pd.DataFrame, file: str) -> None:
+    mlflow.log_text(table.to_csv(index=False), file)
+
+
+def model_params(model: ReliabilityRegressor) -> dict[str, Any]:
+    """The settings, with each stage's hyperparameters under its own prefix."""
+    params = model.get_params(deep=False)
+    for stage in ("outcome", "reliability"):
+        choice, chosen = params[stage], params.pop(f"{stage}_params") or {}
+        if not isinstance(choice, str):
+            params[stage] = " ".join(repr(choice).split())
+        elif choice in OUTCOMES:
+            chosen = OUTCOMES[choice].defaults(stage) | chosen
+        params |= {f"{stage}.{name}": value for name, value in chosen.items()}
+    return params | ({"outcome": source.uri} if (source := source_of(model)) else {})
+
+
+def log_trials(run_id: str, trials: pd.DataFrame) -> None:
+    """Trials are a table and stepped metrics, so that every run in the UI is a tested model."""
+    if trials.empty:
+        return
+    as_text = trials["params"].map(lambda params: json.dumps(params, default=str))
+    mlflow.log_table(trials.assign(params=as_text), "tuning_trials.json")
+    for stage, own in trials.groupby("stage"):
+        best = own["loss"].where(own["state"] == "complete").cummin().ffill()
+        log_series(run_id, {f"tuning/{stage}_loss": own["loss"], f"tuning/{stage}_best": best})
+
+
+def log_assessment(
+    run_id: str, assessment: Assessment, model_id: str | None, title: str, notes: Sequence[str]
+) -> dict[str, float]:
+    """Log the figures, the report and the metrics, and return the metrics."""
+    for name, figure in figures(assessment).items():
+        mlflow.log_figure(figure, f"figures/{name}.png")
+    mlflow.log_text(render_report(assessment, title, notes), REPORT)
+    level = {"confidence_level": assessment.confidence_level}
+    return log_metrics(run_id, assessment.metrics | level, model_id)
+
+
+def warn_if_seen(model: ReliabilityRegressor, X: Any, y: Any) -> list[str]:
+    """A note for the report, if some rows cannot test the model."""
+    seen = model.has_seen(X, y)
+    if not seen.any():
+        return []
+    note = (
+        f"{seen.sum():,} of these {len(seen):,} rows were used to fit or calibrate the model, "
+        "so the figures flatter it. Judge it on fresh rows."
+    )
+    warnings.warn(note, stacklevel=3)
+    mlflow.set_tag("ipr.rows_already_seen", int(seen.sum()))
+    return [note]

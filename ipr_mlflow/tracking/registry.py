@@ -1,0 +1,89 @@
+"""Find models, register them and move their aliases."""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+import mlflow
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model
+
+from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.studies.gate import Decision
+from ipr_mlflow.tracking.flavor import load_model
+from ipr_mlflow.tracking.runs import open_store
+
+DEFAULT_ALIAS = "champion"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A loaded model, and its id if this tracking store knows it."""
+
+    model: ReliabilityRegressor
+    uri: str
+    model_id: str | None = None
+    folder: str = ""
+
+
+def fetch(model_uri: str | Stored) -> Stored:
+    if isinstance(model_uri, Stored):
+        return model_uri
+    open_store()
+    folder = mlflow.artifacts.download_artifacts(str(model_uri))
+    model, model_id = load_model(folder), Model.load(folder).model_id
+    try:
+        model_id = model_id and mlflow.get_logged_model(model_id).model_id
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        model_id = None
+    return Stored(model, str(model_uri), model_id, folder)
+
+
+def name_in(model_uri: str) -> str | None:
+    """The registered name in `models:/NAME/VERSION` or `models:/NAME@ALIAS`."""
+    found = re.fullmatch(r"models:/([^/@]+)[/@].+", model_uri)
+    return found and found[1]
+
+
+def check_names(name: str | None, alias: str | None = None) -> None:
+    """Refuse now what the registry would refuse only after all the work."""
+    if name is not None and not re.fullmatch(r"[^/:]*[^/:\s][^/:]*", name):
+        raise ValueError(f"A model's name must not be empty or hold / or :, got {name!r}.")
+    if alias is not None and not re.fullmatch(r"(?!(?i:latest|v\d+)$)[\w-]+", alias):
+        raise ValueError(
+            f"An alias is made of letters, digits, _ and -, and is neither 'latest' nor like "
+            f"'v1', got {alias!r}."
+        )
+
+
+def register(model_uri: str, name: str, tags: dict[str, str] | None = None) -> str:
+    return str(mlflow.register_model(model_uri, name, tags=tags).version)
+
+
+def holder_of(name: str, alias: str) -> str | None:
+    """The version that has the alias now."""
+    version = MlflowClient().get_registered_model(name).aliases.get(alias)
+    return None if version is None else str(version)
+
+
+def apply_decision(name: str, version: str, alias: str, decision: Decision) -> list[str]:
+    """Tag the version with the reasons, move the alias if it passed, and say so."""
+    client = MlflowClient()
+    tags = {
+        "ipr.promotion": "passed" if decision.passed else "refused",
+        "ipr.promotion.alias": alias,
+        "ipr.promotion.reasons": " ".join(decision.reasons),
+    }
+    for key, value in tags.items():
+        client.set_model_version_tag(name, version, key, value)
+    if decision.passed:
+        client.set_registered_model_alias(name, alias, version)
+        return [f"Promoted: version {version} of {name} is now @{alias}.", *decision.reasons]
+    return [f"Refused: version {version} of {name} does not become @{alias}.", *decision.reasons]
+
+
+def serving_advice(model_uri: str) -> list[str]:
+    return [f"Serve: mlflow models serve -m {shlex.quote(model_uri)} --env-manager local -p 5001"]

@@ -1,0 +1,105 @@
+"""Open MLflow runs, and record things in them."""
+
+import os
+import re
+import shlex
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+import mlflow
+import numpy as np
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Metric
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a job did. `summary` says it in words."""
+
+    run_id: str | None = None
+    model_uri: str | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    summary: list[str] = field(default_factory=list)
+    version: str | None = None  # in the registry
+    promoted: bool | None = None
+    reasons: list[str] | None = None  # for or against promotion
+
+
+def open_store(experiment: str | None = None) -> None:
+    """Create a local store if there is none. Two processes that did so at once would crash."""
+    uri = mlflow.get_tracking_uri()
+    file = uri.removeprefix("sqlite:///").partition("?")[0]
+    with FileLock(f"{file}.lock") if uri.startswith("sqlite:///") else nullcontext():
+        client = MlflowClient()
+        client.search_experiments(max_results=1)
+        if uri.startswith("sqlite:///"):
+            client.search_registered_models(max_results=1)
+        if experiment and not is_project_run():
+            mlflow.set_experiment(experiment)
+
+
+def is_project_run() -> bool:
+    """Whether `mlflow run` has made the run already."""
+    return "MLFLOW_RUN_ID" in os.environ
+
+
+@contextmanager
+def job_run(job: str, name: str, resume: str | None = None) -> Iterator[str]:
+    """The id of the caller's run, that of `mlflow run`, or a new one that is failed on error."""
+    if active := mlflow.active_run():
+        yield active.info.run_id
+        return
+    open_store()
+    options = {} if is_project_run() else {"run_id": resume} if resume else {"run_name": name}
+    with mlflow.start_run(tags={"ipr.job": job}, **options) as run:
+        yield run.info.run_id
+
+
+def name_run(run_id: str, name: str) -> None:
+    MlflowClient().update_run(run_id, name=name)
+
+
+def log_params(params: Mapping[str, Any]) -> None:
+    # `mlflow run` has logged its own spelling of some, and a second spelling would be an error.
+    logged = mlflow.get_run(mlflow.active_run().info.run_id).data.params
+    fresh = {key: value for key, value in params.items() if key not in logged and value is not None}
+    mlflow.log_params({key: str(value)[:500] for key, value in fresh.items()})
+
+
+def log_metrics(
+    run_id: str, metrics: Mapping[str, float], model_id: str | None = None
+) -> dict[str, float]:
+    """Log, and return, those that are finite: NaN breaks the run's page."""
+    finite = {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
+    log_series(run_id, {name: [value] for name, value in finite.items()}, model_id)
+    return finite
+
+
+def log_series(run_id: str, series: Mapping[str, Any], model_id: str | None = None) -> None:
+    """Each sequence as a stepped metric."""
+    now = int(1000 * time.time())
+    points = [
+        Metric(name, float(value), now, step, model_id=model_id)
+        for name, values in series.items()
+        for step, value in enumerate(values)
+        if np.isfinite(value)
+    ]
+    MlflowClient().log_batch(run_id, points)
+
+
+def viewing_advice(run_id: str) -> list[str]:
+    uri, experiment = mlflow.get_tracking_uri(), mlflow.get_run(run_id).info.experiment_id
+    # Without the query, a fresh browser opens a view that has no runs.
+    page = f"/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    if uri.startswith("http"):
+        return [f"View:  {_without_password(uri).rstrip('/')}{page}"]
+    store = shlex.quote(_without_password(uri))
+    return [f"View:  mlflow ui --backend-store-uri {store}", f"       http://127.0.0.1:5000{page}"]
+
+
+def _without_password(uri: str) -> str:
+    return re.sub(r"(?<=://)([^/:@]*):[^/]*@", r"\1@", uri)

@@ -1,0 +1,113 @@
+"""`train`: tune, fit, test and log a model as one run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import mlflow
+from sklearn.base import clone
+
+from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.report.wording import headline_metrics, verdict
+from ipr_mlflow.studies.labelled import Labelled
+from ipr_mlflow.studies.training import split_off_test, train_and_test
+from ipr_mlflow.tracking import records, registry, runs
+from ipr_mlflow.tracking.flavor import log_model, source_of
+from ipr_mlflow.tracking.promoting import pass_through_gate
+from ipr_mlflow.tracking.runs import Result
+
+
+def train(
+    model: ReliabilityRegressor,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    by: Any = None,
+    outcome_data: tuple[Any, Any] | None = None,
+    test: tuple[Any, Any] | Labelled | None = None,
+    test_share: float = 0.2,
+    n_trials: int | None = None,
+    timeout: float | None = None,
+    storage: Any = None,
+    refit: bool = False,
+    register: str | None = None,
+    promote: bool = False,
+    alias: str = registry.DEFAULT_ALIAS,
+    allow_pickle: bool = False,
+    source: str | None = None,
+    notes: Sequence[str] = (),
+) -> Result:
+    """Tune and fit `model`, judge it on test rows, and log it with its metrics and report.
+
+    Parameters
+    ----------
+    groups, time, sample_weight, outcome_data : as in `fit`.
+    by : one value per row, by which the report splits its results.
+    test, test_share : the pair (X, y) to test on, or else the share of rows to set aside.
+    n_trials, timeout, storage : as in `tune`; `n_trials=0` does not tune.
+    refit : log a model fitted on every row, in place of the one that was tested.
+    register : the name under which to register the model.
+    promote : give the new version `alias` if the tested model passes the checks of `promote`.
+    source, notes : where the rows came from, and lines for the top of the report.
+    """
+    if promote and not register:
+        raise ValueError("promote moves an alias in the registry, so it needs register too.")
+    registry.check_names(register, alias)
+    rows = Labelled.of(X, y, groups=groups, time=time, sample_weight=sample_weight, by=by)
+    if test is None:
+        rows, test = split_off_test(rows, test_share, model.random_state)
+    elif not isinstance(test, Labelled):
+        test = Labelled.of(*test)
+
+    attached, name = source_of(model), records.data_name(source)
+    links = {"ipr.source_model": attached.uri} if attached else {}
+    stages = [stage for stage in (model.outcome, model.reliability) if isinstance(stage, str)]
+    with runs.job_run("attach" if attached else "train", " ".join([name, *stages])) as run_id:
+        mlflow.set_tags(links)
+        records.log_data(rows.X, rows.y, source, "training")
+        records.log_data(test.X, test.y, source, "testing")
+        tuning = {"n_trials": n_trials, "timeout": timeout, "storage": storage, "progress": True}
+        trained = train_and_test(model, rows, test, outcome_data, **tuning)
+        tested = logged = trained.model
+        notes = [
+            f"Fitted on {len(rows):,} rows of {name} and tested on {len(test):,} others.",
+            *notes,
+            *records.warn_if_seen(tested, test.X, test.y),
+        ]
+        if refit:
+            logged = _refitted(tested, rows, test, outcome_data)
+            notes.append("The logged model was refitted on every row after this test.")
+
+        sizes = {"train_rows": len(rows), "test_rows": len(test), "refit": refit}
+        runs.log_params(records.model_params(tested) | sizes | {"target": tested.target_name_})
+        info = log_model(logged, allow_pickle=allow_pickle)
+        records.log_trials(run_id, trained.trials)
+        title = f"Reliability of {register or name}"
+        metrics = records.log_assessment(run_id, trained.assessment, info.model_id, title, notes)
+        summary = [*notes, *verdict(trained.assessment), "", *headline_metrics(metrics), ""]
+        result = Result(run_id, info.model_uri, metrics)
+        if register:
+            # Last of all, so that a run that fails leaves nothing in the registry.
+            version = registry.register(info.model_uri, register, links)
+            result = replace(result, model_uri=f"models:/{register}/{version}", version=version)
+            summary.append(f"Registered as version {version} of {register}.")
+            if promote:
+                decision, lines = pass_through_gate(tested, test, register, version, alias)
+                result = replace(result, promoted=decision.passed, reasons=decision.reasons)
+                summary += lines
+        advice = runs.viewing_advice(run_id) + registry.serving_advice(str(result.model_uri))
+        return replace(result, summary=summary + advice)
+
+
+def _refitted(
+    model: ReliabilityRegressor, rows: Labelled, test: Labelled, outcome_data: Any
+) -> ReliabilityRegressor:
+    everything = rows + test
+    for role, values in rows.fit_options.items():
+        if values is not None and everything.fit_options[role] is None:
+            raise ValueError(f"refit needs {role} for the test rows too. Use test_share instead.")
+    options = everything.fit_options | {"outcome_data": outcome_data}
+    return clone(model).fit(everything.X, everything.y, **options)

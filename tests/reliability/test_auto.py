@@ -1,0 +1,141 @@
+"""`auto` on data whose truth is known, and on each case that breaks a naive version of it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.dummy import DummyRegressor
+from sklearn.frozen import FrozenEstimator
+
+from ipr_mlflow import ReliabilityRegressor
+from ipr_mlflow.core.folds import k_folds
+from ipr_mlflow.core.inputs import Reader
+from ipr_mlflow.core.metrics import correlation, error_bins, reliability_metrics
+from ipr_mlflow.data import noisy_middle, noisy_middle_std
+from ipr_mlflow.learners import make_learner
+from ipr_mlflow.reliability.auto import held_out_signals
+from ipr_mlflow.reliability.base import gather_evidence
+from tests.samples import coverage, line
+
+
+def fit(X, y, outcome="xgb", **options):
+    model = ReliabilityRegressor(outcome, confidence_level=0.9, random_state=0)
+    return model.fit(X, y, **options)
+
+
+@pytest.mark.parametrize("with_outcome_data", [False, True])
+def test_no_signal_depends_on_the_target_of_the_row_or_of_its_group(with_outcome_data):
+    X, y = line(200)
+    reader, group = Reader(X, keep_table=True), np.arange(200) // 4
+    rows = reader.labelled(X, y, groups=group)
+    frozen = make_learner(FrozenEstimator(DummyRegressor().fit(X, y)), "outcome", None, 0)
+    own = reader.labelled(*line(seed=1)) if with_outcome_data else None
+    before, after = (
+        np.hstack(
+            held_out_signals(gather_evidence(frozen, r, k_folds(r.units, 10), outcome_rows=own))
+        )
+        for r in (rows, rows.but(target=rows.target + 100 * (group == 7)))
+    )
+    np.testing.assert_array_equal(before[group == 7], after[group == 7])
+    assert (before != after).any(axis=1).mean() > 0.7
+
+
+def test_it_finds_the_noisy_middle():
+    X, y = noisy_middle(4000, random_state=1)
+    outputs = fit(*noisy_middle(random_state=0)).predict_reliability(X)
+    assert correlation(outputs.expected_error, noisy_middle_std(X.x)) > 0.93
+    for part in (X.x.abs() <= 0.5, X.x.abs() > 0.5):
+        assert coverage(outputs[part], y[part]) == pytest.approx(0.9, abs=0.045)
+
+
+def test_it_sees_where_the_outcome_model_is_biased():
+    X, _ = line(3000)
+    y = np.sin(9 * X.a) + np.random.default_rng(0).normal(0, 0.05, 3000)
+    metrics = reliability_metrics(
+        y[1000:], fit(X[:1000], y[:1000], "lr").predict_reliability(X[1000:]), 0.9
+    )
+    assert metrics["reliability_corr"] > 0.95
+    assert metrics["interval_width"] < 0.25 < metrics["outcome_mae"]
+
+
+def test_the_intervals_shape_follows_the_row():
+    X, _ = line(6000)
+    y = np.sign(X.a - 0.5) * (np.random.default_rng(0).exponential(1, 6000) - 1)
+    outputs = fit(X, y, "lr").predict_reliability(X)
+    lean = outputs.upper + outputs.lower - 2 * outputs.prediction  # ±1.05 in truth
+    assert lean[X.a > 0.55].mean() > 0.6
+    assert lean[X.a < 0.45].mean() < -0.6
+
+
+def test_with_nothing_to_learn_it_is_constant_and_says_so():
+    X, y = line(3000, even=True)
+    with pytest.warns(UserWarning, match="same expected error"):
+        outputs = fit(X, y, "lr").predict_reliability(X)
+    assert outputs.expected_error.nunique() == 1
+    assert np.ptp(outputs.upper - outputs.lower) < 1e-9
+
+
+def test_duplicated_rows():
+    (X, y), (X_new, y_new) = line(400), line(2000, seed=1)
+    outputs = fit(pd.concat([X, X]), pd.concat([y, y])).predict_reliability(X_new)
+    assert coverage(outputs, y_new) > 0.86
+
+
+def test_new_groups():
+    def patients(seed):
+        X, y = line(150, seed)
+        X, y = X.loc[X.index.repeat(8)], y.repeat(8)
+        jitter = np.random.default_rng(seed).normal(0, 0.003, (len(X), 4))
+        return X + jitter[:, :3], y + jitter[:, 3]
+
+    (X, y), (X_new, y_new) = patients(0), patients(1)
+    assert coverage(fit(X, y).predict_reliability(X_new), y_new) < 0.6
+    assert coverage(fit(X, y, groups=X.index).predict_reliability(X_new), y_new) > 0.85
+
+
+def test_later_times():
+    X, _ = line(2400)
+    random, X["day"] = np.random.default_rng(0), np.arange(2400) // 12
+    y = X.a + random.normal(0, 1, 200)[X.day] + random.normal(0, 0.1, 2400)
+    past, future = X.day < 140, X.day >= 140
+    shuffled, in_time = (fit(X[past], y[past], time=time) for time in (None, X.day[past]))
+    assert coverage(shuffled.predict_reliability(X[future]), y[future]) < 0.6
+    assert coverage(in_time.predict_reliability(X[future]), y[future]) > 0.82
+
+
+@pytest.mark.parametrize("change", [{"still": 1.0}, {"a": 999_999}])
+def test_a_value_far_outside_the_training_range_gets_no_wild_estimate(change):
+    X, y = line()
+    X["still"] = 0.1
+    model = fit(X, y)
+    usual, wild = (model.predict_reliability(rows) for rows in (X, X.assign(**change)))
+    assert wild.expected_error.max() < 2 * usual.expected_error.max()
+    assert wild.unfamiliar.all()
+
+
+def test_one_wild_cell_in_training_changes_little():
+    X, y = line(800)
+    X_new, y_new = line(1000, seed=1)
+    X.loc[0, "b"] = 999_999
+    outputs = fit(X, y).predict_reliability(X_new)
+    actual = np.abs(y_new - outputs.prediction).mean()
+    assert outputs.expected_error.mean() == pytest.approx(actual, rel=0.15)
+
+
+def test_mostly_zero_targets_are_covered_in_every_fifth_of_expected_error():
+    X, _ = line(9000)
+    random = np.random.default_rng(0)
+    y = (random.random(9000) < 0.6 * X.a**2) * random.exponential(10, 9000)
+    outputs = fit(X[:4000], y[:4000]).predict_reliability(X[4000:])
+    for _, part in outputs.groupby(error_bins(outputs.expected_error)):
+        assert coverage(part, y[part.index]) > 0.85
+
+
+def test_heavy_tails_do_not_drown_the_estimate():
+    X, _ = line(3000)
+    y = (0.2 + X.a) * np.random.default_rng(0).standard_t(2, 3000)
+    assert (
+        correlation(
+            fit(X, y, "lr").predict_reliability(line(seed=1)[0]).expected_error, line(seed=1)[0].a
+        )
+        > 0.7
+    )

@@ -1,0 +1,86 @@
+import pandas as pd
+import pytest
+from optuna.distributions import FloatDistribution
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
+
+from ipr_mlflow import ReliabilityRegressor, tune
+from ipr_mlflow.tuning import tune_with_history
+from ipr_mlflow.tuning.search import Search
+from tests.samples import line
+
+X, Y = line(300)
+SPACE = {"x": FloatDistribution(-5, 5)}
+
+
+def test_both_stages_start_from_the_defaults_and_end_at_their_best_trial():
+    model = ReliabilityRegressor("knn", "rt", random_state=0)
+    tuned, trials = tune_with_history(model, X, Y, n_trials=8)
+    assert model.outcome_params is None
+    assert not hasattr(tuned, "outcome_")
+    assert trials.params[0] == {"n_neighbors": 8}
+    for stage, own in trials.groupby("stage"):
+        complete = own[own.state == "complete"]
+        assert len(own) == 8
+        assert getattr(tuned, f"{stage}_params") == complete.params[complete.loss.idxmin()]
+    assert tuned.fit(X, Y).outcome_.estimator.n_neighbors == tuned.outcome_params["n_neighbors"]
+
+
+def test_auto_is_tuned_too():
+    tuned = tune(ReliabilityRegressor("lr", random_state=0), X, Y, n_trials=2)
+    assert set(tuned.reliability_params) == {"max_depth", "learning_rate", "min_leaf_rows"}
+
+
+def test_a_network_is_tuned_on_its_four_settings():
+    pytest.importorskip("torch")
+    model = ReliabilityRegressor("mlp_ml", "variance", outcome_params={"n_members": 2})
+    _, trials = tune_with_history(model, X[:90], Y[:90], n_trials=2, random_state=0)
+    searched = {"hidden_units", "variance_units", "alpha", "variance_alpha"}
+    assert set(trials.params[1]) == searched | {"n_members"}
+    assert None not in trials.params[1].values()
+
+
+def test_a_resumed_search_repeats_nothing_and_ends_where_an_unbroken_one_does(tmp_path):
+    tried = []
+
+    def objective(params):
+        tried.append(params["x"])
+        yield params["x"] ** 2
+
+    unbroken, _ = Search(9, seed=1).run(objective, SPACE, {"x": 4})
+    for n_trials in (4, 9):
+        resumed, _ = Search(n_trials, 1, storage=tmp_path / "log").run(objective, SPACE, {"x": 4})
+    assert tried[:9] == tried[9:]
+    assert resumed == unbroken
+
+
+def test_hopeless_trials_are_pruned():
+    _, trials = Search(15, 0).run(lambda params: [params["x"] ** 2] * 3, SPACE, {"x": 0})
+    assert "pruned" in set(trials.state)
+
+
+def test_stored_trials_are_not_reused_for_other_data(tmp_path):
+    model, options = ReliabilityRegressor("knn", "constant"), {"storage": tmp_path / "log"}
+    first, again, other = (
+        tune_with_history(model, X, y, n_trials=2, **options)[1] for y in (Y, Y, 10 * Y)
+    )
+    pd.testing.assert_frame_equal(first, again)
+    assert other.loss.tolist() == pytest.approx((10 * first.loss).tolist())
+
+
+def test_a_spent_time_limit_leaves_the_defaults():
+    tuned = tune(ReliabilityRegressor("knn", "constant"), X, Y, timeout=1e-9)
+    assert tuned.outcome_params == {"n_neighbors": 8}
+
+
+def test_a_users_estimator_is_tuned_only_with_a_search_space_and_a_frozen_one_never():
+    def params(outcome, **options):
+        model = ReliabilityRegressor(outcome, "constant", random_state=0)
+        return tune(model, X, Y, n_trials=5, **options).outcome_params
+
+    space = {"alpha": [0.1, 1e6]}
+    assert params(Ridge(alpha=1e6)) is None
+    assert params(Ridge(alpha=1e6), search_space=space) == {"alpha": 0.1}
+    assert params(FrozenEstimator(Ridge().fit(X, Y)), search_space=space) is None
+    with pytest.raises(ValueError, match="search_space names"):
+        params(Ridge(), search_space={"depth": (1, 3)})
