@@ -66,7 +66,7 @@ def cli(store, capsys):
         capsys.readouterr()
         code = main([str(word) for word in words])
         out, err = capsys.readouterr()
-        assert code == status, err
+        assert code == status, out + err
         assert "Traceback" not in err
         return json.loads(out) if "--json" in words else out + err
 

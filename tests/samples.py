@@ -1,5 +1,6 @@
 """Data and helpers that tests in several folders share."""
 
+import json
 import os
 import signal
 import socket
@@ -58,6 +59,25 @@ def assert_sound(outputs):
 def assert_same(first, second, rtol=1e-9):
     assert list(first) == list(second)
     np.testing.assert_allclose(first.to_numpy(float), second.to_numpy(float), rtol=rtol, atol=1e-12)
+
+
+def records(X):
+    return json.loads(X.to_json(orient="records", date_format="iso", double_precision=15))
+
+
+def without(*modules):
+    """The start of a script in which these modules are not installed."""
+    return f"""
+import sys
+class Absent:
+    def find_spec(self, name, *_):
+        if name in {modules}:
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Absent())
+import importlib.util
+find_spec = importlib.util.find_spec
+importlib.util.find_spec = lambda name, *more: None if name in {modules} else find_spec(name, *more)
+"""
 
 
 def free_port():

@@ -115,15 +115,14 @@ def test_a_text_column_with_50_000_values():
 
 
 def test_more_columns_than_rows():
-    X = np.random.default_rng(0).normal(size=(1080, 300))
-    y = X[:, 0] + 0.3 * np.random.default_rng(1).normal(size=1080)
-    outputs = (
-        ReliabilityRegressor("lr", random_state=0)
-        .fit(X[:80], y[:80])
-        .predict_reliability(X[80:], 0.9)
-    )
-    assert_sound(outputs)
-    assert coverage(outputs, y[80:]) > 0.84
+    covered = []
+    for random in map(np.random.default_rng, range(6)):
+        X = random.normal(size=(580, 300))
+        y = X[:, 0] + 0.3 * random.normal(size=580)
+        model = ReliabilityRegressor("lr", cv=5, random_state=0).fit(X[:80], y[:80])
+        assert_sound(outputs := model.predict_reliability(X[80:], 0.9))
+        covered.append(coverage(outputs, y[80:]))
+    assert np.mean(covered) > 0.87
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 5, 12])

@@ -143,6 +143,7 @@ def _training_options(arguments: Namespace, data: Dataset) -> dict[str, Any]:
         "source": data.source,
         "notes": [unlabelled_note(data)] if data.n_unlabelled else [],
     }
+    assert data.y is not None
     kinds, target = Schema.of(data.X).kinds, data.y.name
     if arguments.test:
         test = read(arguments, arguments.test, kinds, target)

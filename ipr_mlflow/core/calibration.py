@@ -12,6 +12,7 @@ import pandas as pd
 
 from ipr_mlflow.core.rows import Rows
 
+LOWEST_LEVEL = 0.3  # which even two rows support, for calls that need no interval
 RARE_ROWS = 50  # values of `calibrate_by` with fewer rows share one pool
 
 

@@ -85,7 +85,7 @@ class Encoder:
         for column in self._of("date"):
             dates = as_dates(table[column.name]).tz_convert(column.zone)
             days = (dates.tz_localize(None) - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(days=1)
-            blocks += [days, dates.month, dates.dayofweek, dates.hour]
+            blocks += [days, dates.month, dates.day_of_week, dates.hour]
         for vocabulary, rank in zip(self.vocabularies, ranks, strict=True):
             if vocabulary.n_indicators in (0, MAX_INDICATORS):
                 blocks.append(rank)

@@ -16,6 +16,7 @@ from ipr_mlflow.reliability.refits import has_closed_form
 from ipr_mlflow.reliability.scores import REFITS, REFITS_PER_ROW, Reference, Scores
 
 MAX_REFIT_ROWS = 500
+PROBE_ROWS = 40
 
 
 class ScoreMap:
@@ -104,13 +105,23 @@ class Heuristic(Scored):
             )
 
     def fit(self, evidence: Evidence) -> Estimate:
+        self.probe = evidence.held_out.sample(PROBE_ROWS, evidence.seed)
         self.reference = Reference(evidence.final.model, evidence.final.rows, evidence.seed)
-        # Scoring one row builds the parts that this score needs, so that they are saved with it.
-        self.score(evidence.held_out[:1], evidence.final.model)
+        # Scoring builds the parts that this score needs, so that they are saved with it.
+        self.score(self.probe[:1], evidence.final.model)
+        self.level = self._level(self.reference)
         return super().fit(evidence)
 
     def score_held_out(self, fitted: Fitted, rows: Rows, seed: int) -> np.ndarray:
-        return Scores(Reference(fitted.model, fitted.rows, seed), rows)[self.name]
+        reference = Reference(fitted.model, fitted.rows, seed)
+        return Scores(reference, rows)[self.name] * self.level / self._level(reference)
 
     def score(self, rows: Rows, outcome: Learner) -> np.ndarray:
         return Scores(self.reference, rows)[self.name]
+
+    def _level(self, reference: Reference) -> float:
+        """A fold's model has fewer rows, so refits move it more. This measures by how much."""
+        if self.name not in REFITS or self.name == "lcv":
+            return 1.0
+        probe = self.probe.but(prediction=reference.model.predict(self.probe))
+        return float(np.abs(Scores(reference, probe)[self.name]).mean()) or 1.0

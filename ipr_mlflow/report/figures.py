@@ -143,11 +143,11 @@ def _error_name(assessment: Assessment) -> str:
     return "relative error" if assessment.relative else "error"
 
 
-def _error_ticks(assessment: Assessment) -> Callable[[float, int], str]:
+def _error_ticks(assessment: Assessment) -> Callable[[float, float], str]:
     return _percent_ticks if assessment.relative else lambda value, _: f"{value:,.10g}"
 
 
-def _percent_ticks(share: float, _position: int) -> str:
+def _percent_ticks(share: float, _position: float) -> str:
     return round_percent(share)
 
 

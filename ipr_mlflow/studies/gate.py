@@ -122,7 +122,7 @@ def _check_score(
     ours = interval_scores(target, candidate["lower"], candidate["upper"], level)
     found = f"The interval score is {number(ours.mean())}"
     if holder is None:
-        return Check(True, f"{found}, and there is no current holder to compare with.")
+        return Check(True, f"{found}, and there is no current holder with intervals to compare.")
     theirs = interval_scores(target, holder["lower"], holder["upper"], level)
     gap = bootstrap.mean(ours - theirs)
     outcome = "worse" if gap.low > 0 else "better" if gap.high < 0 else "no different"

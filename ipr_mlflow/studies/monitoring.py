@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from ipr_mlflow.core.calibration import LOWEST_LEVEL
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.core.values import as_numbers
 from ipr_mlflow.regressor import ReliabilityRegressor
@@ -74,8 +75,7 @@ def watch(
     starts = None if time is None else period_starts(per_row(time, "time", len(table)), period)
     target = np.nan if y is None else as_numbers(per_row(y, "y", len(table), gaps=True))
 
-    # Nothing here depends on the level, and every model can give this one.
-    outputs = model.predict_reliability(table, 0.3).reset_index(drop=True)
+    outputs = model.predict_reliability(table, LOWEST_LEVEL).reset_index(drop=True)
     rows = outputs.assign(error=(target - outputs["prediction"]).abs())
     row_variance = _row_variance(model, table.iloc[sample_index(len(table), SPREAD_ROWS, seed)])
     band = Band(row_variance, row_variance / len(model.calibration_.scores) + MISFIT**2)

@@ -32,6 +32,13 @@ def split_off_test(rows: Labelled, share: float, random_state: Any) -> tuple[Lab
     return rows[train], rows[test]
 
 
+def share_since(holder: ReliabilityRegressor, rows: Labelled) -> float:
+    """The share of rows that are later in time than every row which `holder` has seen."""
+    assert rows.time is not None
+    seen = holder.has_seen(rows.X, rows.y)
+    return float((rows.time > rows.time[seen].max()).mean()) if seen.any() else 1.0
+
+
 def train_and_test(
     model: ReliabilityRegressor,
     train: Labelled,

@@ -114,6 +114,8 @@ def _load(folder: Path) -> ReliabilityRegressor:
             "Use `attach` to add reliability to it."
         )
     stored = flavors[FLAVOR_NAME]
+    if not {"file", "format_version", "sha256"} <= set(stored or ()):
+        raise ValueError("The model's MLmodel file is damaged. Copy or download the model again.")
     if _is_pickle(stored) and str(folder / "code") not in sys.path:
         sys.path.append(str(folder / "code"))
     model = read_estimator(folder, stored)
@@ -127,8 +129,8 @@ def _is_pickle(stored: dict[str, Any]) -> bool:
 
 
 def _metadata(model: ReliabilityRegressor) -> dict[str, Any]:
-    stages = {"outcome": model.outcome_, "reliability": model.reliability_}
-    keepers = [stage for stage, fitted in stages.items() if fitted.keeps_rows]
+    stages = {"outcome": model.outcome_.keeps_rows, "reliability": model.reliability_.keeps_rows}
+    keepers = [stage for stage, keeps in stages.items() if keeps]
     metadata = {
         "keeps_training_rows": bool(keepers),
         "training_rows_kept_by": keepers,

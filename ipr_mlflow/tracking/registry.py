@@ -2,7 +2,9 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import mlflow
 from mlflow import MlflowClient
@@ -11,7 +13,7 @@ from mlflow.models import Model
 
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.studies.gate import Decision
-from ipr_mlflow.tracking.flavor import load_model
+from ipr_mlflow.tracking.flavor import FLAVOR_NAME, load_model
 from ipr_mlflow.tracking.runs import open_store
 
 DEFAULT_ALIAS = "champion"
@@ -33,11 +35,7 @@ def fetch(model_uri: str | Stored) -> Stored:
     open_store()
     folder = mlflow.artifacts.download_artifacts(str(model_uri))
     model, model_id = load_model(folder), Model.load(folder).model_id
-    try:
-        model_id = model_id and mlflow.get_logged_model(model_id).model_id
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
+    if model_id and not _if_found(mlflow.get_logged_model, model_id):
         model_id = None
     return Stored(model, str(model_uri), model_id, folder)
 
@@ -63,10 +61,14 @@ def register(model_uri: str, name: str, tags: dict[str, str] | None = None) -> s
     return str(mlflow.register_model(model_uri, name, tags=tags).version)
 
 
-def holder_of(name: str, alias: str) -> str | None:
-    """The version that has the alias now."""
-    version = MlflowClient().get_registered_model(name).aliases.get(alias)
-    return None if version is None else str(version)
+def load_holder(name: str, alias: str) -> ReliabilityRegressor | None:
+    """The model that has the alias now, unless it has no intervals to compare with."""
+    open_store()
+    registered = _if_found(MlflowClient().get_registered_model, name)
+    if registered is None or alias not in registered.aliases:
+        return None
+    folder = mlflow.artifacts.download_artifacts(f"models:/{name}@{alias}")
+    return load_model(folder) if FLAVOR_NAME in Model.load(folder).flavors else None
 
 
 def apply_decision(name: str, version: str, alias: str, decision: Decision) -> list[str]:
@@ -87,3 +89,12 @@ def apply_decision(name: str, version: str, alias: str, decision: Decision) -> l
 
 def serving_advice(model_uri: str) -> list[str]:
     return [f"Serve: mlflow models serve -m {shlex.quote(model_uri)} --env-manager local -p 5001"]
+
+
+def _if_found(get: Callable[[str], Any], key: str) -> Any:
+    try:
+        return get(key)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None

@@ -9,6 +9,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
+from ipr_mlflow.core.calibration import LOWEST_LEVEL
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 
@@ -36,7 +37,7 @@ def signature(model: ReliabilityRegressor) -> ModelSignature:
     schema, inputs = model.reader_.schema, None
     if schema.named and all(isinstance(name, str) and name for name in schema.names):
         inputs = Schema([ColSpec(AnyType(), name) for name in schema.names])
-    outputs = model.predict_reliability(input_example(model).head(0))
+    outputs = model.predict_reliability(input_example(model).head(0), LOWEST_LEVEL)
     kinds = {"f": "double", "b": "boolean"}
     return ModelSignature(
         inputs,

@@ -9,12 +9,14 @@ from sklearn.base import clone
 
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.report.wording import headline_metrics, verdict
+from ipr_mlflow.studies.gate import check_promotion
 from ipr_mlflow.studies.labelled import Labelled
-from ipr_mlflow.studies.training import split_off_test, train_and_test
+from ipr_mlflow.studies.training import share_since, split_off_test, train_and_test
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.flavor import log_model, source_of
-from ipr_mlflow.tracking.promoting import pass_through_gate
 from ipr_mlflow.tracking.runs import Result
+
+TEST_SHARE = 0.2
 
 
 def train(
@@ -28,7 +30,7 @@ def train(
     by: Any = None,
     outcome_data: tuple[Any, Any] | None = None,
     test: tuple[Any, Any] | Labelled | None = None,
-    test_share: float = 0.2,
+    test_share: float | None = None,
     n_trials: int | None = None,
     timeout: float | None = None,
     storage: Any = None,
@@ -46,7 +48,8 @@ def train(
     ----------
     groups, time, sample_weight, outcome_data : as in `fit`.
     by : one value per row, by which the report splits its results.
-    test, test_share : the pair (X, y) to test on, or else the share of rows to set aside.
+    test, test_share : the pair (X, y) to test on, or else the share of rows to set aside: 0.2,
+        or with `promote` and `time` at most the rows that are newer than the holder.
     n_trials, timeout, storage : as in `tune`; `n_trials=0` does not tune.
     refit : log a model fitted on every row, in place of the one that was tested.
     register : the name under which to register the model.
@@ -57,10 +60,15 @@ def train(
         raise ValueError("promote moves an alias in the registry, so it needs register too.")
     registry.check_names(register, alias)
     rows = Labelled.of(X, y, groups=groups, time=time, sample_weight=sample_weight, by=by)
+    holder = registry.load_holder(register, alias) if register and promote else None
     if test is None:
-        rows, test = split_off_test(rows, test_share, model.random_state)
-    elif not isinstance(test, Labelled):
-        test = Labelled.of(*test)
+        share = _usual_share(rows, holder) if test_share is None else test_share
+        everything, (rows, test) = rows, split_off_test(rows, share, model.random_state)
+    else:
+        test = test if isinstance(test, Labelled) else Labelled.of(*test)
+        everything = rows + test
+    if refit:
+        _check_refit(rows, everything)
 
     attached, name = source_of(model), records.data_name(source)
     links = {"ipr.source_model": attached.uri} if attached else {}
@@ -78,7 +86,8 @@ def train(
             *records.warn_if_seen(tested, test.X, test.y),
         ]
         if refit:
-            logged = _refitted(tested, rows, test, outcome_data)
+            options = everything.fit_options | {"outcome_data": outcome_data}
+            logged = clone(tested).fit(everything.X, everything.y, **options)
             notes.append("The logged model was refitted on every row after this test.")
 
         sizes = {"train_rows": len(rows), "test_rows": len(test), "refit": refit}
@@ -95,19 +104,23 @@ def train(
             result = replace(result, model_uri=f"models:/{register}/{version}", version=version)
             summary.append(f"Registered as version {version} of {register}.")
             if promote:
-                decision, lines = pass_through_gate(tested, test, register, version, alias)
+                decision = check_promotion(
+                    tested, holder, test.X, test.y, time=test.time, groups=test.groups
+                )
                 result = replace(result, promoted=decision.passed, reasons=decision.reasons)
-                summary += lines
+                summary += registry.apply_decision(register, version, alias, decision)
         advice = runs.viewing_advice(run_id) + registry.serving_advice(str(result.model_uri))
         return replace(result, summary=summary + advice)
 
 
-def _refitted(
-    model: ReliabilityRegressor, rows: Labelled, test: Labelled, outcome_data: Any
-) -> ReliabilityRegressor:
-    everything = rows + test
+def _usual_share(rows: Labelled, holder: ReliabilityRegressor | None) -> float:
+    """A candidate that lacked recent rows which the holder has seen would lose to it unfairly."""
+    if holder is None or rows.time is None:
+        return TEST_SHARE
+    return min(share_since(holder, rows), TEST_SHARE) or TEST_SHARE
+
+
+def _check_refit(rows: Labelled, everything: Labelled) -> None:
     for role, values in rows.fit_options.items():
         if values is not None and everything.fit_options[role] is None:
             raise ValueError(f"refit needs {role} for the test rows too. Use test_share instead.")
-    options = everything.fit_options | {"outcome_data": outcome_data}
-    return clone(model).fit(everything.X, everything.y, **options)

@@ -58,8 +58,8 @@ def test_it_sees_where_the_outcome_model_is_biased():
 
 
 def test_the_intervals_shape_follows_the_row():
-    X, _ = line(6000)
-    y = np.sign(X.a - 0.5) * (np.random.default_rng(0).exponential(1, 6000) - 1)
+    X, _ = line(10_000)
+    y = np.sign(X.a - 0.5) * (np.random.default_rng(0).exponential(1, 10_000) - 1)
     outputs = fit(X, y, "lr").predict_reliability(X)
     lean = outputs.upper + outputs.lower - 2 * outputs.prediction  # ±1.05 in truth
     assert lean[X.a > 0.55].mean() > 0.6
@@ -94,12 +94,13 @@ def test_new_groups():
 
 def test_later_times():
     X, _ = line(2400)
-    random, X["day"] = np.random.default_rng(0), np.arange(2400) // 12
-    y = X.a + random.normal(0, 1, 200)[X.day] + random.normal(0, 0.1, 2400)
-    past, future = X.day < 140, X.day >= 140
-    shuffled, in_time = (fit(X[past], y[past], time=time) for time in (None, X.day[past]))
+    random, day = np.random.default_rng(0), np.arange(2400) // 8
+    X["b"], X["c"] = random.normal(size=(2, 300))[:, day]  # the day's weather
+    y = X.a + random.normal(0, 1, 300)[day] + random.normal(0, 0.1, 2400)
+    past, future = day < 150, day >= 150
+    shuffled, in_time = (fit(X[past], y[past], time=time) for time in (None, day[past]))
     assert coverage(shuffled.predict_reliability(X[future]), y[future]) < 0.6
-    assert coverage(in_time.predict_reliability(X[future]), y[future]) > 0.82
+    assert coverage(in_time.predict_reliability(X[future]), y[future]) > 0.85
 
 
 @pytest.mark.parametrize("change", [{"still": 1.0}, {"a": 999_999}])

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.core.metrics import reliability_metrics
 from ipr_mlflow.studies.gate import check_promotion
+from tests.samples import line
 from tests.studies.orders import fitted, noisy_when_large, orders
 
 TRAINING = orders(4000, 0, noisy_when_large)
@@ -90,3 +92,14 @@ def test_refusal_rates(sharp, n_rows, true_coverage, lowest, highest):
         refused.append(not check_promotion(sharp, None, X[:n_rows], y, seed=seed).passed)
     print(f"\n{n_rows} rows, true coverage {true_coverage}: refused {np.mean(refused):.1%}")
     assert lowest <= np.mean(refused) <= highest
+
+
+def test_rows_that_either_model_has_seen_are_left_out():
+    X, y = line(900)
+    candidate, holder = (
+        ReliabilityRegressor("lr", "constant").fit(X[part], y[part])
+        for part in (slice(200), slice(200, 500))
+    )
+    decision = check_promotion(candidate, holder, X, y)
+    assert "Left out 500 rows" in decision.reasons[-1]
+    assert decision.metrics == check_promotion(candidate, holder, X[500:], y[500:]).metrics

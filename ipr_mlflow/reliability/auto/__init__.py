@@ -30,7 +30,7 @@ class Auto(Method):
     def fit(self, evidence: Evidence) -> Estimate:
         rows = evidence.held_out
         # Errors that are mere rounding have patterns too, but none worth learning.
-        errs = rows.error.mean() > 1e-12 * np.ptp(rows.target)
+        errs = rows.error.mean() > 1e-7 * np.ptp(rows.target)
         if errs and len(rows) >= MIN_ROWS and np.ptp(rows.units):
             if "signals" not in evidence.cache:
                 evidence.cache["signals"] = held_out_signals(evidence)

@@ -18,7 +18,7 @@ from ipr_mlflow.reliability.auto.witness import Signals
 
 LEVELS = np.array([0.05, 0.5, 0.95])
 MIN_CORRELATION = 0.04
-SNAP = 0.05  # of the scale
+SNAP = 0.03  # of the scale
 
 
 class Inputs(NamedTuple):
@@ -99,8 +99,10 @@ class Shape:
             quantiles[:, k] = plain
             if trainer.gains(*(scale * pinball(level, ratio - fitted) for fitted in (plain, rich))):
                 self.weights[:, k], quantiles[:, k] = weights, rich
+        # A tail shows in few of a leaf's rows, so these leaves must be larger.
+        leaves = {"min_child_weight": 4 * trainer.boosting["min_child_weight"]}
         self.trees, quantiles = trainer.boosted(
-            {"objective": "reg:quantileerror", "quantile_alpha": LEVELS},
+            {"objective": "reg:quantileerror", "quantile_alpha": LEVELS} | leaves,
             np.column_stack([inputs.everything, scale]),
             ratio,
             quantiles,

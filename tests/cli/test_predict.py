@@ -1,0 +1,76 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ipr_mlflow
+from tests.samples import OUTPUTS, assert_same, flats, line
+
+
+@pytest.fixture
+def model(store):
+    fitted = ipr_mlflow.ReliabilityRegressor("lr", "lr").fit(*flats())
+    ipr_mlflow.save_model(fitted, "model")
+    return fitted
+
+
+def test_rows_pass_through_as_typed_with_the_numbers_of_python(cli, write, model):
+    table = write(n_rows=50, seed=1, change=lambda t: t.dropna().assign(ref="007", note="=1+1"))
+    cli(
+        "predict",
+        "model",
+        "flats.csv",
+        "-o",
+        "out.csv",
+        "--confidence-level",
+        0.8,
+        "--tolerance",
+        9,
+    )
+    given, written = (pd.read_csv(f, dtype=str, na_filter=False) for f in ("flats.csv", "out.csv"))
+    pd.testing.assert_frame_equal(written[list(given)], given)
+    assert_same(
+        pd.read_csv("out.csv")[[*OUTPUTS, "p_within"]], model.predict_reliability(table, 0.8, 9)
+    )
+
+
+def test_a_clash_names_prefix_and_leaves_an_earlier_file_whole(cli, write, model):
+    write(change=lambda table: table.assign(lower=1))
+    Path("out.csv").write_text("earlier")
+    assert "--prefix" in cli("predict", "model", "flats.csv", "-o", "out.csv", status=2)
+    assert Path("out.csv").read_text() == "earlier"
+    cli("predict", "model", "flats.csv", "-o", "out.csv", "--prefix", "ipr_")
+    assert {"lower", "ipr_lower"} <= set(pd.read_csv("out.csv"))
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet", "out.xlsx"])
+def test_zero_rows_give_zero_rows(cli, write, model, output):
+    write(change=lambda table: table.head(0))
+    assert "Wrote 0 row(s)" in cli("predict", "model", "flats.csv", "-o", output)
+
+
+def test_a_missing_column_or_model_is_named(cli, write, model):
+    write(change=lambda table: table.drop(columns="area"))
+    assert "no column 'area'" in cli("predict", "model", "flats.csv", "-o", "out.csv", status=2)
+    assert "nowhere" in cli("predict", "nowhere", "flats.csv", "-o", "out.csv", status=2)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_memory_stays_flat_from_100_000_rows_to_a_million(store):
+    ipr_mlflow.save_model(ipr_mlflow.ReliabilityRegressor().fit(*line()), "model")
+    script = (
+        "from ipr_mlflow.cli import main;"
+        "assert not main('predict model in.csv -o out.csv'.split());"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    peaks = []
+    for n_rows in (100_000, 1_000_000):
+        line(n_rows)[0].to_csv("in.csv", index=False)
+        peaks.append(int(subprocess.check_output([sys.executable, "-c", script]).split()[-1]))
+        assert np.isfinite(pd.read_csv("out.csv").upper).sum() == n_rows
+    print(peaks)
+    assert peaks[1] < 1.15 * peaks[0]

@@ -1,0 +1,60 @@
+import subprocess
+import sys
+
+import mlflow
+import pytest
+from mlflow.exceptions import MlflowException
+from mlflow.models import MetricThreshold
+from sklearn.linear_model import LinearRegression
+
+from ipr_mlflow import ReliabilityRegressor, log_model
+from tests.samples import coverage, flats, line
+
+
+def test_it_logs_our_metrics_and_report_and_works_with_thresholds(store):
+    model = ReliabilityRegressor("lr", random_state=0).fit(*flats())
+    info, (X, y) = log_model(model), flats(seed=1)
+    result = mlflow.models.evaluate(
+        info.model_uri,
+        X.join(y),
+        targets="price",
+        model_type="regressor",
+        evaluators="ipr",
+        evaluator_config={"confidence_level": 0.8, "by": "heating"},
+    )
+    assert result.metrics["picp"] == coverage(model.predict_reliability(X, 0.8), y)
+    assert "heating" in result.artifacts["report"].content
+    logged = {metric.key: metric.value for metric in store.get_logged_model(info.model_id).metrics}
+    assert logged == result.metrics
+
+    def validate(threshold):
+        limit = MetricThreshold(threshold=threshold, greater_is_better=True)
+        mlflow.validate_evaluation_results({"picp": limit}, result)
+
+    validate(0.7)
+    with pytest.raises(MlflowException, match="picp"):
+        validate(0.95)
+
+
+def test_other_models_are_evaluated_as_if_it_were_not_installed(store):
+    X, y = line(50)
+    plain = mlflow.sklearn.log_model(
+        LinearRegression().fit(X, y),
+        name="plain",
+        pip_requirements=[],
+        serialization_format="cloudpickle",
+    )
+    with_ours, without = (
+        mlflow.models.evaluate(
+            plain.model_uri, X.join(y), targets="y", model_type="regressor", evaluators=names
+        )
+        for names in (None, "default")
+    )
+    assert with_ours.metrics == without.metrics
+    assert with_ours.artifacts.keys() == without.artifacts.keys()
+
+
+def test_loading_the_plugin_imports_none_of_the_rest():
+    code = "import sys, ipr_mlflow.tracking.evaluator; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert len([name for name in modules if name.startswith("ipr_mlflow")]) == 3
