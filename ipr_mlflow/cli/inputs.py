@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
+from pandas.api.types import is_string_dtype
+
 from ipr_mlflow.data import Dataset, Kind, ReadOptions, load_dataset, suspicious_columns
 from ipr_mlflow.data.names import find_column, matches
 
@@ -70,12 +72,18 @@ def read_training(
 
 def per_row(arguments: Namespace, data: Dataset, *, optional: Iterable[str] = ()) -> dict[str, Any]:
     """The columns of --group, --time, --weight and --by, under the names that Python takes."""
-    columns = [*data.X, *data.dropped]
-    return {
-        ROLES[option]: data.column(name)
+    columns = {
+        ROLES[option]: data.column(name, typed=option in ("time", "weight"))
         for option, name in given(arguments, ROLES).items()
-        if option not in optional or matches(name, columns)
+        if option not in optional or matches(name, [*data.X, *data.dropped])
     }
+    if "time" in columns and is_string_dtype(columns["time"]):
+        warnings.warn(
+            f"--time {arguments.time} holds text, not dates or numbers, so it is ordered "
+            "alphabetically.",
+            stacklevel=1,
+        )
+    return columns
 
 
 def unlabelled_note(data: Dataset) -> str:

@@ -29,6 +29,7 @@ VERBS: dict[str, tuple[str, dict[str, list[Option]]]] = {
                 Option("--outcome-params", "its hyperparameters, as JSON", options.json_object),
                 Option("--log-target", "the outcome model learns the logarithm", bool),
                 Option("--like", "a model whose settings and columns to reuse, without tuning"),
+                Option("--allow-pickle", "needed if that model is stored as a pickle", bool),
                 *options.MODEL,
             ],
             "training": options.TRAINING,

@@ -137,6 +137,7 @@ def _settings(arguments: Namespace, data: Dataset) -> dict[str, Any]:
 
 def _training_options(arguments: Namespace, data: Dataset) -> dict[str, Any]:
     options = given(arguments, ["timeout", "test_share", "refit", "register", "promote", "alias"])
+    options |= given(arguments, ["allow_pickle"])
     options |= per_row(arguments, data) | {
         "n_trials": arguments.trials,
         "storage": Path(arguments.state, "trials", f"{digest(data.X, data.y)}.log"),

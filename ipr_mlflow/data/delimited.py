@@ -18,9 +18,11 @@ import pandas as pd
 from ipr_mlflow.data.cells import TEXT
 from ipr_mlflow.data.options import ReadOptions
 from ipr_mlflow.data.table import (
+    HEAD_ROWS,
     MAX_UNPACKED_BYTES,
     Row,
     Table,
+    below_titles,
     block_rows,
     check_size,
     column_names,
@@ -31,7 +33,6 @@ from ipr_mlflow.data.table import (
 # Given every encoding to choose from, chardet takes a few accents among numbers for Chinese.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 _SNIFFED_BYTES = 1_000_000
-_SNIFFED_ROWS = 20
 
 logger = logging.getLogger(__name__)
 
@@ -51,8 +52,8 @@ def open_table(path: Path, options: ReadOptions, whole: bool) -> Iterator[Table]
         lines.seek(0)
         rows = filled_rows(_rows(lines, separator, path), options.header_row)
         if options.header_row is None:
-            head = list(islice(rows, _SNIFFED_ROWS))
-            rows = chain(head[_sniff_title_rows(head) :], rows)
+            head = list(islice(rows, HEAD_ROWS))
+            rows = below_titles(chain(head[_sniff_title_rows(head) :], rows))
         number, header = take_header(rows, path)
         yield Table(
             path.name,
@@ -113,7 +114,7 @@ def _sniff_encoding(raw: IO[bytes], path: Path) -> str:
 def _sniff_separator(lines: IO[str], header_row: str | None) -> str:
     table = filter(str.strip, islice(lines, int(header_row or 1) - 1, None))
     try:
-        return csv.Sniffer().sniff("".join(islice(table, _SNIFFED_ROWS)), ",;\t|").delimiter
+        return csv.Sniffer().sniff("".join(islice(table, HEAD_ROWS)), ",;\t|").delimiter
     except csv.Error:  # as for a file of one column
         return ","
 

@@ -29,10 +29,13 @@ class Dataset:
     y: pd.Series | None
     dropped: pd.DataFrame
     n_unlabelled: int
+    left_as_text: Mapping[str, str]  # columns of `dropped` that could not be typed, and why
 
-    def column(self, name: str) -> pd.Series:
+    def column(self, name: str, *, typed: bool = False) -> pd.Series:
         """A column of `X` or `dropped`, despite stray spaces or another letter case."""
         found = find_column(name, [*self.X, *self.dropped], self.name)
+        if typed and found in self.left_as_text:
+            raise ValueError(self.left_as_text[found])
         return self.X[found] if found in self.X else self.dropped[found]
 
 
@@ -87,13 +90,15 @@ def load_dataset(
         features = {name: name for name in X}
     else:
         X = _typed(cells, features, kinds, reader)
+    dropped, left_as_text = _set_aside(cells, [*features.values(), target], reader)
     return Dataset(
         name=name,
         source=source,
         X=X.reset_index(drop=True),
         y=None if y is None else y.reset_index(drop=True),
-        dropped=_set_aside(cells, [*features.values(), target], reader).reset_index(drop=True),
+        dropped=dropped.reset_index(drop=True),
         n_unlabelled=n_rows - len(cells),
+        left_as_text=left_as_text,
     )
 
 
@@ -165,13 +170,13 @@ def _inferred(cells: pd.DataFrame, reader: ColumnReader, table: Table) -> pd.Dat
 
 def _set_aside(
     cells: pd.DataFrame, taken: Collection[str | None], reader: ColumnReader
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, dict[str, str]]:
     """The other columns, typed where possible. No model needs them, so they are never refused."""
-    columns = {}
+    columns, problems = {}, {}
     for name, column in cells.items():
         if name not in taken and name not in columns:
             try:
                 columns[name] = reader.infer(column)
-            except ValueError:
-                columns[name] = as_text(column)
-    return pd.DataFrame(columns, index=cells.index)
+            except ValueError as error:
+                columns[name], problems[name] = as_text(column), str(error)
+    return pd.DataFrame(columns, index=cells.index), problems

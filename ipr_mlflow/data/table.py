@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ipr_mlflow.data.names import tidy
 MAX_COLUMNS = 5_000
 MAX_UNPACKED_BYTES = 2 * 2**30
 BLOCK_ROWS = 20_000
+HEAD_ROWS = 20  # in which the header is looked for
 _BLOCK_CELLS = 2_000_000
 
 # A row's number in its file, and its cells.
@@ -47,6 +49,17 @@ def filled_rows(rows: Iterable[Row], header_row: str | None = None) -> Iterator[
     for number, cells in rows:
         if number >= first and any(map(_is_filled, cells)):
             yield number, cells
+
+
+def below_titles(rows: Iterator[Row]) -> Iterator[Row]:
+    """Skip a spreadsheet's titles: leading rows that stay in the left half of the table."""
+    head = list(islice(rows, HEAD_ROWS))
+    used = sorted({i for _, cells in head for i, cell in enumerate(cells) if _is_filled(cell)})
+
+    def is_title(row: Row) -> bool:
+        return not any(map(_is_filled, row[1][used[len(used) // 2] :]))
+
+    return chain(dropwhile(is_title, head) if len(used) > 1 else head, rows)
 
 
 def _is_filled(cell: object) -> bool:

@@ -15,6 +15,7 @@ from ipr_mlflow.data.options import ReadOptions
 from ipr_mlflow.data.table import (
     Row,
     Table,
+    below_titles,
     check_size,
     column_names,
     damaged,
@@ -37,6 +38,7 @@ def open_table(path: Path, options: ReadOptions, whole: bool) -> Iterator[Table]
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
         ):
             rows = filled_rows(_rows(_sheet(book, options.sheet, path)), options.header_row)
+            rows = rows if options.header_row else below_titles(rows)
             number, header = take_header(rows, path)
             body = dict(rows)
     except (KeyError, SyntaxError) as error:  # a part is missing, or its XML is broken

@@ -17,7 +17,7 @@ from ipr_mlflow.studies.resampling import per_row
 
 BAND_LEVEL = 0.9
 # How far the estimate is typically off for a batch of any size, as a share of itself: it was
-# learned from fold models and for the training mix of rows. docs/report.md has the measurements.
+# learned from fold models and for the training mix of rows.
 MISFIT = 0.1
 SPREAD_ROWS, SPREAD_LEVELS = 2_000, 24
 

@@ -5,13 +5,15 @@ import re
 import shlex
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 import mlflow
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from mlflow import MlflowClient
 from mlflow.entities import Metric
 
@@ -55,8 +57,11 @@ def job_run(job: str, name: str, resume: str | None = None) -> Iterator[str]:
         return
     open_store()
     options = {} if is_project_run() else {"run_id": resume} if resume else {"run_name": name}
-    with mlflow.start_run(tags={"ipr.job": job}, **options) as run:
+    _close_abandoned_runs()
+    run = mlflow.start_run(tags={"ipr.job": job}, **options)
+    with _lock(run.info.run_id) as lock, run:
         yield run.info.run_id
+    Path(lock.lock_file).unlink(missing_ok=True)
 
 
 def name_run(run_id: str, name: str) -> None:
@@ -99,6 +104,22 @@ def viewing_advice(run_id: str) -> list[str]:
         return [f"View:  {_without_password(uri).rstrip('/')}{page}"]
     store = shlex.quote(_without_password(uri))
     return [f"View:  mlflow ui --backend-store-uri {store}", f"       http://127.0.0.1:5000{page}"]
+
+
+def _lock(run_id: str) -> FileLock:
+    """Held while this machine works on the run."""
+    return FileLock(Path(gettempdir(), f"ipr-mlflow-{run_id}.lock"))
+
+
+def _close_abandoned_runs() -> None:
+    """A process that was killed, or cut off from the server, could not mark its run itself."""
+    ours = "attributes.status = 'RUNNING' and tags.`ipr.job` != ''"
+    for run in mlflow.search_runs(filter_string=ours, output_format="list"):
+        lock = _lock(run_id := run.info.run_id)
+        if Path(lock.lock_file).exists():
+            with suppress(Timeout, PermissionError), lock.acquire(blocking=False):
+                if mlflow.get_run(run_id).info.status == "RUNNING":
+                    MlflowClient().set_terminated(run_id, "KILLED")
 
 
 def _without_password(uri: str) -> str:

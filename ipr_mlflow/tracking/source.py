@@ -51,6 +51,11 @@ class SourceModel(RegressorMixin, BaseEstimator):
         """The columns that the signature asks for, if it gives their names and types."""
         return {name: KINDS[kind] for name, kind in self._types.items()} or None
 
+    @property
+    def links(self) -> dict[str, str]:
+        """Tags that lead back to the model, even after an alias in its URI has moved."""
+        return {"ipr.source_model": self.uri, "ipr.source_model_id": self.metadata.model_uuid or ""}
+
     @cached_property
     def metadata(self) -> Model:
         return Model.load(self.folder)

@@ -15,6 +15,7 @@ from ipr_mlflow.studies.training import share_since, split_off_test, train_and_t
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.flavor import log_model, source_of
 from ipr_mlflow.tracking.runs import Result
+from ipr_mlflow.tracking.storage import serialise
 
 TEST_SHARE = 0.2
 
@@ -59,6 +60,7 @@ def train(
     if promote and not register:
         raise ValueError("promote moves an alias in the registry, so it needs register too.")
     registry.check_names(register, alias)
+    serialise(model, allow_pickle=allow_pickle)  # so that a refusal comes before the work
     rows = Labelled.of(X, y, groups=groups, time=time, sample_weight=sample_weight, by=by)
     holder = registry.load_holder(register, alias) if register and promote else None
     if test is None:
@@ -71,7 +73,7 @@ def train(
         _check_refit(rows, everything)
 
     attached, name = source_of(model), records.data_name(source)
-    links = {"ipr.source_model": attached.uri} if attached else {}
+    links = attached.links if attached else {}
     stages = [stage for stage in (model.outcome, model.reliability) if isinstance(stage, str)]
     with runs.job_run("attach" if attached else "train", " ".join([name, *stages])) as run_id:
         mlflow.set_tags(links)

@@ -2,7 +2,6 @@
 
 import time as clock
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -76,14 +75,15 @@ def tune_with_history(
     history = []
 
     def run(stage: Stage, objective: Any, space: Space, start: Params, share: float) -> None:
-        search = Search(n_trials or (None if timeout else DEFAULT_TRIALS), seed, storage=storage)
         # The name ties stored trials to everything that could change their losses.
         data = (rows.features, rows.target, rows.weight, rows.units, outcome_data)
-        name = f"{stage}-{joblib.hash((__version__, repr(space), seed, _settings(model), data))}"
-        search = replace(
-            search,
-            name=name,
+        key = storage and joblib.hash((__version__, repr(space), seed, _settings(model), data))
+        search = Search(
+            n_trials or (None if timeout else DEFAULT_TRIALS),
+            seed,
             timeout=timeout and share * timeout - (clock.monotonic() - started),
+            storage=storage,
+            name=f"{stage}-{key}",
             progress=f"Tuning the {stage} model" if progress else None,
         )
         best, trials = search.run(objective, space, start)

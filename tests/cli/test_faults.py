@@ -49,9 +49,9 @@ def test_stopping_keeps_the_finished_trials_and_the_same_command_resumes(stop, c
         assert process.wait() == (130 if stop == signal.SIGINT else -stop)
     assert 2 <= finished_trials() < 8
     assert not store.search_registered_models()
-    if stop == signal.SIGINT:
-        assert [run.info.status for run in store.search_runs(["0"])] == ["FAILED"]
     result = cli(*TRAIN)
+    stopped = "FAILED" if stop == signal.SIGINT else "KILLED"
+    assert [run.info.status for run in store.search_runs(["0"])] == ["FINISHED", stopped]
     assert (
         finished_trials() == len(mlflow.load_table("tuning_trials.json", [result["run_id"]])) == 8
     )
@@ -99,6 +99,7 @@ def test_a_tracking_outage_during_tuning_loses_no_trial(store):
     before = journal()
     with server(*tracking, port=port):
         assert json.loads(subprocess.check_output([*COMMAND, *TRAIN], **options))["version"] == "1"
+    assert [run.info.status for run in store.search_runs(["0"])] == ["FINISHED", "KILLED"]
     assert finished_trials() == 8
     assert journal().count("datetime_complete") == before.count("datetime_complete")
 

@@ -83,6 +83,16 @@ def test_time_tests_on_the_latest_rows_and_group_on_whole_groups(train):
     assert "rooms" in by_group.feature_names_in_
 
 
+def test_a_time_column_that_cannot_be_ordered_is_not_silently_sorted_as_text(train, write):
+    write(
+        change=lambda table: table.assign(
+            day=table.sold.dt.strftime("0%w/%m/%Y").str.replace("00/", "07/")
+        )
+    )
+    assert "--date-order" in train("--time", "day", "--drop", "day", status=2)
+    assert "alphabetically" in train("--time", "heating")
+
+
 def test_a_test_file_and_a_refit(train, write, store):
     test = write("test.csv", 100, seed=1)
     tested, refitted = (train("--test", "test.csv", *more, "--json") for more in ([], ["--refit"]))

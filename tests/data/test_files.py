@@ -50,6 +50,7 @@ SAME_TABLE = {
     "no-break space": CLEAN.replace(", L", ",\xa0L"),
     "title": "Sales\nExported by: finance, 2024\n\n" + CLEAN,
     "title above semicolons": "Sales, 2024\n" + SEMICOLONS.replace("Rome, Lazio", '"Rome, Lazio"'),
+    "padded title": "Sales,,\n,,\n" + CLEAN,
     "separator line": "sep=,\n" + CLEAN,
     "empty rows": "\n,,\n" + CLEAN.replace("10\n", "10\n\n   \n,,\n"),
     "empty column": CLEAN.replace("\n", ",\n"),
@@ -68,7 +69,7 @@ def test_variants_give_the_clean_result(write, content):
 @pytest.mark.parametrize(
     ("content", "options"),
     [
-        ("Sales,,\n,,\n" + CLEAN, {"header_row": "3"}),
+        ("Sales,by,us\n,,\n" + CLEAN, {"header_row": "3"}),
         (SEMICOLONS.replace(";", "~"), {"separator": "~"}),
         ("sep=;\n" + SEMICOLONS, {"separator": ";"}),
     ],
@@ -180,8 +181,9 @@ def test_a_sheet_with_margins_and_empty_neighbours(workbook):
     assert_clean(workbook(blank=[], sales=[[], *([None, *row] for row in ROWS)]))
 
 
-def test_a_title_in_a_sheet_needs_the_header_row(workbook):
-    path = workbook(sales=[["Sales"], [], *ROWS])
+def test_a_title_in_a_sheet_is_skipped_unless_it_is_as_wide_as_the_table(workbook):
+    assert_clean(workbook(sales=[["Sales"], [], ["By finance"], *ROWS]))
+    path = workbook(sales=[["Sales", "by", "finance"], [], *ROWS])
     with pytest.raises(ValueError, match="--header-row"):
         assert_clean(path)
     assert_clean(path, header_row="3")

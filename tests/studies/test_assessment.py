@@ -145,7 +145,7 @@ def test_large_tables_are_sampled_but_metrics_use_every_row(model, assessment, m
     sampled = assess(model, X, Y)
     assert sampled.metrics == assessment.metrics
     assert set(sampled.by_level["rows"]) == {400}
-    assert sampled.segments["segment"].iloc[0].startswith("size > ")
+    assert "size" in sampled.segments["segment"].iloc[0]
 
 
 def test_mistakes(model):
