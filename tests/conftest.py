@@ -12,6 +12,7 @@ from hypothesis import settings
 # Set before anything imports mlflow or a numerical library; servers and commands inherit them.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # saves each server six processes
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 

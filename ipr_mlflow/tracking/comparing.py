@@ -43,9 +43,9 @@ def compare(
         mlflow.set_tag("ipr.winner", ", ".join(best["outcome"] + " " + best["method"]))
         metrics = runs.log_metrics(run_id, _metrics(best).mean().to_dict() | level)
 
-        shown = means["reliability_corr"].unstack(SETTING, sort=False).round(2)
-        table = (shown.T if len(names) > 1 else shown).to_string(na_rep="–")
-        summary = ["Correlation of expected with actual error:", table, "", *failures(results)]
+        by_outcome = means["reliability_corr"].groupby(["method", "outcome"], sort=False).mean()
+        table = by_outcome.unstack(sort=False).round(2).to_string(na_rep="–")
+        summary = ["Mean correlation of expected with actual error:", table, "", *failures(results)]
         summary += [*recommendation(best), *runs.viewing_advice(run_id)]
         return Result(run_id, metrics=metrics, summary=summary)
 

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import erf
 
 from ipr_mlflow.core.calibration import Estimate
-from ipr_mlflow.core.metrics import correlation
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.reliability.auto.solvers import nonnegative, pinball, quantile
 from ipr_mlflow.reliability.auto.trainer import Trainer
@@ -137,9 +136,8 @@ class Head:
         self.weights, error = trainer.linear(solve, _error_terms(center, scale), np.abs(residual))
         ours, constant = center[:, None] + scale[:, None] * quantiles, np.quantile(residual, LEVELS)
         losses = (pinball(LEVELS, residual[:, None] - q).sum(axis=1) for q in (constant, ours))
-        self.useful = correlation(error, np.abs(residual)) > MIN_CORRELATION or trainer.gains(
-            *losses
-        )
+        tracks_size = trainer.correlation(error, np.abs(residual)) > MIN_CORRELATION
+        self.useful = tracks_size or trainer.gains(*losses)
         return self._estimate(rows, error, center, scale, quantiles)
 
     def estimate(self, rows: Rows, signals: Signals) -> Estimate:

@@ -9,6 +9,7 @@ import numpy as np
 import xgboost
 
 from ipr_mlflow.core.folds import k_folds
+from ipr_mlflow.core.metrics import correlation
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.reliability.auto.solvers import Solver
 
@@ -69,6 +70,13 @@ class Trainer:
         if not self.gains(loss(start), loss(best)):
             return Trees(), start
         return Trees(xgboost.train(settings, matrix, best_rounds)), best
+
+    def correlation(self, fitted: np.ndarray, target: np.ndarray) -> float:
+        """Within folds: a fold with high targets leaves low ones to be fitted on."""
+        within = np.empty(len(fitted))
+        for _, test in self.splits:
+            within[test] = fitted[test] - fitted[test].mean()
+        return correlation(within, target)
 
     def gains(self, before: np.ndarray, after: np.ndarray) -> bool:
         """Whether the rows' losses fall by more than chance. The rows of a unit count as one."""

@@ -62,6 +62,8 @@ class Witness:
         self.boosted = xgboost.train(settings, matrix, BOOSTING_ROUNDS)
         self.linear = Ridge(features[:, self.order], target, weight)
         self.kernel = KernelRidge(relevant[:, :KERNEL_FEATURES], target, weight, seed)
+        errors = np.minimum(self.forest.errors, np.quantile(self.forest.errors, 0.99))
+        self.linear_noise = Ridge(features[:, self.order], errors, weight)
         self.places = relevant[:, :NEIGHBOUR_FEATURES].astype(np.float32)
         self.targets = target.astype(np.float32)
         self.oddness = Mahalanobis(rows.features, self.order[:KERNEL_FEATURES])
@@ -93,6 +95,7 @@ class Witness:
             errors.mean(axis=1),
             targets.std(axis=1),
             opinions.std(axis=1),
+            self.linear_noise.predict(ordered).clip(0),
         ]
         distances = [distance[:, 0], distance.mean(axis=1), self.oddness.of(raw_features)]
         return Signals(
