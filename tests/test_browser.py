@@ -12,6 +12,10 @@ import pytest
 from tests.samples import server
 
 pytestmark = pytest.mark.slow
+# The metrics are a grid of loose cells, in which a row is those with the same top.
+VALUES_BESIDE = """link => [...document.querySelectorAll("[role=rowgroup] > div")]
+    .filter(cell => cell.style.top == link.parentElement.style.top && !cell.contains(link))
+    .map(cell => cell.innerText)"""
 
 
 @pytest.fixture
@@ -26,12 +30,13 @@ def page():
             lambda route: route.abort(),
         )
         page.set_viewport_size({"width": 1200, "height": 1000})
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(60_000)
         yield page
 
 
 def keep(target, name, **options):
     if folder := os.getenv("IPR_SCREENSHOTS"):
+        target.wait_for_timeout(1_000)
         target.screenshot(path=Path(folder, f"{name}.png"), **options)
 
 
@@ -43,16 +48,23 @@ def test_two_runs_side_by_side_and_the_report_inside_the_ui(cli, page):
     ids = [result["run_id"] for result in results]
     store = ["--backend-store-uri", mlflow.get_tracking_uri(), "--workers", 1]
     with server("mlflow", "server", *store) as address:
-        query = urlencode({"runs": json.dumps(ids), "experiments": '["0"]'})
-        page.goto(f"{address}/#/compare-runs?{query}")
+        query = {
+            "runs": json.dumps(ids),
+            "experiments": '["0"]',
+            "workflowType": "machine_learning",
+        }
+        page.goto(f"{address}/#/compare-runs?{urlencode(query)}")
+        page.get_by_role("button", name="Close", exact=True).click()  # the assistant's panel
+        for section in ("Visualizations", "Parameters"):
+            page.get_by_text(section, exact=True).first.click()
         for metric in ("reliability_corr", "reliability_rmse", "picp"):
-            row = page.locator("tr", has=page.get_by_text(metric, exact=True)).last
-            row.wait_for()
-            shown = [float(text) for text in row.locator("td").all_inner_texts()[-2:]]
-            assert shown == pytest.approx(
-                [result["metrics"][metric] for result in results], abs=1e-3
-            )
-        keep(page, "compare_runs", full_page=True)
+            shown = page.get_by_role("link", name=metric, exact=True).evaluate(VALUES_BESIDE)
+            logged = [result["metrics"][metric] for result in results]
+            assert sorted(map(float, shown)) == pytest.approx(sorted(logged), abs=1e-3)
+        page.locator(".ReactVirtualized__Grid").evaluate_all(
+            "all => all.map(g => g.scrollTop = 315)"
+        )
+        keep(page, "compare_runs", clip={"x": 198, "y": 8, "width": 994, "height": 900})
 
         page.goto(f"{address}/#/experiments/0/runs/{ids[0]}/artifacts/report.html")
         report = page.frame_locator("iframe")
