@@ -21,6 +21,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """A model without a `random_state` draws its seed from numpy's global generator."""
+    import numpy as np
+
+    np.random.seed(0)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of real data sets, which is not part of the repository."""

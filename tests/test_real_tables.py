@@ -111,7 +111,7 @@ def test_a_text_column_with_50_000_values():
     model = ReliabilityRegressor("lr", "lr", cv=2).fit(X[:50_000], y[:50_000])
     outputs = model.predict_reliability(X[50_000:], 0.9)
     assert coverage(outputs, y[50_000:]) == pytest.approx(0.9, abs=0.03)
-    assert outputs.unfamiliar.mean() < 0.05
+    assert outputs.unfamiliar.mean() < 0.025
 
 
 def test_more_columns_than_rows():

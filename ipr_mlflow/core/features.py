@@ -23,6 +23,7 @@ class Vocabulary:
     hashes: np.ndarray
     ranks: np.ndarray
     n_indicators: int
+    n_repeated: int  # labels that occur more than once
     closed: bool  # False where new labels are routine, as in a column of names
 
     @classmethod
@@ -30,7 +31,8 @@ class Vocabulary:
         hashes, counts = np.unique(_hashed_labels(column), return_counts=True)
         ranks = np.argsort(np.argsort(-counts, kind="stable"))
         n_indicators = min(int((counts > 2).sum()), MAX_INDICATORS)
-        return cls(hashes, ranks, n_indicators, bool((counts == 1).sum() <= 0.02 * len(column)))
+        closed = bool((counts == 1).sum() <= 0.02 * len(column))
+        return cls(hashes, ranks, n_indicators, int((counts > 1).sum()), closed)
 
     def rank(self, column: pd.Series) -> np.ndarray:
         """Unseen labels rank last."""
@@ -88,7 +90,8 @@ class Encoder:
             blocks += [days, dates.month, dates.day_of_week, dates.hour]
         for vocabulary, rank in zip(self.vocabularies, ranks, strict=True):
             if vocabulary.n_indicators in (0, MAX_INDICATORS):
-                blocks.append(rank)
+                # A label that occurred once is to training what an unseen one is to new rows.
+                blocks.append(rank.clip(max=vocabulary.n_repeated))
         return np.column_stack(blocks).astype(float, copy=False)
 
 

@@ -90,7 +90,7 @@ def test_a_time_column_that_cannot_be_ordered_is_not_silently_sorted_as_text(tra
         )
     )
     assert "--date-order" in train("--time", "day", "--drop", "day", status=2)
-    assert "alphabetically" in train("--time", "heating")
+    assert "alphabetically" in train("--time", "heating", "--drop", "day")
 
 
 def test_a_test_file_and_a_refit(train, write, store):
