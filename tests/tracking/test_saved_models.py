@@ -74,7 +74,7 @@ def kinds(scratch):
 
 
 if __name__ == "__main__":
-    (destination := SAVED / f"format_{FORMAT_VERSION}").mkdir()
+    (destination := SAVED / f"format_{FORMAT_VERSION}").mkdir(parents=True)
     with TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         for name, X, y, settings in kinds(Path()):
             model = ReliabilityRegressor(cv=2, random_state=0, **settings).fit(X, y)
