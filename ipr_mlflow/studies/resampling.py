@@ -43,17 +43,19 @@ class Bootstrap:
     draws: np.ndarray  # (DRAWS, blocks): how often each resample holds each block
     unit: str  # "rows", "groups" or "periods"
     n_units: int
+    variance_kept: float  # what cutting time into periods leaves of a mean's variance
 
     @classmethod
     def of(
         cls, surprise: np.ndarray, *, time: Any = None, groups: Any = None, seed: int = 0
     ) -> Self:
         """`surprise` says how badly each row went; the longer that lingers, the longer a period."""
-        rng = np.random.default_rng(seed)
+        rng, kept = np.random.default_rng(seed), 1.0
         if groups is not None:
             unit, units = "groups", pd.factorize(per_row(groups, "groups", len(surprise)))[0]
         elif time is not None:
-            unit, units = "periods", _periods(per_row(time, "time", len(surprise)), surprise)
+            unit = "periods"
+            units, kept = _periods(per_row(time, "time", len(surprise)), surprise)
         else:
             unit, units = "rows", np.arange(len(surprise))
         n_units = int(units.max()) + 1
@@ -61,7 +63,7 @@ class Bootstrap:
         n_blocks = min(n_units, MAX_BLOCKS)
         blocks = rng.permutation(n_units)[units] % n_blocks
         draws = rng.multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), DRAWS)
-        return cls(blocks, draws.astype(float), unit, n_units)
+        return cls(blocks, draws.astype(float), unit, n_units, kept)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, blocks=self.blocks[rows])
@@ -122,7 +124,8 @@ class Bootstrap:
             return math.nan
         # A few large blocks among small ones count as few.
         count = max(sizes.sum() ** 2 / (sizes**2).sum(), 2)
-        return math.sqrt(count / (count - 1)) * stdtrit(count - 1, (1 + confidence) / 2)
+        understated = math.sqrt(count / (count - 1) / self.variance_kept)
+        return understated * stdtrit(count - 1, (1 + confidence) / 2)
 
 
 def per_row(values: Any, name: str, n_rows: int, *, gaps: bool = False) -> pd.Series:
@@ -156,13 +159,15 @@ def _percentiles(value: float, resampled: np.ndarray, critical: float) -> Range:
     return Range(value, min(float(low), value), max(float(high), value))
 
 
-def _periods(time: pd.Series, surprise: np.ndarray) -> np.ndarray:
+def _periods(time: pd.Series, surprise: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each row's period, and the share of the variance that the cuts between them keep."""
     n_rows = len(time)
     reach = _reach(rankdata(surprise)[time.argsort(kind="stable")])
     # Cuts lose about reach / length of the variance, while long periods are few and so noisy.
     # The two balance at the cube root; the factor leans toward ranges that are wide enough.
     length = min(1.5 * (reach**2 * n_rows) ** (1 / 3), n_rows / (MIN_BLOCKS + 1))
-    return slices_of_time(time, round(n_rows / max(length, math.sqrt(n_rows))))
+    periods = slices_of_time(time, round(n_rows / max(length, math.sqrt(n_rows))))
+    return periods, max(1 - reach * periods.max() / n_rows, 0.5)
 
 
 def _reach(series: np.ndarray) -> float:
