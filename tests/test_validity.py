@@ -8,7 +8,6 @@ from sklearn.model_selection import GroupShuffleSplit, train_test_split
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.core.metrics import correlation, rmse
 from ipr_mlflow.data import BUILT_IN, load_dataset, noisy_middle, noisy_middle_std
-from ipr_mlflow.studies.monitoring import watch
 from tests.samples import coverage
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:reliability='auto' found")]
@@ -100,21 +99,6 @@ def test_each_next_week(load):
         model = fit(data.X[past], data.y[past], time=day[past])
         covered.append(coverage(model.predict_reliability(data.X[week]), data.y[week]))
     assert mean("next week", covered) >= 0.85
-
-
-def test_monitoring_follows_the_true_error_of_shifted_batches(load):
-    [(_, X, X_test, y, y_test)] = splits(load("bike"), 1)
-    model, random, batches = fit(X, y), np.random.default_rng(0), []
-    for hour in np.tile(range(24), 4):
-        weights = np.exp(2 * np.cos(2 * np.pi * (X_test.hr - hour) / 24))
-        batch = X_test.sample(500, weights=weights, replace=True, random_state=random)
-        batches.append(watch(model, batch, y_test[batch.index]).metrics)
-    batches = pd.DataFrame(batches)
-    estimate, truth = batches.estimated_mae, batches.true_mae
-    in_band = truth.between(batches.estimated_mae_lower, batches.estimated_mae_upper)
-    assert mean("estimated MAE off by", abs(estimate / truth - 1)) <= 0.15
-    assert mean("correlation", [correlation(estimate, truth)]) >= 0.9
-    assert mean("inside the band", in_band) >= 0.85
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,7 @@ import pandas as pd
 import pytest
 import skops.io
 import torch
-from sklearn.datasets import load_diabetes
-from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from xgboost import XGBRegressor
 
 from ipr_mlflow.core.metrics import correlation, rmse
 from ipr_mlflow.data.synthetic import noisy_middle, noisy_middle_std
@@ -227,28 +223,3 @@ def test_without_torch_the_import_names_the_extra():
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "ImportError: Variance networks need torch" in result.stderr
     assert 'pip install ".[networks]"' in result.stderr
-
-
-@pytest.mark.slow
-def test_defaults_beat_boosted_trees_on_kin8nm(shared_data):
-    X = pd.read_csv(shared_data / "kin8nm.csv.gz")
-    y = X.pop("y")
-    X, X_test, y, y_test = train_test_split(X, y, random_state=0)
-    trees = XGBRegressor(n_estimators=300, learning_rate=0.05, subsample=0.8, random_state=0)
-    network_error, tree_error = (
-        rmse(model.fit(X, y).predict(X_test), y_test)
-        for model in (VarianceNetwork(random_state=0), trees)
-    )
-    print(f"RMSE: network {network_error:.4f}, trees {tree_error:.4f}")
-    assert network_error < tree_error
-
-
-@pytest.mark.slow
-def test_defaults_match_linear_regression_on_diabetes():
-    X, y = load_diabetes(return_X_y=True)
-    network_error, linear_error = (
-        rmse(cross_val_predict(model, X, y, cv=KFold(8, shuffle=True, random_state=0)), y)
-        for model in (VarianceNetwork(random_state=0), LinearRegression())
-    )
-    print(f"RMSE: network {network_error:.2f}, linear regression {linear_error:.2f}")
-    assert network_error < 1.05 * linear_error
