@@ -38,7 +38,7 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
     log_target : the outcome model learns the logarithm; outputs stay in the original units.
     bounds : (low, high), either of which may be None; clips `lower` and `upper`.
     calibrate_by : a column whose values each get their own coverage.
-    cv : number of folds, or a splitter. By default 10 folds below 300 rows, and 5 from there.
+    cv : number of folds, or a splitter. By default 10, 5 or 3 folds: the more rows, the fewer.
     n_jobs : how many folds are fitted at once.
     random_state : seeds the folds and the named learners.
     """
@@ -96,7 +96,7 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
         evidence = gather_evidence(
             outcome,
             rows,
-            make_folds(self.cv, rows.target, rows.units),
+            make_folds(self.cv, rows.target, rows.units, timed=time is not None),
             outcome_rows=outcome_rows,
             max_rows=method.max_rows,
             seed=seed,

@@ -17,7 +17,7 @@ from sklearn.model_selection import check_cv
 
 Split = tuple[np.ndarray, np.ndarray]
 
-FEW_ROWS = 300
+FEW_ROWS, MANY_UNITS = 1_000, 5_000
 MOST_COPIES = 20
 
 
@@ -70,16 +70,25 @@ def hold_out(units: np.ndarray, share: float) -> Split:
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def make_folds(cv: Any, target: np.ndarray, units: np.ndarray) -> list[Split]:
+def make_folds(
+    cv: Any, target: np.ndarray, units: np.ndarray, *, timed: bool = False
+) -> list[Split]:
     """Folds for `cv`: None, a number, a scikit-learn splitter or a list of splits."""
     if cv is None:
-        # A fold's model is worse than the final one, and the more so the fewer the rows.
-        return k_folds(units, 10 if len(units) < FEW_ROWS else 5)
+        return k_folds(units, _default_count(units, timed))
     if isinstance(cv, int | np.integer):
         if cv < 2:
             raise ValueError(f"cv must be at least 2, got {cv}.")
         return k_folds(units, int(cv))
     return list(_purged(cv, target, units))
+
+
+def _default_count(units: np.ndarray, timed: bool) -> int:
+    """A fold's model is worse than the final one, and the more so the fewer the rows."""
+    if len(units) < FEW_ROWS:
+        return 10
+    # A third of the whole time span is far harder to predict than the next period.
+    return 3 if len(np.unique(units)) >= MANY_UNITS and not timed else 5
 
 
 def _purged(cv: Any, target: np.ndarray, units: np.ndarray) -> Iterator[Split]:

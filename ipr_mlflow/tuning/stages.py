@@ -105,7 +105,7 @@ def tune_with_history(
         evidence = gather_evidence(
             model.make_outcome(seed),
             rows,
-            make_folds(model.cv, rows.target, rows.units),
+            make_folds(model.cv, rows.target, rows.units, timed=time is not None),
             outcome_rows=outcome_rows,
             max_rows=method.max_rows,
             seed=seed,

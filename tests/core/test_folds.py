@@ -41,6 +41,21 @@ def test_repeated_measurements_of_the_same_inputs_are_not_copies():
     assert len(set(find_units(np.zeros((40, 1)), np.arange(40.0), None, None, 0))) == 40
 
 
+@pytest.mark.parametrize(
+    ("n_rows", "n_units", "timed", "n_folds"),
+    [
+        (999, 999, False, 10),
+        (1000, 1000, False, 5),
+        (6000, 6000, False, 3),
+        (6000, 6000, True, 5),
+        (6000, 40, False, 5),
+    ],
+)
+def test_the_default_is_fewer_folds_for_more_independent_rows(n_rows, n_units, timed, n_folds):
+    units = np.arange(n_rows) % n_units
+    assert len(make_folds(None, np.zeros(n_rows), units, timed=timed)) == n_folds
+
+
 @pytest.mark.parametrize("cv", [KFold(3), ShuffleSplit(4, test_size=0.3, random_state=0)])
 def test_a_users_splitter_cannot_split_a_group_or_score_a_row_twice(cv):
     groups = np.arange(90) // 2
