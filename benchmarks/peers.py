@@ -67,7 +67,7 @@ def summarise(results):
         score_ratio=score.ipr / peers.min(axis=1),
         time_ratio=seconds.ipr / seconds.mapie_cv_plus,
     )
-    real = means.drop(index="spikes", errors="ignore")
+    real = means.drop(index="spikes", level="dataset", errors="ignore")
     by_contender = real.groupby("contender", sort=False).agg(
         dict.fromkeys(METRICS[1:], "mean") | {"fit_seconds": gmean, "predict_seconds": gmean}
     )
