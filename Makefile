@@ -1,4 +1,4 @@
-# EXTRAS= leaves out torch, and the tests that need it are skipped.
+# EXTRAS= leaves out torch and the tests that need it.
 EXTRAS ?= networks,
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
