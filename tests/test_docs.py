@@ -3,7 +3,6 @@
 import re
 import shlex
 
-import mlflow
 import pytest
 
 from ipr_mlflow.cli.parser import parse
@@ -27,10 +26,7 @@ def anchors(page):
 def test_the_python_runs(page, store):
     if page.stem == "networks":
         pytest.importorskip("torch")
-    try:
-        exec("\n".join(blocks(page, "python")), {})
-    finally:
-        mlflow.end_run()
+    exec("\n".join(blocks(page, "python")), {})
 
 
 def test_the_commands_parse():
