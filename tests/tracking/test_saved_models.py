@@ -39,7 +39,14 @@ def test_a_saved_model_gives_the_answers_that_it_gave(archive, tmp_path):
     with zipfile.ZipFile(archive) as packed:
         packed.extractall(tmp_path)
     X, expected = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("rows", "answers"))
-    assert_same(answers(load_model(tmp_path), X), expected, rtol=1e-5)
+    model, note = load_model(tmp_path), tmp_path / "tolerance.txt"
+    tolerance = float(note.read_text()) if note.exists() else 10
+    assert_same(model.predict_reliability(X, 0.8, tolerance), expected, rtol=1e-5)
+    if (tmp_path / "seen.parquet").exists():
+        seen = pd.read_parquet(tmp_path / "seen.parquet")
+        assert len(seen)
+        assert model.has_seen(seen, seen.target).all()
+        assert not model.has_seen(seen, seen.target + 0.1).any()
 
 
 def test_the_current_format_has_fixtures():
