@@ -18,7 +18,7 @@ from sklearn.neural_network import MLPRegressor
 from ipr_mlflow.core.metrics import rmse
 from ipr_mlflow.networks import VarianceNetwork
 from ipr_mlflow.networks.adam import BATCH_SIZE, LEARNING_RATE, count_warm_up_steps
-from ipr_mlflow.studies.coverage_sets import Draw, draw_friedman
+from ipr_mlflow.papers.coverage.sets import Draw, draw_friedman
 
 POOL, SMALL_UNITS, ALPHA = 100, 5, 0.01
 MEMBERS, LARGE_UNITS, LARGE_ROWS = 20, 32, 10_000

@@ -1,32 +1,53 @@
 """Individual prediction reliability: how far off each prediction is likely to be."""
 
+import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from ipr_mlflow.old_paths import OldPaths
+
+__version__ = "0.2.0"
 
 # Loaded on first use, so that importing the package costs no mlflow, optuna or torch.
 _HOMES = {
+    "InputError": "errors",
     "ReliabilityRegressor": "regressor",
     "VarianceNetwork": "networks",
     "tune": "tuning",
     "save_model": "tracking.flavor",
     "log_model": "tracking.flavor",
     "load_model": "tracking.flavor",
-    "train": "tracking.training",
-    "attach": "tracking.attaching",
-    "evaluate": "tracking.evaluating",
-    "monitor": "tracking.monitoring",
-    "promote": "tracking.promoting",
+    "train": "jobs.train",
+    "attach": "jobs.attach",
+    "evaluate": "jobs.evaluate",
+    "monitor": "jobs.monitor",
+    "promote": "jobs.promote",
 }
 __all__ = list(_HOMES)
 
+if TYPE_CHECKING:
+    from ipr_mlflow.errors import InputError as InputError
+    from ipr_mlflow.jobs.attach import attach as attach
+    from ipr_mlflow.jobs.evaluate import evaluate as evaluate
+    from ipr_mlflow.jobs.monitor import monitor as monitor
+    from ipr_mlflow.jobs.promote import promote as promote
+    from ipr_mlflow.jobs.train import train as train
+    from ipr_mlflow.networks import VarianceNetwork as VarianceNetwork
+    from ipr_mlflow.regressor import ReliabilityRegressor as ReliabilityRegressor
+    from ipr_mlflow.tracking.flavor import load_model as load_model
+    from ipr_mlflow.tracking.flavor import log_model as log_model
+    from ipr_mlflow.tracking.flavor import save_model as save_model
+    from ipr_mlflow.tuning import tune as tune
+else:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+sys.meta_path.append(OldPaths())

@@ -19,6 +19,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.values import as_numbers, refuse
+from ipr_mlflow.errors import InputError
 
 Stage = Literal["outcome", "reliability"]
 
@@ -100,7 +101,7 @@ class LoggedPredictions(RegressorMixin, BaseEstimator):
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         if self.column not in X:
-            raise ValueError(f"The logged predictions need the missing column {self.column!r}.")
+            raise InputError(f"The logged predictions need the missing column {self.column!r}.")
         refuse(X[self.column], X[self.column].isna().to_numpy(), "a prediction in every row")
         return as_numbers(X[self.column])
 
@@ -130,12 +131,12 @@ class Learner:
     def check(self, rows: Rows) -> None:
         """Refuse rows that `fit` cannot take."""
         if self.name and len(rows) > (limit := OUTCOMES[self.name].max_rows):
-            raise ValueError(
+            raise InputError(
                 f"{self.name!r} takes at most {limit:,} rows, got {len(rows):,}. "
                 "Use a sample, or another learner such as 'xgb'."
             )
         if self.log_target and rows.target.min() <= 0:
-            raise ValueError(
+            raise InputError(
                 f"log_target needs positive targets, got {rows.target.min():g}. "
                 "Shift the target, or turn log_target off."
             )
@@ -193,20 +194,20 @@ def make_learner(
     """An unfitted learner from a name or a user's estimator."""
     if not isinstance(choice, str):
         if isinstance(choice, type) or not (hasattr(choice, "fit") and hasattr(choice, "predict")):
-            raise ValueError(f"{stage} must be a name or a regressor, got {choice!r}.")
+            raise InputError(f"{stage} must be a name or a regressor, got {choice!r}.")
         learner = Learner(clone(choice), log_target=log_target)
         if learner.frozen and (params or log_target):
-            raise ValueError(f"A frozen model is never refitted: drop {stage}_params, log_target.")
+            raise InputError(f"A frozen model is never refitted: drop {stage}_params, log_target.")
         if params:
             learner.estimator.set_params(**params)
         return learner
     if choice not in OUTCOMES:
-        raise ValueError(f"{stage} must be a regressor or one of {list(OUTCOMES)}, got {choice!r}.")
+        raise InputError(f"{stage} must be a regressor or one of {list(OUTCOMES)}, got {choice!r}.")
     module, _, class_name = OUTCOMES[choice].path.rpartition(".")
     estimator = getattr(import_module(module), class_name)(**OUTCOMES[choice].defaults(stage))
     known = estimator.get_params()
     if unknown := sorted(set(params or {}) - set(known)):
-        raise ValueError(f"{choice!r} has no parameter {unknown}. It has {sorted(known)}.")
+        raise InputError(f"{choice!r} has no parameter {unknown}. It has {sorted(known)}.")
     seeded = {"random_state": seed} if "random_state" in known else {}
     return Learner(estimator.set_params(**seeded | (params or {})), choice, log_target)
 
@@ -231,7 +232,7 @@ def _fit_params(estimator: Any, rows: Rows) -> dict[str, np.ndarray]:
     if len(rows.weight):
         kinds = [parameter.kind for parameter in signature(estimator.fit).parameters.values()]
         if not has_fit_parameter(estimator, "sample_weight") and Parameter.VAR_KEYWORD not in kinds:
-            raise ValueError(
+            raise InputError(
                 f"{type(estimator).__name__} cannot use sample_weight. "
                 "Choose another learner, or fit without weights."
             )
@@ -241,13 +242,13 @@ def _fit_params(estimator: Any, rows: Rows) -> dict[str, np.ndarray]:
 
 def _one_per_row(output: Any, n_rows: int) -> np.ndarray:
     if np.shape(output) not in [(n_rows,), (n_rows, 1)]:
-        raise ValueError(
+        raise InputError(
             f"The model must return one number for each of the {n_rows} rows, "
             f"got shape {np.shape(output)}."
         )
     values = np.asarray(output, float).ravel()
     if not np.isfinite(values).all():
-        raise ValueError(
+        raise InputError(
             f"The model must return finite numbers, but gave NaN or infinity for "
             f"{(~np.isfinite(values)).sum()} of {n_rows} rows."
         )

@@ -15,7 +15,9 @@ from ipr_mlflow.core.familiarity import Familiarity
 from ipr_mlflow.core.folds import make_folds
 from ipr_mlflow.core.inputs import Reader, check_target
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.core.schema import Schema
 from ipr_mlflow.core.seen import SeenRows
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner, LoggedPredictions, make_learner
 from ipr_mlflow.reliability import make_method
 from ipr_mlflow.reliability.base import gather_evidence
@@ -120,7 +122,7 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
         table = self._select(X)
         target = check_target(y, len(table))
         if not len(table):
-            raise ValueError("conformalize needs rows to calibrate on, got none.")
+            raise InputError("conformalize needs rows to calibrate on, got none.")
         rows = self._predicted_rows(table)[0].but(target=target)
         if n_seen := self.seen_.among(rows, fitted_only=True).sum():
             warnings.warn(
@@ -174,7 +176,7 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
         self._check_settings()
         outcome = self.make_outcome(seed)
         if outcome_data is not None and not (outcome.frozen and len(outcome_data) == 2):
-            raise ValueError(
+            raise InputError(
                 "outcome_data must be the pair (X, y) that a frozen outcome model was trained on. "
                 "Wrap the model in FrozenEstimator, or pass all rows as X and y."
             )
@@ -195,6 +197,11 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
         return reader, rows, _apart_from(rows, reader.labelled(*outcome_data))
 
     @property
+    def schema_(self) -> Schema:
+        """The columns that the model takes."""
+        return self.reader_.schema
+
+    @property
     def n_features_in_(self) -> int:
         return len(self.reader_.schema.columns)
 
@@ -213,7 +220,7 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
     def _check_settings(self) -> None:
         rows_needed(self.confidence_level)
         if self.error_scale not in ("absolute", "relative"):
-            raise ValueError(
+            raise InputError(
                 f"error_scale must be 'absolute' or 'relative', got {self.error_scale!r}."
             )
         self._bounds()
@@ -228,7 +235,7 @@ class ReliabilityRegressor(RegressorMixin, BaseEstimator):
         except (TypeError, ValueError):
             low = high = np.nan
         if not low < high:
-            raise ValueError(
+            raise InputError(
                 f"bounds must be (low, high) in that order, such as (0, None), got {self.bounds!r}."
             )
         return low, high

@@ -22,7 +22,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 if not find_spec("torch"):
-    collect_ignore = ["networks", "studies/test_coverage.py", "studies/test_opening_figure.py"]
+    collect_ignore = [
+        "networks",
+        *(f"papers/test_{name}.py" for name in ("coverage", "opening_figure", "sampling")),
+    ]
 
 
 @pytest.fixture(autouse=True)

@@ -14,6 +14,8 @@ from dataclasses import asdict
 from typing import Any
 
 from ipr_mlflow.cli.parser import parse
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.tracking.result import Result
 
 REFUSED, MISTAKE, FAILED, INTERRUPTED = 1, 2, 3, 130
 
@@ -35,9 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return REFUSED if result.promoted is False else 0
 
 
-def _run(arguments: Namespace) -> Any:
-    # Imported only now, so that --help and a mistyped option answer at once.
-    from ipr_mlflow.cli import verbs
+def _run(arguments: Namespace) -> Result:
+    from ipr_mlflow.tracking.runs import name_run, open_store
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     logging.getLogger("alembic").setLevel(logging.WARNING)
@@ -50,7 +51,12 @@ def _run(arguments: Namespace) -> Any:
         # Stdout is for results alone, whatever a library may print.
         with warnings.catch_warnings(), redirect_stdout(sys.stderr):
             warnings.showwarning = _show_warning
-            return verbs.run(arguments)
+            if "experiment" in arguments:
+                open_store(arguments.experiment)
+            result = arguments.run(arguments)
+            if result.run_id and arguments.run_name:
+                name_run(result.run_id, arguments.run_name)
+            return result
     finally:
         signal.signal(signal.SIGTERM, previous)
 
@@ -62,7 +68,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 def _report(error: Exception) -> int:
     """Print what went wrong, with a traceback only if it is our fault."""
     status = getattr(error, "get_http_status_code", None)  # MLflow's errors have one
-    if status is None and not isinstance(error, ValueError | OSError | ImportError):
+    if status is None and not isinstance(error, InputError | OSError | ImportError):
         traceback.print_exception(error)
         return FAILED
     print(f"Error: {error}", file=sys.stderr)

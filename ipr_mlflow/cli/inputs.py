@@ -4,12 +4,15 @@ import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pandas.api.types import is_string_dtype
 
-from ipr_mlflow.data import Dataset, Kind, ReadOptions, load_dataset, suspicious_columns
+from ipr_mlflow.data import BUILT_IN, Dataset, Kind, ReadOptions, load_dataset, suspicious_columns
 from ipr_mlflow.data.names import find_column, matches
+
+if TYPE_CHECKING:
+    from ipr_mlflow.regressor import ReliabilityRegressor
 
 ROLES = {"group": "groups", "time": "time", "weight": "sample_weight", "by": "by"}
 
@@ -88,3 +91,15 @@ def per_row(arguments: Namespace, data: Dataset, *, optional: Iterable[str] = ()
 
 def unlabelled_note(data: Dataset) -> str:
     return f"Left out {data.n_unlabelled:,} row(s) of {data.name} that have no target."
+
+
+def judged(arguments: Namespace, model: "ReliabilityRegressor") -> tuple[Dataset, dict[str, Any]]:
+    """Labelled rows to judge a model on, and the options that go with them."""
+    data = read(arguments, arguments.data, model.schema_.kinds, target_of(model, arguments.data))
+    options = per_row(arguments, data) | given(arguments, ["confidence_level"])
+    return data, options | {"source": data.source}
+
+
+def target_of(model: "ReliabilityRegressor", source: str) -> str | None:
+    """The default for --target: a built-in set has its own, and a file the model's."""
+    return None if source in BUILT_IN else model.target_name_

@@ -60,6 +60,9 @@ def _columns(name: str, help: str) -> Option:
     return Option(name, help, names, action="extend", default=[])
 
 
+DATA = "a CSV, TSV, Parquet or Excel file, or a built-in name such as diabetes"
+MODEL_URI = "such as models:/prices/1, models:/prices@champion or a folder"
+
 TARGET = Option("--target", "the column to predict")
 DROP = _columns("--drop", "columns to leave out, such as id,name")
 GROUP = Option("--group", "a column whose rows are held out together, such as a patient")
@@ -118,30 +121,4 @@ READING = [
     Option("--missing", "more values that mean missing, such as unknown,-999", names),
     Option("--categories", "columns to read as categories, whatever they look like", names),
 ]
-PROTOCOL = [
-    Option("--trials", "Optuna trials for each learner in each cell (default: 4)", count),
-    LEVEL,
-    Option("--seed", "seeds the splits and the learners (default: 0)", count),
-    Option("--tuning-rows", "tune on at most this many rows (default: 2000)", count),
-    Option("--svr-rows", "fit svr on at most this many rows (default: 4000)", count),
-    Option(
-        "--refit-rows", "var_bag, sav and sab refit on at most this many (default: 1000)", count
-    ),
-    Option("--exact-refits", "refit for every row in lcv, sav and sab (very slow)", bool),
-]
-COVERAGE = [
-    Option("--sets", "the Friedman sets (default: L,H,A)", names),
-    Option("--methods", "default: ml,bayes,bootstrap", names),
-    Option("--noises", "default: input,constant", names),
-    Option("--draws --repeats", "training draws for each set (default: 8)", count),
-    Option("--pool-size", "networks trained on each draw (default: 100)", count),
-    Option("--committees", "committees drawn from each pool (default: 100)", count),
-    Option("--committee-size", "networks in a committee (default: 20)", count),
-    Option("--train-rows", "default: 120, or 369 of a table", count),
-    Option("--test-rows", "at most this many (default: 10000)", count),
-    Option("--hidden-units", "default: 5, or 8 for a table", count),
-    Option("--variance-units", "default: 1", count),
-    Option("--alpha", "the weight decay (default: 0.01)", float),
-    Option("--device", "the torch device (default: cpu)"),
-    Option("--seed", "default: 0", count),
-]
+TRACKED = {"tracking": TRACKING, "reading files": READING}

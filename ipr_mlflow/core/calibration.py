@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.errors import InputError
 
 LOWEST_LEVEL = 0.3  # which even two rows support, for calls that need no interval
 RARE_ROWS = 50  # values of `calibrate_by` with fewer rows share one pool
@@ -85,7 +86,7 @@ class Sample:
         """The range that holds one more value with this probability, with equal tails."""
         needed = rows_needed(confidence_level)
         if len(self) < needed:
-            raise ValueError(
+            raise InputError(
                 f"{confidence_level=} needs at least {needed} calibration rows, got {len(self)}. "
                 "Add rows or lower confidence_level."
             )
@@ -143,7 +144,7 @@ class Calibration:
         tolerance: float,
     ) -> np.ndarray:
         if not _is_number(tolerance) or not 0 <= tolerance < math.inf:
-            raise ValueError(f"tolerance must be a finite number, 0 or more, got {tolerance!r}.")
+            raise InputError(f"tolerance must be a finite number, 0 or more, got {tolerance!r}.")
         reach = tolerance * np.abs(prediction) if self.relative else tolerance
         low, high = estimate.score(prediction - reach), estimate.score(prediction + reach)
         share = np.empty(len(prediction))
@@ -181,7 +182,7 @@ def rows_needed(confidence_level: float) -> int:
 
 def _tail(confidence_level: float) -> Fraction:
     if not _is_number(confidence_level) or not 0 < confidence_level < 1:
-        raise ValueError(
+        raise InputError(
             f"confidence_level must be a number between 0 and 1, got {confidence_level!r}. "
             "For 95%, write 0.95."
         )

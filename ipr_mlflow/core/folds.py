@@ -15,6 +15,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 
+from ipr_mlflow.errors import InputError
+
 Split = tuple[np.ndarray, np.ndarray]
 
 FEW_ROWS, MANY_UNITS = 1_000, 5_000
@@ -50,7 +52,7 @@ def positions(units: np.ndarray) -> np.ndarray:
     """Where each row's unit lies in the order, from 0 to 1."""
     _, index, sizes = np.unique(units, return_inverse=True, return_counts=True)
     if len(sizes) < 2:
-        raise ValueError(
+        raise InputError(
             "Holding rows out needs at least 2 different rows, groups or times, got 1 sample. "
             "Add rows."
         )
@@ -78,7 +80,7 @@ def make_folds(
         return k_folds(units, _default_count(units, timed))
     if isinstance(cv, int | np.integer):
         if cv < 2:
-            raise ValueError(f"cv must be at least 2, got {cv}.")
+            raise InputError(f"cv must be at least 2, got {cv}.")
         return k_folds(units, int(cv))
     return list(_purged(cv, target, units))
 
@@ -101,7 +103,7 @@ def _purged(cv: Any, target: np.ndarray, units: np.ndarray) -> Iterator[Split]:
         train, test = np.asarray(train), np.asarray(test)
         train, test = train[~np.isin(units[train], units[test])], test[~used[test]]
         if not len(train):
-            raise ValueError(
+            raise InputError(
                 f"cv={cv!r:.80} puts every group, time or copy on both sides of a split. "
                 "Give a number of folds, or a splitter that respects them."
             )
@@ -140,11 +142,11 @@ def _merge(keys: list[np.ndarray]) -> np.ndarray:
 
 def _codes(values: Any, name: str, n_rows: int, *, sort: bool) -> np.ndarray:
     if np.shape(values) not in [(n_rows,), (n_rows, 1)]:
-        raise ValueError(
+        raise InputError(
             f"{name} needs one value for each of the {n_rows} rows, got shape {np.shape(values)}."
         )
     column = pd.DataFrame(values).iloc[:, 0] if np.ndim(values) == 2 else pd.Series(values)
     codes = pd.factorize(column, sort=sort)[0]
     if (codes < 0).any():
-        raise ValueError(f"{name} is missing in row {codes.argmin()}. Fill it in or drop the row.")
+        raise InputError(f"{name} is missing in row {codes.argmin()}. Fill it in or drop the row.")
     return codes

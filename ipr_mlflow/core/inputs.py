@@ -11,6 +11,7 @@ from ipr_mlflow.core.features import Encoder
 from ipr_mlflow.core.folds import find_units
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.schema import Schema
+from ipr_mlflow.errors import InputError
 
 
 class Reader:
@@ -23,7 +24,7 @@ class Reader:
         self.keep_table = keep_table
         table = self.schema.select(X)
         if not len(table):
-            raise ValueError("X has no rows. Fitting needs at least 2.")
+            raise InputError("X has no rows. Fitting needs at least 2.")
         columns = [column for column in self.schema.columns if column.name not in not_features]
         if more_X is not None:
             table = pd.concat([table, self.schema.select(more_X)], ignore_index=True)
@@ -57,14 +58,14 @@ class Reader:
 def check_target(y: Any, n_rows: int) -> np.ndarray:
     """Targets go by position, whatever their index."""
     if y is None:
-        raise ValueError("Fitting requires y to be passed, but the target y is None.")
+        raise InputError("Fitting requires y to be passed, but the target y is None.")
     values = pd.Series(column_or_1d(y, warn=True))
     if len(values) != n_rows:
-        raise ValueError(f"y needs one value for each of the {n_rows} rows, got {len(values)}.")
+        raise InputError(f"y needs one value for each of the {n_rows} rows, got {len(values)}.")
     target = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
     wrong = ~np.isfinite(target) | (values.dtype.kind in "mM")
     if wrong.any():
-        raise ValueError(
+        raise InputError(
             f"y must hold finite numbers (no NaN, inf or text), but row {wrong.argmax()} has "
             f"{values.tolist()[wrong.argmax()]!r}. Drop or correct such rows."
         )
@@ -75,9 +76,9 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """Weights scaled to a mean of 1 among the rows that count, so that their unit is free."""
     weight = np.asarray(sample_weight, float)
     if weight.shape != (n_rows,):
-        raise ValueError(
+        raise InputError(
             f"sample_weight needs one value for each of the {n_rows} rows, got {weight.shape}."
         )
     if not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
-        raise ValueError("sample_weight must be finite, never negative, and not all zero.")
+        raise InputError("sample_weight must be finite, never negative, and not all zero.")
     return weight / weight[weight > 0].mean()

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from ipr_mlflow.core.values import as_dates, as_flags, as_keys, as_labels, as_numbers
-from ipr_mlflow.data import Kind
+from ipr_mlflow.core.values import Kind, as_dates, as_flags, as_keys, as_labels, as_numbers
+from ipr_mlflow.errors import InputError
 
 MAX_COLUMNS = 5_000
 
@@ -34,7 +34,7 @@ class Column:
     def of(cls, values: pd.Series) -> Self:
         found = pd.api.types.infer_dtype(values)
         if found not in _KINDS:
-            raise ValueError(
+            raise InputError(
                 f"Column {values.name!r} must hold numbers, text, booleans or dates, not {found} "
                 "values. Convert or drop it."
             )
@@ -103,7 +103,7 @@ class Schema:
     def of(cls, X: Any) -> Self:
         table = as_table(X)
         if not 0 < table.shape[1] <= MAX_COLUMNS:
-            raise ValueError(f"X must have 1 to {MAX_COLUMNS} columns, got {table.shape[1]}.")
+            raise InputError(f"X must have 1 to {MAX_COLUMNS} columns, got {table.shape[1]}.")
         columns = [Column.of(values) for _, values in table.items()]
         return cls(columns, named=_has_names(X))
 
@@ -117,7 +117,7 @@ class Schema:
 
     def column(self, name: Any) -> Column:
         if name not in self.names:
-            raise ValueError(f"{name!r} is not among the model's columns {self.names}.")
+            raise InputError(f"{name!r} is not among the model's columns {self.names}.")
         return self.columns[self.names.index(name)]
 
     def select(self, X: Any) -> pd.DataFrame:
@@ -129,14 +129,14 @@ class Schema:
         positions = {str(name): position for position, name in enumerate(table.columns)}
         missing = [name for name in self.kinds if name not in positions]
         if self.named and _has_names(X) and missing:
-            raise ValueError(
+            raise InputError(
                 f"The model needs the missing column(s) {missing}. "
                 "Add them, with empty values where they are unknown."
             )
         if not missing and _has_names(X):
             table = table.iloc[:, [positions[name] for name in self.kinds]]
         if table.shape[1] != len(self.columns):
-            raise ValueError(
+            raise InputError(
                 f"X has {table.shape[1]} features, but ReliabilityRegressor is expecting "
                 f"{len(self.columns)} features as input."
             )
@@ -159,7 +159,7 @@ def as_table(X: Any) -> pd.DataFrame:
         X = X.to_pandas()
     if X.columns.has_duplicates:
         repeated = X.columns[X.columns.duplicated()].unique().tolist()
-        raise ValueError(f"Column names must be unique, but {repeated} repeat. Rename them.")
+        raise InputError(f"Column names must be unique, but {repeated} repeat. Rename them.")
     return X
 
 

@@ -7,9 +7,14 @@ import re
 import unicodedata
 from collections.abc import Callable
 from numbers import Real
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+
+from ipr_mlflow.errors import InputError
+
+Kind = Literal["number", "category", "boolean", "date"]
 
 _FLAGS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 # MLflow's server reads these cells of a CSV request as missing, so they must mean that everywhere.
@@ -61,7 +66,7 @@ def as_dates(column: pd.Series) -> pd.DatetimeIndex:
 def refuse(column: pd.Series, wrong: np.ndarray, requirement: str) -> None:
     if wrong.any():
         position = int(wrong.argmax())
-        raise ValueError(
+        raise InputError(
             f"Column {column.name!r} must hold {requirement}, but row {column.index[position]} "
             f"has {column.iloc[[position]].tolist()[0]!r:.60}. Correct it or leave it empty."
         )

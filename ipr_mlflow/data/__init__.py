@@ -1,7 +1,7 @@
 """Reading tables, writing predictions, and the built-in data sets."""
 
+from ipr_mlflow.core.values import Kind
 from ipr_mlflow.data.built_in import BUILT_IN, PAPER_SETS
-from ipr_mlflow.data.columns import Kind
 from ipr_mlflow.data.loading import Dataset, load_dataset, read_batches
 from ipr_mlflow.data.options import ReadOptions
 from ipr_mlflow.data.suspicious import suspicious_columns

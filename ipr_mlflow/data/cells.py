@@ -6,6 +6,8 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.errors import InputError
+
 # The default text type of pandas 3, spelled so that pandas 2.3 has it too.
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
@@ -43,7 +45,7 @@ def normalized(text: pd.Series, form: str) -> pd.Series:
 def refuse(bad: pd.Series, problem: str, remedy: str) -> None:
     """Raise about the first of the `bad` cells, if any. Their index holds their row numbers."""
     if len(bad):
-        raise ValueError(
+        raise InputError(
             f"Column {bad.name!r}, row {bad.index[0]}: {bad.iloc[0]!r} {problem}. {remedy}"
         )
 

@@ -1,18 +1,17 @@
 """Deciding what each column holds, and reading it as that or refusing."""
 
 from collections.abc import Collection
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_float_dtype, is_integer_dtype
 
+from ipr_mlflow.core.values import Kind
 from ipr_mlflow.data import dates, numbers
 from ipr_mlflow.data.cells import as_text, filled_text, normalized, refuse, without_placeholders
 from ipr_mlflow.data.options import ReadOptions
-
-Kind = Literal["number", "category", "boolean", "date"]
+from ipr_mlflow.errors import InputError
 
 _TRUE = ("true", "yes", "1", "1.0")
 _FALSE = ("false", "no", "0", "0.0")
@@ -71,7 +70,7 @@ class ColumnReader:
         if pa.types.is_dictionary(stored):
             return "category"
         if pa.types.is_nested(stored) or cells.dtype.kind == "m":
-            raise ValueError(
+            raise InputError(
                 f"Column {cells.name!r} holds {cells.dtype}, which is no number, category, boolean "
                 "or date. Convert it to one, or list it in --drop."
             )

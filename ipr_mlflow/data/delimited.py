@@ -29,6 +29,7 @@ from ipr_mlflow.data.table import (
     filled_rows,
     take_header,
 )
+from ipr_mlflow.errors import InputError
 
 # Given every encoding to choose from, chardet takes a few accents among numbers for Chinese.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
@@ -71,7 +72,7 @@ def _rows(lines: IO[str], separator: str, path: Path) -> Iterator[Row]:
         for number, cells in enumerate(reader, 1):
             yield number, cells
     except csv.Error as error:
-        raise ValueError(
+        raise InputError(
             f"{path.name}, row {number + 1}: {error}. Check the quotation marks there and that "
             "the file is complete, or pass --separator."
         ) from error
@@ -84,7 +85,7 @@ def _blocks(rows: Iterator[Row], header: list[str], path: Path) -> Iterator[pd.D
     def fitted(number: int, cells: Sequence[str]) -> Sequence[str]:
         """A separator more or less at the end of a row is harmless; a value is not."""
         if len(cells) <= last_named or "".join(cells[width:]).strip():
-            raise ValueError(
+            raise InputError(
                 f"{path.name}, row {number}: the header has {width} fields, this row {len(cells)}. "
                 "Correct the row (a value that holds the separator needs quotation marks), "
                 "or pass --separator or --header-row."

@@ -12,6 +12,7 @@ import pyarrow as pa
 from ipr_mlflow.data.built_in import BUILT_IN
 from ipr_mlflow.data.options import ReadOptions
 from ipr_mlflow.data.table import Table, damaged
+from ipr_mlflow.errors import InputError
 
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data")
 # Modules by name, so that only the library for the format at hand is imported.
@@ -37,7 +38,7 @@ def open_file(path: Path, options: ReadOptions, *, whole: bool) -> Iterator[Tabl
     """Open a table. One that is to be held `whole` in memory has a limit on its size."""
     reader = next((name for name, ends in _READERS.items() if path.name.lower().endswith(ends)), "")
     if not reader:
-        raise ValueError(
+        raise InputError(
             f"Cannot read {path.name}: the extension must be .csv or .tsv (also with .gz), "
             ".parquet or .xlsx. Save the table in one of these formats."
         )
@@ -45,11 +46,11 @@ def open_file(path: Path, options: ReadOptions, *, whole: bool) -> Iterator[Tabl
         with import_module(f"{__package__}.{reader}").open_table(path, options, whole) as table:
             yield table
     except UnicodeError as error:
-        raise ValueError(
+        raise InputError(
             f"{path.name} is not in the expected encoding ({error}). "
             "Pass --encoding, such as cp1252, or save the file as UTF-8."
         ) from error
     except PermissionError as error:
-        raise ValueError(f"No permission to read {path}. Check its owner and mode.") from error
+        raise InputError(f"No permission to read {path}. Check its owner and mode.") from error
     except (EOFError, OSError, zlib.error, zipfile.BadZipFile, pa.ArrowException) as error:
         raise damaged(path, error) from error

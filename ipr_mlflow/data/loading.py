@@ -15,6 +15,7 @@ from ipr_mlflow.data.files import existing_file, open_file
 from ipr_mlflow.data.names import find_column, listing, matches
 from ipr_mlflow.data.options import ReadOptions
 from ipr_mlflow.data.table import BLOCK_ROWS, Table, slices
+from ipr_mlflow.errors import InputError
 
 _DEFAULTS = ReadOptions()
 
@@ -35,7 +36,7 @@ class Dataset:
         """A column of `X` or `dropped`, despite stray spaces or another letter case."""
         found = find_column(name, [*self.X, *self.dropped], self.name)
         if typed and found in self.left_as_text:
-            raise ValueError(self.left_as_text[found])
+            raise InputError(self.left_as_text[found])
         return self.X[found] if found in self.X else self.dropped[found]
 
 
@@ -66,7 +67,7 @@ def load_dataset(
     if target is not None:
         target = _find(target, cells, table)
     elif labelled:
-        raise ValueError(f"Name the column to predict with --target: {listing(list(cells))}.")
+        raise InputError(f"Name the column to predict with --target: {listing(list(cells))}.")
     if kinds is None:
         unwanted = [target, *_find_all(drop, cells, table)]
         features = {name: _find(name, cells, table) for name in cells if name not in unwanted}
@@ -83,7 +84,7 @@ def load_dataset(
     if labelled and y is not None:
         cells, y = cells[y.notna()], y.dropna()
         if y.empty:
-            raise ValueError(f"{table.name} has no row with a value for {target!r}. Add such rows.")
+            raise InputError(f"{table.name} has no row with a value for {target!r}. Add such rows.")
 
     if kinds is None:
         X = _inferred(cells[list(features)], reader, table)
@@ -162,7 +163,7 @@ def _inferred(cells: pd.DataFrame, reader: ColumnReader, table: Table) -> pd.Dat
     # An empty column teaches nothing, and its type would be a guess.
     X = X.dropna(axis=1, how="all")
     if X.empty:
-        raise ValueError(
+        raise InputError(
             f"{table.name} has no column with values to predict from. Add one, or drop fewer."
         )
     return X
@@ -177,6 +178,6 @@ def _set_aside(
         if name not in taken and name not in columns:
             try:
                 columns[name] = reader.infer(column)
-            except ValueError as error:
+            except InputError as error:
                 columns[name], problems[name] = as_text(column), str(error)
     return pd.DataFrame(columns, index=cells.index), problems

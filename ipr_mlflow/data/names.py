@@ -4,6 +4,8 @@ import difflib
 import unicodedata
 from collections.abc import Iterable
 
+from ipr_mlflow.errors import InputError
+
 _MOST_LISTED = 12
 
 
@@ -25,7 +27,7 @@ def find_column(name: str, columns: Iterable[str], where: str, advice: str = "")
     columns = list(columns)
     found = matches(name, columns)
     if len(found) > 1:
-        raise ValueError(
+        raise InputError(
             f"{where} has {len(found)} columns named {name!r}. Give each its own name."
         )
     if found:
@@ -35,7 +37,7 @@ def find_column(name: str, columns: Iterable[str], where: str, advice: str = "")
         hint = f"Did you mean {' or '.join(repr(by_fold[key]) for key in close)}?"
     else:
         hint = f"Its columns are {listing(columns)}. {advice}".rstrip()
-    raise ValueError(f"{where} has no column {name!r}. {hint}")
+    raise InputError(f"{where} has no column {name!r}. {hint}")
 
 
 def listing(names: list[str]) -> str:

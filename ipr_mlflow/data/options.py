@@ -3,6 +3,8 @@
 import codecs
 from dataclasses import dataclass
 
+from ipr_mlflow.errors import InputError
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -19,18 +21,18 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal must be '.' or ',', got {self.decimal!r}.")
+            raise InputError(f"--decimal must be '.' or ',', got {self.decimal!r}.")
         if self.date_order not in (None, "dmy", "mdy", "ymd"):
-            raise ValueError(f"--date-order must be dmy, mdy or ymd, got {self.date_order!r}.")
+            raise InputError(f"--date-order must be dmy, mdy or ymd, got {self.date_order!r}.")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise ValueError(f"--separator must be one character or 'tab', got {self.separator!r}.")
+            raise InputError(f"--separator must be one character or 'tab', got {self.separator!r}.")
         row = self.header_row
         if row is not None and not (str(row).isdecimal() and int(row) >= 1):
-            raise ValueError(f"--header-row must be a row number, counted from 1, got {row!r}.")
+            raise InputError(f"--header-row must be a row number, counted from 1, got {row!r}.")
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:
-            raise ValueError(
+            raise InputError(
                 f"--encoding must name an encoding, such as utf-8 or cp1251, got {self.encoding!r}."
             ) from None
 

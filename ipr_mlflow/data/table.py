@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ipr_mlflow.data.names import tidy
+from ipr_mlflow.errors import InputError
 
 MAX_COLUMNS = 5_000
 MAX_UNPACKED_BYTES = 2 * 2**30
@@ -72,7 +73,7 @@ def take_header(rows: Iterator[Row], path: Path) -> tuple[int, list[str]]:
         names = ["" if cell is None else tidy(str(cell)) for cell in cells]
         check_width(path, sum(map(bool, names)))
         return number, names
-    raise ValueError(
+    raise InputError(
         f"{path.name} has no header row. Check that it is not empty, and any --header-row."
     )
 
@@ -84,7 +85,7 @@ def column_names(header: list[str]) -> list[str]:
 
 def check_width(path: Path, n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"{path.name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Keep only the columns that you need."
         )
@@ -92,13 +93,13 @@ def check_width(path: Path, n_columns: int) -> None:
 
 def check_size(path: Path, n_bytes: int, limit: int) -> None:
     if n_bytes > limit:
-        raise ValueError(
+        raise InputError(
             f"{path.name} unpacks to more than {limit / 2**20:,.0f} MiB, which is the limit. "
             "Train on a sample of the rows; predict streams CSV and Parquet of any size."
         )
 
 
-def damaged(path: Path, error: Exception) -> ValueError:
-    return ValueError(
+def damaged(path: Path, error: Exception) -> InputError:
+    return InputError(
         f"{path.name} is damaged, or not what its extension says ({error}). Export it again."
     )

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.data.writing import write_batches
+from ipr_mlflow.errors import InputError
 
 ARCHIVE = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 
@@ -107,7 +108,7 @@ def read_paper_set(name: str) -> pd.DataFrame:
         frame = _read_csv(path)
         return frame.assign(**{recipe.target: recipe.transform(frame[recipe.target])})
     except (EOFError, KeyError, OSError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is not the {name} data ({error!r}). Replace it.") from error
+        raise InputError(f"{path} is not the {name} data ({error!r}). Replace it.") from error
 
 
 def _locate(name: str) -> Path:
@@ -140,7 +141,7 @@ def _download(name: str) -> pd.DataFrame:
         # A proxy's error page can parse as a table, and must not be cached as one.
         return recipe.read(content).astype({recipe.target: float})
     except (HTTPException, KeyError, OSError, ValueError, zipfile.BadZipFile) as error:
-        raise ValueError(
+        raise InputError(
             f"Could not download {name} from {url} ({error}). Check the connection, "
             f"or set IPR_DATA_DIR to a folder that holds {name}.csv.gz."
         ) from error

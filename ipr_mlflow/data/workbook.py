@@ -23,6 +23,7 @@ from ipr_mlflow.data.table import (
     slices,
     take_header,
 )
+from ipr_mlflow.errors import InputError
 
 MAX_WORKBOOK_BYTES = 512 * 2**20
 
@@ -52,14 +53,14 @@ def _sheet(book: Any, name: str | None, path: Path) -> Any:
     if name is not None:
         if found := matches(name, titles):
             return book[found[0]]
-        raise ValueError(f"{path.name} has no sheet {name!r}. --sheet takes {listing(titles)}.")
+        raise InputError(f"{path.name} has no sheet {name!r}. --sheet takes {listing(titles)}.")
     filled = [
         sheet.title
         for sheet in book.worksheets
         if sheet.sheet_state == "visible" and any(filled_rows(_rows(sheet)))
     ]
     if len(filled) > 1:
-        raise ValueError(f"{path.name} has the sheets {listing(filled)}. Choose one with --sheet.")
+        raise InputError(f"{path.name} has the sheets {listing(filled)}. Choose one with --sheet.")
     return book[(filled or titles)[0]]
 
 

@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ipr_mlflow.data.cells import as_text
+from ipr_mlflow.errors import InputError
 
 MAX_SHEET_ROWS = 1_048_575
 MAX_CELL_CHARACTERS = 32_767
@@ -29,7 +30,7 @@ def write_batches(path: str | Path, batches: Iterable[pd.DataFrame]) -> int:
     if not path.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {path.parent}. Create it, or choose another.")
     if path.is_dir():
-        raise ValueError(f"{path} is a folder. Name a file to write.")
+        raise InputError(f"{path} is a folder. Name a file to write.")
     n_rows = 0
 
     def counted() -> Iterator[pd.DataFrame]:
@@ -44,7 +45,7 @@ def write_batches(path: str | Path, batches: Iterable[pd.DataFrame]) -> int:
     try:
         draft.touch(exist_ok=False)
     except OSError as error:
-        raise ValueError(
+        raise InputError(
             f"Cannot write {path}: {error.strerror}. Choose another folder."
         ) from error
     try:
@@ -71,7 +72,7 @@ def _writer(path: Path) -> _Writer:
     for extension, write in writers.items():
         if path.name.lower().endswith(extension):
             return write
-    raise ValueError(
+    raise InputError(
         f"Cannot write {path.name}: its extension must be one of {', '.join(writers)}."
     )
 
@@ -94,7 +95,7 @@ def _write_parquet(path: Path, first: pd.DataFrame, rest: Iterator[pd.DataFrame]
         return pa.table([pa.array(cells) for cells in columns], names=list(map(str, batch)))
 
     if repeated := list(first.columns[first.columns.duplicated()]):
-        raise ValueError(
+        raise InputError(
             f"Parquet cannot hold two columns named {repeated[0]!r}. Rename one, or write a CSV."
         )
     schema = to_arrow(first).schema
@@ -114,7 +115,7 @@ def _write_workbook(path: Path, first: pd.DataFrame, rest: Iterator[pd.DataFrame
         for batch in chain([first], rest):
             n_rows += len(batch)
             if n_rows > MAX_SHEET_ROWS:
-                raise ValueError(
+                raise InputError(
                     f"A sheet holds at most {MAX_SHEET_ROWS:,} rows. Write CSV or Parquet instead."
                 )
             for row in batch.astype(object).where(batch.notna(), None).to_numpy():
@@ -138,7 +139,7 @@ def _sheet_cell(sheet: Any, value: Any) -> Any:
         # Left to guess, openpyxl stores "=A1" as a formula and "#N/A" as an error.
         text, data_type = ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)), "s"
     if len(text) > MAX_CELL_CHARACTERS:
-        raise ValueError(
+        raise InputError(
             f"A cell holds at most {MAX_CELL_CHARACTERS:,} characters, and {text[:20]!r}… has "
             f"{len(text):,}. Write CSV or Parquet instead."
         )

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.networks.committee import Prediction, combine
 from ipr_mlflow.networks.delta import model_variance
 from ipr_mlflow.networks.losses import noise_variance
@@ -168,7 +169,7 @@ def _check_row_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarr
     weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, float)
     _check_one_per_row("sample_weight", weights, n_rows)
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-        raise ValueError(
+        raise InputError(
             "sample_weight must be finite, not negative and not all zero, got values from "
             f"{weights.min()} to {weights.max()}. Correct the weights or leave them out."
         )
@@ -183,6 +184,6 @@ def _number_groups(groups: ArrayLike | None, kept: np.ndarray) -> np.ndarray:
 
 def _check_one_per_row(name: str, values: np.ndarray, n_rows: int) -> None:
     if values.shape != (n_rows,):
-        raise ValueError(
+        raise InputError(
             f"{name} must have shape ({n_rows},), got {values.shape}. Give one value per row."
         )

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.networks import delta
 from ipr_mlflow.networks.adam import Adam
 from ipr_mlflow.networks.levenberg import LevenbergMarquardt
@@ -135,7 +136,7 @@ class BootstrapPool(Pool):
             targets.append((squares - predictions[members].var(0)).clamp(min=0))
             usable.append(unseen.any(0))
         if not all(rows.any() for rows in usable):
-            raise ValueError(
+            raise InputError(
                 "The bootstrap learns the noise from rows that a member did not see, but all "
                 f"{committees.shape[1]} members saw all {self.groups.max() + 1} sample(s) or "
                 "group(s). Add rows, groups or members, or use method='bayes'."

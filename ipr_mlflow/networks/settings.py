@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.networks.perceptrons import count_weights
 
 CHOICES = {
@@ -59,13 +60,13 @@ def choose_settings(options: dict[str, Any], n_rows: int, n_features: int) -> Se
 def _check(options: dict[str, Any]) -> None:
     for name, choices in CHOICES.items():
         if options[name] not in choices:
-            raise ValueError(f"{name} must be one of {choices}, got {options[name]!r}.")
+            raise InputError(f"{name} must be one of {choices}, got {options[name]!r}.")
     for name in ("hidden_units", "variance_units", "n_members"):
         _check_positive(name, options[name], Integral, "integer")
     for name in ("alpha", "variance_alpha"):
         _check_positive(name, options[name], Real, "number")
     if options["method"] == "bootstrap" and options["n_members"] == 1:
-        raise ValueError(
+        raise InputError(
             "The bootstrap needs at least 2 members to measure their spread, got n_members=1. "
             "Raise n_members, or use method='bayes'."
         )
@@ -74,7 +75,7 @@ def _check(options: dict[str, Any]) -> None:
 def _check_positive(name: str, value: Any, kind: type, noun: str) -> None:
     is_number = isinstance(value, kind)
     if value is not None and not (is_number and 0 < value < math.inf):
-        raise ValueError(
+        raise InputError(
             f"{name} must be a positive {noun}, got {value!r}. Pass None to have it chosen."
         )
 
@@ -85,7 +86,7 @@ def _usable_device(name: Any) -> torch.device:
         probe.item()
     # Which of these torch raises depends on the device and on how torch was built.
     except (AssertionError, ImportError, RuntimeError, TypeError) as error:
-        raise ValueError(
+        raise InputError(
             f"device must be one on which this torch can compute in float64, got {name!r}. "
             "Use device='cpu', or install a build of torch for that device."
         ) from error

@@ -5,6 +5,7 @@ from functools import partial
 from inspect import signature
 from typing import Any
 
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import LEARNERS, make_learner
 from ipr_mlflow.reliability.auto import Auto
 from ipr_mlflow.reliability.base import Method
@@ -27,10 +28,10 @@ def make_method(choice: Any, params: dict[str, Any] | None, seed: int) -> Method
     if not isinstance(choice, str) or choice in LEARNERS:
         return Learned(make_learner(choice, "reliability", params, seed))
     if choice not in METHODS:
-        raise ValueError(
+        raise InputError(
             f"reliability must be a regressor or one of {METHOD_NAMES}, got {choice!r}."
         )
     known = list(signature(METHODS[choice]).parameters)
     if unknown := sorted(set(params or {}) - set(known)):
-        raise ValueError(f"{choice!r} has no parameter {unknown}. It has {known or 'none'}.")
+        raise InputError(f"{choice!r} has no parameter {unknown}. It has {known or 'none'}.")
     return METHODS[choice](**params or {})

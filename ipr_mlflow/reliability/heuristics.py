@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from ipr_mlflow.core.calibration import Estimate
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner
 from ipr_mlflow.reliability.base import Evidence, Fitted, Method
 from ipr_mlflow.reliability.refits import has_closed_form
@@ -72,7 +73,7 @@ class Variance(Scored):
         while isinstance(estimator, FrozenEstimator | Pipeline):
             estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator.estimator
         if "return_std" not in signature(estimator.predict).parameters:
-            raise ValueError(
+            raise InputError(
                 "reliability='variance' needs an outcome model with predict(X, return_std=True), "
                 f"which {type(estimator).__name__} lacks. Use 'mlp_ml', or reliability='auto'."
             )
@@ -92,13 +93,13 @@ class Heuristic(Scored):
 
     def check(self, outcome: Learner, rows: Rows) -> None:
         if self.name in REFITS and outcome.frozen:
-            raise ValueError(
+            raise InputError(
                 f"reliability={self.name!r} must refit the outcome model, which is frozen. "
                 "Pass it unfrozen, or choose a method that does not refit, such as 'auto'."
             )
         slow = self.name in REFITS_PER_ROW and not has_closed_form(outcome, rows)
         if slow and len(rows) > MAX_REFIT_ROWS:
-            raise ValueError(
+            raise InputError(
                 f"reliability={self.name!r} refits the outcome model for every row, so it takes at "
                 f"most {MAX_REFIT_ROWS} rows, got {len(rows):,}. Use a sample, or the outcome "
                 "'lr' or 'knn' (without weights or log_target), which need no refits."

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from ipr_mlflow.studies.assessment import Assessment
-from ipr_mlflow.studies.formats import round_percent
-from ipr_mlflow.studies.monitoring import Monitoring
+from ipr_mlflow.assessment.formats import round_percent
+from ipr_mlflow.assessment.judging import Assessment
+from ipr_mlflow.assessment.monitoring import Monitoring
 
 BLUE, ORANGE, GREY, INK = "#1f66b0", "#c2410c", "#8a94a3", "#1d2633"
 SIZE = (5.2, 3.8)

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from ipr_mlflow.assessment import formats
+from ipr_mlflow.assessment.judging import SMALLEST_DIVISOR, Assessment
+from ipr_mlflow.assessment.resampling import CONFIDENCE
+from ipr_mlflow.assessment.segments import MIN_RATIO, MIN_ROWS_TO_SEARCH
 from ipr_mlflow.report.figures import figures
 from ipr_mlflow.report.wording import error_format, findings
-from ipr_mlflow.studies import formats
-from ipr_mlflow.studies.assessment import SMALLEST_DIVISOR, Assessment
-from ipr_mlflow.studies.resampling import CONFIDENCE
-from ipr_mlflow.studies.segments import MIN_RATIO, MIN_ROWS_TO_SEARCH
 
 METRICS = {
     "reliability_corr": "Correlation of expected with actual error",

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from ipr_mlflow.studies.assessment import Assessment
-from ipr_mlflow.studies.formats import counted, hundredths, number, percent, round_percent
-from ipr_mlflow.studies.monitoring import Monitoring
-from ipr_mlflow.studies.resampling import MIN_BLOCKS
+from ipr_mlflow.assessment.formats import counted, hundredths, number, percent, round_percent
+from ipr_mlflow.assessment.judging import Assessment
+from ipr_mlflow.assessment.monitoring import Monitoring
+from ipr_mlflow.assessment.resampling import MIN_BLOCKS
 
 # With enough rows any gap is beyond sampling range; smaller ones than these are called slight.
 SLIGHT_COVERAGE_GAP = 0.01

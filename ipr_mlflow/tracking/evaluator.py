@@ -11,6 +11,8 @@ import mlflow
 from mlflow.models import EvaluationArtifact, EvaluationResult
 from mlflow.models.evaluation import ModelEvaluator
 
+from ipr_mlflow.errors import InputError
+
 
 class ReliabilityEvaluator(ModelEvaluator):
     """Takes `confidence_level`, and the column names `by`, `group` and `time`, as its config."""
@@ -26,9 +28,8 @@ class ReliabilityEvaluator(ModelEvaluator):
     ) -> EvaluationResult | None:
         if "ipr" not in getattr(getattr(model, "metadata", None), "flavors", {}):
             return None
-        from ipr_mlflow.studies.labelled import Labelled
-        from ipr_mlflow.tracking.evaluating import log_evaluation
-        from ipr_mlflow.tracking.records import REPORT
+        from ipr_mlflow.assessment.labelled import Labelled
+        from ipr_mlflow.tracking.records import REPORT, log_evaluation
         from ipr_mlflow.tracking.registry import Stored
 
         X, config = dataset.features_data, evaluator_config or {}
@@ -53,5 +54,5 @@ class ReportArtifact(EvaluationArtifact):
 
 def _column(X: Any, name: str) -> Any:
     if name not in getattr(X, "columns", ()):
-        raise ValueError(f"evaluator_config names the column {name!r}, which the data lack.")
+        raise InputError(f"evaluator_config names the column {name!r}, which the data lack.")
     return X[name]

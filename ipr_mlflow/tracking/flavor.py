@@ -13,10 +13,11 @@ from mlflow.models.model import ModelInfo
 from sklearn.utils.validation import check_is_fitted
 
 import ipr_mlflow
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
-from ipr_mlflow.tracking import serving
+from ipr_mlflow.serving import pyfunc as serving
+from ipr_mlflow.serving.source import SourceModel
 from ipr_mlflow.tracking.requirements import read_requirements, requirements
-from ipr_mlflow.tracking.source import SourceModel
 from ipr_mlflow.tracking.storage import read_estimator, serialise
 
 FLAVOR_NAME = "ipr"
@@ -41,7 +42,7 @@ def save_model(
     `code_paths` are files or folders with its source, if that is no installed package.
     """
     if not isinstance(model, ReliabilityRegressor):
-        raise ValueError(f"The model must be a ReliabilityRegressor, got {type(model).__name__}.")
+        raise InputError(f"The model must be a ReliabilityRegressor, got {type(model).__name__}.")
     check_is_fitted(model)
     path = Path(path).resolve()
     if path.exists() and (path.is_file() or any(path.iterdir())):
@@ -106,16 +107,16 @@ def _load_pyfunc(path: str) -> serving.ServedModel:
 
 def _load(folder: Path) -> ReliabilityRegressor:
     if not (folder / "MLmodel").is_file():
-        raise ValueError(f"{folder} is no MLflow model: it has no MLmodel file.")
+        raise InputError(f"{folder} is no MLflow model: it has no MLmodel file.")
     flavors = Model.load(str(folder)).flavors
     if FLAVOR_NAME not in flavors:
-        raise ValueError(
+        raise InputError(
             f"The model has the flavors {list(flavors)}, but not {FLAVOR_NAME!r}. "
             "Use `attach` to add reliability to it."
         )
     stored = flavors[FLAVOR_NAME]
     if not {"file", "format_version", "sha256"} <= set(stored or ()):
-        raise ValueError("The model's MLmodel file is damaged. Copy or download the model again.")
+        raise InputError("The model's MLmodel file is damaged. Copy or download the model again.")
     if _is_pickle(stored) and str(folder / "code") not in sys.path:
         sys.path.append(str(folder / "code"))
     model = read_estimator(folder, stored)
@@ -134,6 +135,6 @@ def _metadata(model: ReliabilityRegressor) -> dict[str, Any]:
     metadata = {
         "keeps_training_rows": bool(keepers),
         "training_rows_kept_by": keepers,
-        "column_kinds": model.reader_.schema.kinds,
+        "column_kinds": model.schema_.kinds,
     }
     return metadata | ({"source_model": source.uri} if (source := source_of(model)) else {})

@@ -11,15 +11,18 @@ import pandas as pd
 from mlflow.data.code_dataset_source import CodeDatasetSource
 from mlflow.data.meta_dataset import MetaDataset
 
+from ipr_mlflow.assessment.judging import Assessment, assess
+from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.core.schema import as_table
 from ipr_mlflow.learners import OUTCOMES
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.report.figures import figures
 from ipr_mlflow.report.page import render_report
-from ipr_mlflow.studies.assessment import Assessment
+from ipr_mlflow.report.wording import headline_metrics, verdict
 from ipr_mlflow.tracking.flavor import source_of
-from ipr_mlflow.tracking.runs import log_metrics, log_series
+from ipr_mlflow.tracking.registry import Stored
+from ipr_mlflow.tracking.runs import log_metrics, log_params, log_series
 
 REPORT = "report.html"
 
@@ -72,6 +75,26 @@ def log_assessment(
     mlflow.log_text(render_report(assessment, title, notes), REPORT)
     level = {"confidence_level": assessment.confidence_level}
     return log_metrics(run_id, assessment.metrics | level, model_id)
+
+
+def log_evaluation(
+    run_id: str, stored: Stored, rows: Labelled, confidence_level: float | None
+) -> tuple[dict[str, float], list[str]]:
+    """Assess the model in the active run. Returns the metrics and the verdict."""
+    assessment = assess(
+        stored.model,
+        rows.X,
+        rows.y,
+        confidence_level=confidence_level,
+        by=rows.by,
+        time=rows.time,
+        groups=rows.groups,
+    )
+    notes = warn_if_seen(stored.model, rows.X, rows.y)
+    log_params({"confidence_level": assessment.confidence_level})
+    title = f"Reliability of {stored.uri}"
+    metrics = log_assessment(run_id, assessment, stored.model_id, title, notes)
+    return metrics, [*notes, *verdict(assessment), "", *headline_metrics(metrics), ""]
 
 
 def warn_if_seen(model: ReliabilityRegressor, X: Any, y: Any) -> list[str]:

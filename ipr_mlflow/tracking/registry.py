@@ -11,8 +11,9 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model
 
+from ipr_mlflow.assessment.gate import Decision
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
-from ipr_mlflow.studies.gate import Decision
 from ipr_mlflow.tracking.flavor import FLAVOR_NAME, load_model
 from ipr_mlflow.tracking.runs import open_store
 
@@ -49,9 +50,9 @@ def name_in(model_uri: str) -> str | None:
 def check_names(name: str | None, alias: str | None = None) -> None:
     """Refuse now what the registry would refuse only after all the work."""
     if name is not None and not re.fullmatch(r"[^/:]*[^/:\s][^/:]*", name):
-        raise ValueError(f"A model's name must not be empty or hold / or :, got {name!r}.")
+        raise InputError(f"A model's name must not be empty or hold / or :, got {name!r}.")
     if alias is not None and not re.fullmatch(r"(?!(?i:latest|v\d+)$)[\w-]+", alias):
-        raise ValueError(
+        raise InputError(
             f"An alias is made of letters, digits, _ and -, and is neither 'latest' nor like "
             f"'v1', got {alias!r}."
         )

@@ -6,7 +6,6 @@ import shlex
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
@@ -17,18 +16,9 @@ from filelock import FileLock, Timeout
 from mlflow import MlflowClient
 from mlflow.entities import Metric
 
-
-@dataclass(frozen=True)
-class Result:
-    """What a job did. `summary` says it in words."""
-
-    run_id: str | None = None
-    model_uri: str | None = None
-    metrics: dict[str, float] = field(default_factory=dict)
-    summary: list[str] = field(default_factory=list)
-    version: str | None = None  # in the registry
-    promoted: bool | None = None
-    reasons: list[str] | None = None  # for or against promotion
+# For jobs and studies, which do not import MLflow themselves.
+set_tag, set_tags = mlflow.set_tag, mlflow.set_tags
+log_figure, log_table, log_text = mlflow.log_figure, mlflow.log_table, mlflow.log_text
 
 
 def open_store(experiment: str | None = None) -> None:

@@ -10,6 +10,8 @@ from zipfile import ZIP_DEFLATED
 import cloudpickle
 from mlflow.environment_variables import MLFLOW_ALLOW_PICKLE_DESERIALIZATION
 
+from ipr_mlflow.errors import InputError
+
 # Raise this, with a migration in `read_estimator`, whenever the stored classes change.
 FORMAT_VERSION = 1
 
@@ -39,7 +41,7 @@ def serialise(model: Any, *, allow_pickle: bool) -> tuple[dict[str, Any], bytes]
     # skops fails in many ways on types that it does not know.
     except Exception as error:
         if not allow_pickle:
-            raise ValueError(
+            raise InputError(
                 f"This model cannot be stored without pickle ({error}). Pass allow_pickle=True "
                 "if whoever loads it trusts you: loading a pickle can run any code."
             ) from error
@@ -49,20 +51,20 @@ def serialise(model: Any, *, allow_pickle: bool) -> tuple[dict[str, Any], bytes]
 
 def read_estimator(folder: Path, stored: dict[str, Any]) -> Any:
     if stored["format_version"] > FORMAT_VERSION:
-        raise ValueError(
+        raise InputError(
             f"The model was saved in format {stored['format_version']}, but this ipr-mlflow reads "
             f"formats up to {FORMAT_VERSION}. Upgrade to a newer release."
         )
     file = folder / stored["file"]
     if not file.is_file() or _checksum(content := file.read_bytes()) != stored["sha256"]:
-        raise ValueError(
+        raise InputError(
             f"The model's file {file.name} is missing, truncated or changed: it does not match "
             "its checksum. Copy or download the model again."
         )
     if file.suffix == ".skops":
         return _from_skops(content)
     if not MLFLOW_ALLOW_PICKLE_DESERIALIZATION.get():
-        raise ValueError(
+        raise InputError(
             f"The model is a pickle, which {MLFLOW_ALLOW_PICKLE_DESERIALIZATION.name} forbids. "
             "Set that variable to true if you trust the model."
         )
@@ -83,7 +85,7 @@ def _from_skops(content: bytes) -> Any:
 
     names = skops.io.get_untrusted_types(data=content)
     if foreign := _foreign(names):
-        raise ValueError(f"it holds the untrusted types {foreign}")
+        raise InputError(f"it holds the untrusted types {foreign}")
     return skops.io.loads(content, trusted=names)
 
 

@@ -10,6 +10,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import NETWORKS, Stage
 
 Space = dict[str, BaseDistribution]
@@ -94,7 +95,7 @@ def _distribution(name: str, values: Any) -> BaseDistribution:
             return IntDistribution(low, high)
         case (int(low) | float(low), int(high) | float(high)):
             return FloatDistribution(low, high)
-    raise ValueError(
+    raise InputError(
         f"search_space[{name!r}] must be a list of choices, a (low, high) pair or an Optuna "
         f"distribution, got {values!r}."
     )

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from ipr_mlflow import __version__
 from ipr_mlflow.core.folds import make_folds
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Stage, make_learner
 from ipr_mlflow.regressor import ReliabilityRegressor, draw_seed
 from ipr_mlflow.reliability import make_method
@@ -60,7 +61,7 @@ def tune_with_history(
     sample_weight, groups, time, outcome_data : as in `fit`.
     """
     if (n_trials is not None and n_trials < 1) or (timeout is not None and timeout <= 0):
-        raise ValueError(f"n_trials and timeout must be positive, got {n_trials=}, {timeout=}.")
+        raise InputError(f"n_trials and timeout must be positive, got {n_trials=}, {timeout=}.")
     started, model = clock.monotonic(), clone(model)
     if random_state is None:
         random_state = model.random_state
@@ -137,7 +138,7 @@ def _space(model: ReliabilityRegressor, stage: Stage, search_space: Any) -> Spac
 
 def _start(current: Params, given: Params | None, space: Space) -> Params:
     if unknown := sorted(set(space) - set(current)):
-        raise ValueError(f"search_space names {unknown}, but the model has {sorted(current)}.")
+        raise InputError(f"search_space names {unknown}, but the model has {sorted(current)}.")
     return (given or {}) | {name: current[name] for name in space}
 
 

@@ -3,10 +3,10 @@ import io
 import numpy as np
 import pytest
 
+from ipr_mlflow.assessment.judging import assess
+from ipr_mlflow.assessment.monitoring import watch
 from ipr_mlflow.report.figures import figures, monitoring_figure
-from ipr_mlflow.studies.assessment import assess
-from ipr_mlflow.studies.monitoring import watch
-from tests.studies.orders import fitted, noisy_when_large, orders
+from tests.assessment.orders import fitted, noisy_when_large, orders
 
 X, Y = orders(600, 1, noisy_when_large)
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ipr_mlflow.assessment.judging import assess
 from ipr_mlflow.report.page import render_report
 from ipr_mlflow.report.wording import findings
-from ipr_mlflow.studies.assessment import assess
-from tests.studies.orders import fitted, noisy_when_large, orders
+from tests.assessment.orders import fitted, noisy_when_large, orders
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

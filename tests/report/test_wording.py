@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+from ipr_mlflow.assessment.judging import assess
+from ipr_mlflow.assessment.resampling import Range
 from ipr_mlflow.report.wording import verdict
-from ipr_mlflow.studies.assessment import assess
-from ipr_mlflow.studies.resampling import Range
-from tests.studies.orders import fitted, noisy_when_large, orders
+from tests.assessment.orders import fitted, noisy_when_large, orders
 
 X, Y = orders(1500, 1, noisy_when_large)
 

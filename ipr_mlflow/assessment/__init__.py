@@ -1,0 +1,1 @@
+"""Judging a model on labelled rows: bins, segments, ranges, the gate and monitoring."""

@@ -1,0 +1,255 @@
+"""Everything that labelled rows say about a model's reliability, as tables and numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.assessment.binning import bin_column, bin_table
+from ipr_mlflow.assessment.drivers import find_drivers
+from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Range, per_row
+from ipr_mlflow.assessment.review import kept_curve, review_table
+from ipr_mlflow.assessment.segments import find_segments
+from ipr_mlflow.core.calibration import relative_error, rows_needed
+from ipr_mlflow.core.metrics import (
+    correlation,
+    error_bins,
+    interval_scores,
+    reliability_metrics,
+    skill,
+)
+from ipr_mlflow.core.rows import sample_index
+from ipr_mlflow.core.schema import Column
+from ipr_mlflow.regressor import ReliabilityRegressor
+
+LEVELS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 5_000_000  # for the other levels, segments and drivers
+PLOTTED_ROWS = 1_500
+BY_BINS = 10  # for a `by` column of dates or of many numbers
+SMALLEST_DIVISOR = 0.01  # of the mean |prediction|
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`metrics` and their `ranges` are in the target's units. If `relative`, every other error
+    and width is divided by |prediction|. A table's `x_low` and `x_high` are the range of `x`.
+    """
+
+    metrics: dict[str, float]
+    ranges: dict[str, Range]
+    confidence_level: float
+    relative: bool
+    n_rows: int
+    n_sampled: int
+    n_near_zero: int  # predictions too small to divide by
+    resampled: str  # "rows", "groups" or "periods"
+    n_resampled: int
+    unfamiliar_share: float
+
+    error: Range
+    expected_error: float
+    error_ratio: Range  # actual over expected
+    skill: Range
+    correlation: Range
+
+    points: pd.DataFrame
+    by_level: pd.DataFrame
+    by_expected_error: pd.DataFrame
+    by_name: str | None
+    by_group: pd.DataFrame | None
+    review: pd.DataFrame
+    kept: pd.DataFrame
+    segments: pd.DataFrame
+    drivers: pd.DataFrame
+
+    @property
+    def has_skill(self) -> bool:
+        """The estimate beats the best constant one, beyond sampling range."""
+        return self.skill.low > 0
+
+    @property
+    def ranks_errors(self) -> bool:
+        """Larger estimates go with larger errors, even if their size is off."""
+        return self.has_skill or self.correlation.low > 0
+
+
+def assess(
+    model: ReliabilityRegressor,
+    X: Any,
+    y: Any,
+    *,
+    confidence_level: float | None = None,
+    by: Any = None,
+    time: Any = None,
+    groups: Any = None,
+    seed: int = 0,
+) -> Assessment:
+    """Judge a fitted model on rows that it has not seen.
+
+    `by` splits the results by its values. Ranges resample whole `groups`, or else whole periods
+    of `time`. All three, like `y`, are matched to X by position.
+    """
+    level = model.confidence_level if confidence_level is None else confidence_level
+    target = Labelled.of(X, y).target
+    by = None if by is None else per_row(by, "by", len(target), gaps=True)
+    table = model.schema_.select(X)
+    sample = sample_index(len(table), min(SAMPLE_ROWS, SAMPLE_CELLS // table.shape[1]), seed)
+    levels = _supported_levels(model, level)
+    at_level = dict(zip(levels, model.predict_levels(table.iloc[sample], levels), strict=True))
+    sampled_all = len(sample) == len(table)
+    outputs = at_level[level] if sampled_all else model.predict_reliability(table, level)
+
+    relative, size = model.error_scale == "relative", outputs["prediction"].abs().to_numpy()
+    # A prediction near zero would otherwise decide every mean by itself.
+    divisor = (
+        np.maximum(size, SMALLEST_DIVISOR * size.mean() or 1) if relative else np.ones(len(size))
+    )
+    judged = judge(target, outputs, divisor)
+    error, expected = judged["error"].to_numpy(), judged["expected_error"].to_numpy()
+    bootstrap = Bootstrap.of(relative_error(error, expected), time=time, groups=groups, seed=seed)
+    columns = bin_table(model.schema_.columns, table.iloc[sample])
+    sampled_levels = {
+        level: judge(target[sample], frame, divisor[sample]) for level, frame in at_level.items()
+    }
+    return Assessment(
+        metrics=reliability_metrics(target, outputs, level),
+        ranges=_metric_ranges(target, outputs, level, bootstrap),
+        confidence_level=level,
+        relative=relative,
+        n_rows=len(target),
+        n_sampled=len(sample),
+        n_near_zero=int((divisor > size).sum()) if relative else 0,
+        resampled=bootstrap.unit,
+        n_resampled=bootstrap.n_units,
+        unfamiliar_share=float(outputs["unfamiliar"].mean()),
+        error=bootstrap.mean(error),
+        expected_error=float(expected.mean()),
+        error_ratio=bootstrap.range(np.divide, error, expected),
+        skill=_skill(expected, error, bootstrap),
+        correlation=_correlation(expected, error, bootstrap),
+        points=judged.iloc[sample_index(len(judged), PLOTTED_ROWS, seed)],
+        by_level=_by_level(sampled_levels, bootstrap[sample]),
+        by_expected_error=_by_expected_error(judged, level, bootstrap),
+        by_name=None if by is None else str("group" if by.name is None else by.name),
+        by_group=None if by is None else _by_group(by, judged, level, bootstrap),
+        review=review_table(judged, bootstrap),
+        kept=kept_curve(judged),
+        segments=find_segments(columns, judged.iloc[sample], bootstrap[sample]),
+        drivers=find_drivers(columns, judged.iloc[sample]),
+    )
+
+
+def judge(target: np.ndarray, outputs: pd.DataFrame, divisor: Any = 1.0) -> pd.DataFrame:
+    """How each row went. `coverage` is whether its interval held the target."""
+    outputs = outputs.reset_index(drop=True)
+    error = (target - outputs["prediction"]).abs()
+    return pd.DataFrame(
+        {
+            # Rounding has patterns of its own, which must not be reported as the model's.
+            "error": error.where(error > 1e-13 * np.abs(target).mean(), 0.0) / divisor,
+            "expected_error": outputs["expected_error"] / divisor,
+            "width": (outputs["upper"] - outputs["lower"]) / divisor,
+            "coverage": (outputs["lower"] <= target) & (target <= outputs["upper"]),
+            "reliability": outputs["reliability"],
+        }
+    )
+
+
+def _supported_levels(model: ReliabilityRegressor, level: float) -> list[float]:
+    """The level asked for, which the model may refuse, and the usual ones that it can give."""
+    rows_needed(level)
+    n_scores = len(model.calibration_.scores)
+    return sorted({level, *(other for other in LEVELS if rows_needed(other) <= n_scores)})
+
+
+def _metric_ranges(
+    target: np.ndarray, outputs: pd.DataFrame, level: float, bootstrap: Bootstrap
+) -> dict[str, Range]:
+    judged, squares = judge(target, outputs), (target - outputs["prediction"].to_numpy()) ** 2
+    error, expected = judged["error"].to_numpy(), judged["expected_error"].to_numpy()
+    scores = interval_scores(target, outputs["lower"], outputs["upper"], level)
+    return {
+        "reliability_corr": _correlation(expected, error, bootstrap),
+        "reliability_rmse": bootstrap.range(np.sqrt, (expected - error) ** 2),
+        "reliability_skill": _skill(expected, error, bootstrap),
+        "picp": bootstrap.share(judged["coverage"]),
+        "interval_width": bootstrap.mean(judged["width"]),
+        "interval_score": bootstrap.mean(scores),
+        "outcome_mae": bootstrap.mean(error),
+        "outcome_rmse": bootstrap.range(np.sqrt, squares),
+    }
+
+
+def _skill(expected: np.ndarray, error: np.ndarray, bootstrap: Bootstrap) -> Range:
+    if skill(expected, error) == 0:
+        return bootstrap.mean(np.zeros(len(error)))
+    centred = error - error.mean()
+    return bootstrap.range(
+        lambda loss, mean, square: 1 - loss / np.maximum(square - mean**2, 0),
+        (expected - error) ** 2,
+        centred,
+        centred**2,
+    )
+
+
+def _correlation(expected: np.ndarray, error: np.ndarray, bootstrap: Bootstrap) -> Range:
+    if correlation(expected, error) == 0:
+        return bootstrap.mean(np.zeros(len(error)))
+
+    def from_moments(a: Any, b: Any, aa: Any, bb: Any, ab: Any) -> Any:
+        return ((ab - a * b) / np.sqrt((aa - a**2) * (bb - b**2))).clip(-1, 1)
+
+    a, b = expected - expected.mean(), error - error.mean()
+    return bootstrap.range(from_moments, a, b, a * a, b * b, a * b)
+
+
+def _by_level(judged_at: dict[float, pd.DataFrame], bootstrap: Bootstrap) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"level": level, **_summary(judged, level, bootstrap, len(judged_at))}
+        for level, judged in judged_at.items()
+    )
+
+
+def _by_expected_error(judged: pd.DataFrame, level: float, bootstrap: Bootstrap) -> pd.DataFrame:
+    # Estimates that differ by rounding alone belong in one bin.
+    codes = error_bins(judged["expected_error"].astype(np.float32))
+    ends = judged["expected_error"].groupby(codes).agg(smallest="min", largest="max")
+    return ends.join(_summaries(codes, judged, level, bootstrap)).reset_index(drop=True)
+
+
+def _by_group(
+    by: pd.Series, judged: pd.DataFrame, level: float, bootstrap: Bootstrap
+) -> pd.DataFrame:
+    if isinstance(by.dtype, pd.PeriodDtype):
+        by = by.astype(str)
+    bins = bin_column(Column.of(by), by, BY_BINS)
+    table = _summaries(bins.codes, judged, level, bootstrap)
+    table.insert(0, "group", [bins.labels[code] for code in table.index])
+    return table.reset_index(drop=True)
+
+
+def _summaries(
+    codes: np.ndarray, judged: pd.DataFrame, level: float, bootstrap: Bootstrap
+) -> pd.DataFrame:
+    parts = judged.groupby(codes).indices
+    lines = [
+        _summary(judged.iloc[rows], level, bootstrap[rows], len(parts)) for rows in parts.values()
+    ]
+    return pd.DataFrame(lines, index=list(parts))
+
+
+def _summary(
+    judged: pd.DataFrame, level: float, bootstrap: Bootstrap, n_lines: int
+) -> dict[str, float]:
+    # In a long table some line falls short by chance, so the lines share that risk.
+    strict = bootstrap.share(judged["coverage"], 1 - (1 - CONFIDENCE) / n_lines)
+    return {
+        "rows": len(judged),
+        "expected_error": judged["expected_error"].mean(),
+        **bootstrap.mean(judged["error"]).columns("error"),
+        **bootstrap.share(judged["coverage"]).columns("coverage"),
+        "falls_short": strict.high < level,
+        "width": judged["width"].mean(),
+    }

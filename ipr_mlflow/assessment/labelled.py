@@ -1,0 +1,66 @@
+"""A user's rows, with everything that is given for each of them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.assessment.resampling import per_row
+from ipr_mlflow.core.inputs import check_target
+from ipr_mlflow.core.schema import as_table
+from ipr_mlflow.errors import InputError
+
+
+@dataclass(frozen=True)
+class Labelled:
+    X: Any
+    y: pd.Series
+    groups: pd.Series | None = None
+    time: pd.Series | None = None
+    sample_weight: pd.Series | None = None
+    by: pd.Series | None = None  # splits the report
+
+    @classmethod
+    def of(cls, X: Any, y: Any, **columns: Any) -> Self:
+        """Everything is matched to X by position, whatever its index."""
+        table = as_table(X)
+        if not len(table):
+            raise InputError("This needs labelled rows, got none. Pass rows with a target.")
+        name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
+        checked = {
+            role: per_row(values, role, len(table), gaps=role == "by")
+            for role, values in columns.items()
+            if values is not None
+        }
+        target = pd.Series(check_target(y, len(table)), name=name)
+        return cls(X if isinstance(X, np.ndarray) else table, target, **checked)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, index: np.ndarray) -> Self:
+        return type(self)(*(_take(part, index) for part in vars(self).values()))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(_join, vars(self).values(), vars(other).values()))
+
+    @property
+    def target(self) -> np.ndarray:
+        return self.y.to_numpy()
+
+    @property
+    def fit_options(self) -> dict[str, Any]:
+        return {"groups": self.groups, "time": self.time, "sample_weight": self.sample_weight}
+
+
+def _take(part: Any, index: np.ndarray) -> Any:
+    return None if part is None else getattr(part, "iloc", part)[index]
+
+
+def _join(first: Any, second: Any) -> Any:
+    if first is None or second is None:
+        return None
+    if isinstance(first, np.ndarray):
+        return np.vstack([first, second])
+    return pd.concat([first, second], ignore_index=True)

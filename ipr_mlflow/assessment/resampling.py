@@ -1,0 +1,182 @@
+"""Sampling ranges, from a bootstrap that keeps together the rows that err together."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
+from scipy.stats import rankdata
+
+from ipr_mlflow.errors import InputError
+
+CONFIDENCE = 0.95
+DRAWS = 2_000
+MIN_BLOCKS, MAX_BLOCKS = 5, 400
+
+
+class Range(NamedTuple):
+    """A measured value and its sampling range, whose ends are NaN if too few blocks give it."""
+
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+
+    @property
+    def known(self) -> bool:
+        return not math.isnan(self.low)
+
+    def columns(self, name: str) -> dict[str, float]:
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+    def text(self, write: Callable[[float], str]) -> str:
+        ends = f" (range {write(self.low)} to {write(self.high)})" if self.known else ""
+        return write(self.value) + ends
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Resamples of whole blocks: single rows, groups or periods."""
+
+    blocks: np.ndarray  # each row's block
+    draws: np.ndarray  # (DRAWS, blocks): how often each resample holds each block
+    unit: str  # "rows", "groups" or "periods"
+    n_units: int
+    variance_kept: float  # what cutting time into periods leaves of a mean's variance
+
+    @classmethod
+    def of(
+        cls, surprise: np.ndarray, *, time: Any = None, groups: Any = None, seed: int = 0
+    ) -> Self:
+        """`surprise` says how badly each row went; the longer that lingers, the longer a period."""
+        rng, kept = np.random.default_rng(seed), 1.0
+        if groups is not None:
+            unit, units = "groups", pd.factorize(per_row(groups, "groups", len(surprise)))[0]
+        elif time is not None:
+            unit = "periods"
+            units, kept = _periods(per_row(time, "time", len(surprise)), surprise)
+        else:
+            unit, units = "rows", np.arange(len(surprise))
+        n_units = int(units.max()) + 1
+        # Bundles of independent units are independent too, and bound the cost of a resample.
+        n_blocks = min(n_units, MAX_BLOCKS)
+        blocks = rng.permutation(n_units)[units] % n_blocks
+        draws = rng.multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), DRAWS)
+        return cls(blocks, draws.astype(float), unit, n_units, kept)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return replace(self, blocks=self.blocks[rows])
+
+    def first_half(self) -> np.ndarray:
+        """A mask of the rows in a random half of the blocks."""
+        return self.blocks % 2 == 0
+
+    def range(self, statistic: Callable[..., Any], *columns: ArrayLike) -> Range:
+        """The range of a statistic that is a function of the columns' means."""
+        return _percentiles(*self._resample(statistic, columns), self._critical_value(CONFIDENCE))
+
+    def mean(self, values: ArrayLike) -> Range:
+        return self.range(np.positive, values)
+
+    def contrast(
+        self, values: np.ndarray, inside: np.ndarray, confidence: float = CONFIDENCE
+    ) -> Range:
+        """The mean of the rows inside, over the mean of all rows."""
+        # How far the range can be trusted depends on the blocks that the inside touches.
+        critical = self[inside]._critical_value(confidence)
+        columns = values * inside, inside, values
+        return _percentiles(*self._resample(lambda a, b, c: a / b / c, columns), critical)
+
+    def share(self, flags: ArrayLike, confidence: float = CONFIDENCE) -> Range:
+        """The exact binomial range, for as many independent rows as these are worth.
+
+        Percentiles would claim certainty wherever every flag is the same.
+        """
+        value, resampled = self._resample(np.positive, [flags])
+        critical = self._critical_value(confidence)
+        if math.isnan(critical):
+            return Range(value)
+        tail, worth = (1 - confidence) / 2, float(len(self.blocks))
+        if self.unit != "rows" and resampled.var() > 0:
+            worth = min(
+                worth, value * (1 - value) / resampled.var() * (ndtri(tail) / critical) ** 2
+            )
+        hits, misses = worth * value, worth * (1 - value)
+        low = betaincinv(hits, misses + 1, tail) if hits else 0
+        high = betaincinv(hits + 1, misses, 1 - tail) if misses else 1
+        return Range(value, float(low), float(high))
+
+    def _resample(self, statistic: Callable[..., Any], columns: Any) -> tuple[float, np.ndarray]:
+        """The statistic on the rows as they are, and on each resample where it exists."""
+        n_blocks = self.draws.shape[1]
+        weights = [None, *(np.asarray(column, float) for column in columns)]
+        totals = np.array([np.bincount(self.blocks, weight, n_blocks) for weight in weights], float)
+        sums = np.column_stack([totals.sum(axis=1), totals @ self.draws.T])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = statistic(*(sums[1:] / sums[0]))
+        return float(values[0]), values[1:][np.isfinite(values[1:])]
+
+    def _critical_value(self, confidence: float) -> float:
+        """How many bootstrap standard deviations the range reaches to each side."""
+        sizes = np.bincount(self.blocks)
+        if np.count_nonzero(sizes) < MIN_BLOCKS:
+            return math.nan
+        # A few large blocks among small ones count as few.
+        count = max(sizes.sum() ** 2 / (sizes**2).sum(), 2)
+        understated = math.sqrt(count / (count - 1) / self.variance_kept)
+        return understated * stdtrit(count - 1, (1 + confidence) / 2)
+
+
+def per_row(values: Any, name: str, n_rows: int, *, gaps: bool = False) -> pd.Series:
+    """One value for each row, matched by position whatever its index."""
+    if np.shape(values) != (n_rows,):
+        raise InputError(
+            f"{name} needs one value for each of the {n_rows} rows, got shape {np.shape(values)}. "
+            "Pass a column of the same table."
+        )
+    column = pd.Series(values).reset_index(drop=True)
+    if not gaps and column.isna().any():
+        raise InputError(
+            f"{name} is missing in row {column.isna().argmax()}. Fill it in or drop the row."
+        )
+    return column
+
+
+def slices_of_time(time: pd.Series, count: int) -> np.ndarray:
+    """Number at most `count` consecutive slices of similar size. Equal times stay together."""
+    moments = pd.factorize(time, sort=True)[0]
+    sizes = np.bincount(moments)
+    middles = (sizes.cumsum() - sizes / 2) / len(time)
+    return pd.factorize((middles * count).astype(int))[0][moments]
+
+
+def _percentiles(value: float, resampled: np.ndarray, critical: float) -> Range:
+    if math.isnan(critical) or not len(resampled):
+        return Range(value)
+    # Plain percentiles are too narrow with few blocks, so they move out as Student's t does.
+    low, high = np.quantile(resampled, ndtr([-critical, critical]))
+    return Range(value, min(float(low), value), max(float(high), value))
+
+
+def _periods(time: pd.Series, surprise: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each row's period, and the share of the variance that the cuts between them keep."""
+    n_rows = len(time)
+    reach = _reach(rankdata(surprise)[time.argsort(kind="stable")])
+    # Cuts lose about reach / length of the variance, while long periods are few and so noisy.
+    # The two balance at the cube root; the factor leans toward ranges that are wide enough.
+    length = min(1.5 * (reach**2 * n_rows) ** (1 / 3), n_rows / (MIN_BLOCKS + 1))
+    periods = slices_of_time(time, round(n_rows / max(length, math.sqrt(n_rows))))
+    return periods, max(1 - reach * periods.max() / n_rows, 0.5)
+
+
+def _reach(series: np.ndarray) -> float:
+    """The mean lag between rows that move together, weighted by their autocorrelation."""
+    spectrum = np.fft.rfft(series - series.mean(), 2 * len(series))
+    covariance = np.fft.irfft(np.abs(spectrum) ** 2)[: len(series)]
+    lags = np.arange(1, np.argmax(covariance <= 0))
+    if not len(lags):
+        return 0.0
+    return float(2 * lags @ covariance[lags] / (covariance[0] + 2 * covariance[lags].sum()))

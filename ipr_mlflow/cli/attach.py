@@ -1,0 +1,38 @@
+"""Add reliability to an MLflow model that exists."""
+
+from argparse import Namespace
+
+import ipr_mlflow
+from ipr_mlflow.cli import options
+from ipr_mlflow.cli.inputs import (
+    read_training,
+)
+from ipr_mlflow.cli.options import DATA, MODEL_URI, Option
+from ipr_mlflow.cli.training import model_settings, training_options
+from ipr_mlflow.data.names import matches
+from ipr_mlflow.tracking.result import Result
+
+OPTIONS = {
+    "data": [
+        Option("model_uri", MODEL_URI),
+        Option("data", f"labelled rows that it has not seen: {DATA}"),
+        *options.LABELLED,
+    ],
+    "model": options.MODEL,
+    "training": options.TRAINING,
+    **options.TRACKED,
+}
+
+
+def run(arguments: Namespace) -> Result:
+    from ipr_mlflow.serving.source import SourceModel
+
+    source = SourceModel.fetch(arguments.model_uri)
+    kinds = source.kinds
+    if kinds and arguments.calibrate_by and not matches(arguments.calibrate_by, kinds):
+        kinds[arguments.calibrate_by] = "category"
+    data = read_training(arguments, arguments.data, kinds)
+    chosen = (
+        {"random_state": 0} | model_settings(arguments, data) | training_options(arguments, data)
+    )
+    return ipr_mlflow.attach(source, data.X, data.y, **chosen)

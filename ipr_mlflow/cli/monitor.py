@@ -1,0 +1,37 @@
+"""Estimate the error on unlabelled rows."""
+
+from argparse import Namespace
+
+import ipr_mlflow
+from ipr_mlflow.cli import options
+from ipr_mlflow.cli.inputs import (
+    given,
+    per_row,
+    read,
+)
+from ipr_mlflow.cli.options import DATA, MODEL_URI, Option
+from ipr_mlflow.data.names import matches
+from ipr_mlflow.tracking.result import Result
+
+OPTIONS = {
+    "data": [
+        Option("model_uri", MODEL_URI),
+        Option("data", DATA),
+        Option("--target", "the column of labels, if any (default: the model's target)"),
+        Option("--time", "the column by which to report each period"),
+        Option("--period", "such as D, W or M (default: chosen from the data)"),
+    ],
+    **options.TRACKED,
+}
+
+
+def run(arguments: Namespace) -> Result:
+    from ipr_mlflow.tracking.registry import fetch
+
+    stored = fetch(arguments.model_uri)
+    kinds, target = stored.model.schema_.kinds, stored.model.target_name_
+    data = read(arguments, arguments.data, kinds, labelled=False)
+    if data.y is None and target and matches(target, data.dropped):
+        data = read(arguments, arguments.data, kinds, target, labelled=False)
+    chosen = per_row(arguments, data) | given(arguments, ["period"])
+    return ipr_mlflow.monitor(stored, data.X, data.y, source=data.source, **chosen)

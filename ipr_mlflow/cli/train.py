@@ -1,0 +1,60 @@
+"""Tune, fit, test and log a model."""
+
+from argparse import Namespace
+
+import ipr_mlflow
+from ipr_mlflow.cli import options
+from ipr_mlflow.cli.inputs import (
+    read_training,
+    target_of,
+)
+from ipr_mlflow.cli.options import DATA, Option
+from ipr_mlflow.cli.training import model_settings, training_options
+from ipr_mlflow.data.names import find_column
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.tracking.result import Result
+
+OPTIONS = {
+    "data": [
+        Option("data", f"{DATA} (default: friedman)", nargs="?", default="friedman"),
+        *options.LABELLED,
+        Option("--prediction-column", "a system's logged predictions, as the outcome"),
+    ],
+    "model": [
+        Option("--outcome", "knn lr nn rf rt svr xgb (default) mlp_ml mlp_bayes mlp_bootstrap"),
+        Option("--outcome-params", "its hyperparameters, as JSON", options.json_object),
+        Option("--log-target", "the outcome model learns the logarithm", bool),
+        Option("--like", "a model whose settings and columns to reuse, without tuning"),
+        Option("--allow-pickle", "needed if that model is stored as a pickle", bool),
+        *options.MODEL,
+    ],
+    "training": options.TRAINING,
+    **options.TRACKED,
+}
+
+
+def run(arguments: Namespace) -> Result:
+    from ipr_mlflow.learners import LoggedPredictions
+
+    model, kinds, target = ipr_mlflow.ReliabilityRegressor(random_state=0), None, None
+    if arguments.like:
+        model = ipr_mlflow.load_model(arguments.like)
+        kinds, target = model.schema_.kinds, target_of(model, arguments.data)
+    data = read_training(arguments, arguments.data, kinds, target)
+    settings, chosen = model_settings(arguments, data), training_options(arguments, data)
+    if arguments.prediction_column:
+        if arguments.outcome:
+            raise InputError("--prediction-column is the outcome already. Leave out --outcome.")
+        column = find_column(arguments.prediction_column, data.X, data.name)
+        settings["outcome"] = LoggedPredictions(column)
+    if arguments.like:
+        # Hyperparameters belong to their learner, and go when that is replaced.
+        stale = [
+            s
+            for s in ("outcome", "reliability")
+            if settings.get(s) not in (None, getattr(model, s))
+        ]
+        settings = {f"{stage}_params": None for stage in stale} | settings
+        if arguments.trials is None and arguments.timeout is None:
+            chosen["n_trials"] = 0
+    return ipr_mlflow.train(model.set_params(**settings), data.X, data.y, **chosen)

@@ -1,0 +1,1 @@
+"""What each verb does, from its rows to its run."""

@@ -1,0 +1,44 @@
+"""`attach`: add reliability to an MLflow model that exists."""
+
+import warnings
+from inspect import signature
+from typing import Any
+
+import pandas as pd
+from sklearn.frozen import FrozenEstimator
+
+from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.assessment.memorised import memorisation_warning
+from ipr_mlflow.jobs.train import train
+from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.serving.source import SourceModel
+from ipr_mlflow.tracking.result import Result
+from ipr_mlflow.tracking.runs import open_store
+
+
+def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Result:
+    """Log a new model with the predictions of the one at `model_uri`, and their reliability.
+
+    X and y must be rows that the model has not seen. Takes the options of `train` and of
+    `ReliabilityRegressor`, and tunes only if given `n_trials` or `timeout`.
+    """
+    open_store()
+    source = model_uri if isinstance(model_uri, SourceModel) else SourceModel.fetch(model_uri)
+    if source.kinds and isinstance(X, pd.DataFrame):
+        wanted = [*source.kinds, options.get("calibrate_by")]
+        X = X.loc[:, X.columns.isin(wanted)]
+    settings = {
+        n: options.pop(n) for n in signature(ReliabilityRegressor).parameters if n in options
+    }
+    model = ReliabilityRegressor(FrozenEstimator(source), **settings)
+    if options.get("n_trials") is None and options.get("timeout") is None:
+        options["n_trials"] = 0
+
+    notes = [f"The predictions are those of {source.uri}.", *options.pop("notes", ())]
+    # With the model's training rows at hand, `fit` looks for the very rows instead.
+    if options.get("outcome_data") is None and (
+        warning := memorisation_warning(model.outcome, Labelled.of(X, y))
+    ):
+        warnings.warn(warning, stacklevel=2)
+        notes.append(warning)
+    return train(model, X, y, notes=notes, **options)

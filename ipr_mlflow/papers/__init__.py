@@ -1,0 +1,1 @@
+"""The studies of the two papers behind the methods. The product does not depend on them."""

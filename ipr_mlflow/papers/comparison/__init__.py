@@ -1,0 +1,1 @@
+"""Adomavicius and Wang: which way of estimating reliability works best?"""

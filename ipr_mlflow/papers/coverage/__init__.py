@@ -1,0 +1,1 @@
+"""Papadopoulos, Edwards and Murray: do committees of networks cover as they promise?"""

@@ -1,0 +1,76 @@
+"""The model as a pyfunc: its signature, and its answers to requests."""
+
+from functools import cache
+from typing import Any
+
+import pandas as pd
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType
+
+from ipr_mlflow.core.calibration import LOWEST_LEVEL
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.regressor import ReliabilityRegressor
+
+
+class ServedModel:
+    def __init__(self, model: ReliabilityRegressor) -> None:
+        self.model = model
+        _let_csv_requests_through()
+
+    def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        try:
+            return self.model.predict_reliability(_as_table(data), **params or {})
+        except InputError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from error
+
+    def get_raw_model(self) -> ReliabilityRegressor:
+        return self.model
+
+
+def signature(model: ReliabilityRegressor) -> ModelSignature:
+    """Inputs are named but untyped, and the model checks them itself.
+
+    MLflow's own check would refuse integers for floats, and cut 1.7 to 1 in an integer column.
+    """
+    schema, inputs = model.schema_, None
+    if schema.named and all(isinstance(name, str) and name for name in schema.names):
+        inputs = Schema([ColSpec(AnyType(), name) for name in schema.names])
+    outputs = model.predict_reliability(input_example(model).head(0), LOWEST_LEVEL)
+    kinds = {"f": "double", "b": "boolean"}
+    return ModelSignature(
+        inputs,
+        Schema([ColSpec(kinds[dtype.kind], name) for name, dtype in outputs.dtypes.items()]),
+        ParamSchema(
+            [
+                ParamSpec("confidence_level", "double", float(model.confidence_level)),
+                ParamSpec("tolerance", "double", None),
+            ]
+        ),
+    )
+
+
+def input_example(model: ReliabilityRegressor) -> pd.DataFrame:
+    """A made-up row of typical values, so that no training row is shown."""
+    return pd.DataFrame([{column.name: column.typical for column in model.schema_.columns}])
+
+
+def _as_table(data: Any) -> Any:
+    """Without an input signature, MLflow passes records, rows or columns on as they came."""
+    return pd.DataFrame(data) if isinstance(data, dict | list) else data
+
+
+@cache
+def _let_csv_requests_through() -> None:
+    """MLflow's server refuses every CSV request for untyped inputs. Have it read them as text.
+
+    Text also keeps the zero of 01234. Signatures that MLflow can handle are left to it.
+    """
+    typed = Schema.pandas_types
+
+    def pandas_types(schema: Schema) -> list[Any]:
+        untyped = all(isinstance(kind, AnyType) for kind in schema.input_types())
+        return [object] * len(schema.inputs) if untyped else typed(schema)
+
+    Schema.pandas_types = pandas_types

@@ -1,1 +1,0 @@
-"""Experiments that take tables and return tables. Nothing here knows MLflow."""

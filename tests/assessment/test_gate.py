@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+
+from ipr_mlflow import ReliabilityRegressor
+from ipr_mlflow.assessment.gate import check_promotion
+from ipr_mlflow.core.metrics import reliability_metrics
+from tests.assessment.orders import fitted, noisy_when_large, orders
+from tests.samples import line
+
+TRAINING = orders(4000, 0, noisy_when_large)
+X, Y = orders(1000, 1, noisy_when_large)
+
+
+@pytest.fixture(scope="module")
+def sharp():
+    return fitted(*TRAINING)
+
+
+@pytest.fixture(scope="module")
+def blunt():
+    return fitted(*TRAINING, "constant", confidence_level=0.5)
+
+
+def test_a_first_model_passes_on_coverage_alone(sharp):
+    decision = check_promotion(sharp, None, X, Y)
+    assert decision.passed
+    assert decision.metrics == reliability_metrics(Y, sharp.predict_reliability(X), 0.9)
+    assert f"{decision.metrics['picp']:.1%}" in decision.reasons[0]
+
+
+def test_low_coverage_is_refused(sharp):
+    decision = check_promotion(sharp, None, X, Y + 3)
+    assert not decision.passed
+    assert ", below the level of 90%" in decision.reasons[0]
+
+
+def test_scores_are_compared_at_one_level(sharp, blunt):
+    assert check_promotion(sharp, blunt, X, Y).passed
+    decision = check_promotion(blunt, sharp, X, Y, confidence_level=0.9)
+    assert not decision.passed
+    assert "worse beyond sampling range" in decision.reasons[0]
+
+
+def test_an_equal_model_passes(sharp):
+    assert check_promotion(sharp, sharp, X, Y).passed
+
+
+def test_one_bad_spell_counts_once_when_time_is_given(sharp):
+    spell = Y + 30 * X.index.isin(range(500, 550))
+    assert not check_promotion(sharp, None, X, spell).passed
+    assert check_promotion(sharp, None, X, spell, time=X.index).passed
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "given", "reason"),
+    [
+        (20, {}, "Too few rows"),
+        (150, {"confidence_level": 0.99}, "at least 199, got 150"),
+        (1000, {"groups": X["express"]}, "Too few groups"),
+        (1000, {"time": X["day"].dt.quarter}, "Too few periods"),
+    ],
+)
+def test_too_little_to_judge_is_a_refusal(sharp, n_rows, given, reason):
+    decision = check_promotion(sharp, None, X[:n_rows], Y[:n_rows], **given)
+    assert not decision.passed
+    assert reason in decision.reasons[0]
+
+
+def test_a_range_too_wide_to_show_anything_is_a_refusal(sharp):
+    groups = X.index % 6
+    decision = check_promotion(sharp, None, X, Y + 100 * (groups < 2), groups=groups)
+    assert not decision.passed
+    assert "too uncertain" in decision.reasons[0]
+
+
+def test_a_holder_that_cannot_be_scored_is_named(sharp):
+    with pytest.raises(ValueError, match=r"current holder.*'colour'"):
+        check_promotion(sharp, fitted(X.assign(colour=1), Y), X, Y)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("n_rows", "true_coverage", "lowest", "highest"),
+    [(200, 0.9, 0, 0.05), (1000, 0.9, 0, 0.05), (200, 0.85, 0.4, 1), (1000, 0.85, 0.97, 1)],
+)
+def test_refusal_rates(sharp, n_rows, true_coverage, lowest, highest):
+    rng, refused = np.random.default_rng(0), []
+    outputs = sharp.predict_reliability(X[:n_rows])
+    for seed in range(200):
+        inside = rng.random(n_rows) < true_coverage
+        y = np.where(inside, outputs["prediction"], outputs["upper"] + 1)
+        refused.append(not check_promotion(sharp, None, X[:n_rows], y, seed=seed).passed)
+    print(f"\n{n_rows} rows, true coverage {true_coverage}: refused {np.mean(refused):.1%}")
+    assert lowest <= np.mean(refused) <= highest
+
+
+def test_rows_that_either_model_has_seen_are_left_out():
+    X, y = line(900)
+    candidate, holder = (
+        ReliabilityRegressor("lr", "constant").fit(X[part], y[part])
+        for part in (slice(200), slice(200, 500))
+    )
+    decision = check_promotion(candidate, holder, X, y)
+    assert "Left out 500 rows" in decision.reasons[-1]
+    assert decision.metrics == check_promotion(candidate, holder, X[500:], y[500:]).metrics
