@@ -9,7 +9,7 @@ import pandas as pd
 from ipr_mlflow.assessment.binning import bin_column, bin_table
 from ipr_mlflow.assessment.drivers import find_drivers
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Range, per_row
+from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Range, weights_of
 from ipr_mlflow.assessment.review import kept_curve, review_table
 from ipr_mlflow.assessment.segments import find_segments
 from ipr_mlflow.core.calibration import relative_error, rows_needed
@@ -84,17 +84,20 @@ def assess(
     by: Any = None,
     time: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
     seed: int = 0,
 ) -> Assessment:
     """Judge a fitted model on rows that it has not seen.
 
     `by` splits the results by its values. Ranges resample whole `groups`, or else whole periods
-    of `time`. All three, like `y`, are matched to X by position.
+    of `time`. `sample_weight` weighs every mean and share, and a row of weight 0 is left out.
+    All of these, like `y`, are matched to X by position.
     """
     level = model.confidence_level if confidence_level is None else confidence_level
-    target = Labelled.of(X, y).target
-    by = None if by is None else per_row(by, "by", len(target), gaps=True)
-    table = model.schema_.select(X)
+    rows = Labelled.of(X, y, by=by, time=time, groups=groups, sample_weight=sample_weight)
+    if sample_weight is not None:
+        rows = rows[weights_of(rows.sample_weight, len(rows)) > 0]
+    target, by, table = rows.target, rows.by, model.schema_.select(rows.X)
     sample = sample_index(len(table), min(SAMPLE_ROWS, SAMPLE_CELLS // table.shape[1]), seed)
     levels = _supported_levels(model, level)
     at_level = dict(zip(levels, model.predict_levels(table.iloc[sample], levels), strict=True))
@@ -108,13 +111,14 @@ def assess(
     )
     judged = judge(target, outputs, divisor)
     error, expected = judged["error"].to_numpy(), judged["expected_error"].to_numpy()
-    bootstrap = Bootstrap.of(relative_error(error, expected), time=time, groups=groups, seed=seed)
+    bootstrap = Bootstrap.of(relative_error(error, expected), **rows.fit_options, seed=seed)
+    weighted = {} if sample_weight is None else {"sample_weight": bootstrap.weights}
     columns = bin_table(model.schema_.columns, table.iloc[sample])
     sampled_levels = {
         level: judge(target[sample], frame, divisor[sample]) for level, frame in at_level.items()
     }
     return Assessment(
-        metrics=reliability_metrics(target, outputs, level),
+        metrics=reliability_metrics(target, outputs, level, **weighted),
         ranges=_metric_ranges(target, outputs, level, bootstrap),
         confidence_level=level,
         relative=relative,
@@ -123,9 +127,9 @@ def assess(
         n_near_zero=int((divisor > size).sum()) if relative else 0,
         resampled=bootstrap.unit,
         n_resampled=bootstrap.n_units,
-        unfamiliar_share=float(outputs["unfamiliar"].mean()),
+        unfamiliar_share=bootstrap.average(outputs["unfamiliar"]),
         error=bootstrap.mean(error),
-        expected_error=float(expected.mean()),
+        expected_error=bootstrap.average(expected),
         error_ratio=bootstrap.range(np.divide, error, expected),
         skill=_skill(expected, error, bootstrap),
         correlation=_correlation(expected, error, bootstrap),
@@ -135,9 +139,9 @@ def assess(
         by_name=None if by is None else str("group" if by.name is None else by.name),
         by_group=None if by is None else _by_group(by, judged, level, bootstrap),
         review=review_table(judged, bootstrap),
-        kept=kept_curve(judged),
+        kept=kept_curve(judged, bootstrap.weights),
         segments=find_segments(columns, judged.iloc[sample], bootstrap[sample]),
-        drivers=find_drivers(columns, judged.iloc[sample]),
+        drivers=find_drivers(columns, judged.iloc[sample], bootstrap[sample]),
     )
 
 
@@ -247,9 +251,9 @@ def _summary(
     strict = bootstrap.share(judged["coverage"], 1 - (1 - CONFIDENCE) / n_lines)
     return {
         "rows": len(judged),
-        "expected_error": judged["expected_error"].mean(),
+        "expected_error": bootstrap.average(judged["expected_error"]),
         **bootstrap.mean(judged["error"]).columns("error"),
         **bootstrap.share(judged["coverage"]).columns("coverage"),
         "falls_short": strict.high < level,
-        "width": judged["width"].mean(),
+        "width": bootstrap.average(judged["width"]),
     }

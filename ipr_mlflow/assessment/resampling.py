@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 from scipy.stats import rankdata
 
+from ipr_mlflow.core.inputs import check_weights
 from ipr_mlflow.errors import InputError
 
 CONFIDENCE = 0.95
@@ -39,9 +40,10 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """Resamples of whole blocks: single rows, groups or periods."""
+    """Resamples of whole blocks: single rows, groups or periods. Every mean is weighted."""
 
     blocks: np.ndarray  # each row's block
+    weights: np.ndarray  # each row's sample weight
     draws: np.ndarray  # (DRAWS, blocks): how often each resample holds each block
     unit: str  # "rows", "groups" or "periods"
     n_units: int
@@ -49,10 +51,17 @@ class Bootstrap:
 
     @classmethod
     def of(
-        cls, surprise: np.ndarray, *, time: Any = None, groups: Any = None, seed: int = 0
+        cls,
+        surprise: np.ndarray,
+        *,
+        time: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        seed: int = 0,
     ) -> Self:
         """`surprise` says how badly each row went; the longer that lingers, the longer a period."""
         rng, kept = np.random.default_rng(seed), 1.0
+        weights = weights_of(sample_weight, len(surprise))
         if groups is not None:
             unit, units = "groups", pd.factorize(per_row(groups, "groups", len(surprise)))[0]
         elif time is not None:
@@ -65,10 +74,19 @@ class Bootstrap:
         n_blocks = min(n_units, MAX_BLOCKS)
         blocks = rng.permutation(n_units)[units] % n_blocks
         draws = rng.multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), DRAWS)
-        return cls(blocks, draws.astype(float), unit, n_units, kept)
+        return cls(blocks, weights, draws.astype(float), unit, n_units, kept)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return replace(self, blocks=self.blocks[rows])
+        return replace(self, blocks=self.blocks[rows], weights=self.weights[rows])
+
+    @property
+    def effective_rows(self) -> float:
+        """How many rows of equal weight these are worth."""
+        return _effective_count(self.weights)
+
+    def average(self, values: ArrayLike) -> float:
+        """The mean alone, without the cost of its range."""
+        return float(np.average(values, weights=self.weights))
 
     def first_half(self) -> np.ndarray:
         """A mask of the rows in a random half of the blocks."""
@@ -99,8 +117,8 @@ class Bootstrap:
         critical = self._critical_value(confidence)
         if math.isnan(critical):
             return Range(value)
-        tail, worth = (1 - confidence) / 2, float(len(self.blocks))
-        if self.unit != "rows" and resampled.var() > 0:
+        tail, worth = (1 - confidence) / 2, self.effective_rows
+        if (self.unit != "rows" or np.ptp(self.weights) > 0) and resampled.var() > 0:
             worth = min(
                 worth, value * (1 - value) / resampled.var() * (ndtri(tail) / critical) ** 2
             )
@@ -112,7 +130,7 @@ class Bootstrap:
     def _resample(self, statistic: Callable[..., Any], columns: Any) -> tuple[float, np.ndarray]:
         """The statistic on the rows as they are, and on each resample where it exists."""
         n_blocks = self.draws.shape[1]
-        weights = [None, *(np.asarray(column, float) for column in columns)]
+        weights = [self.weights, *(self.weights * np.asarray(column, float) for column in columns)]
         totals = np.array([np.bincount(self.blocks, weight, n_blocks) for weight in weights], float)
         sums = np.column_stack([totals.sum(axis=1), totals @ self.draws.T])
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -121,11 +139,11 @@ class Bootstrap:
 
     def _critical_value(self, confidence: float) -> float:
         """How many bootstrap standard deviations the range reaches to each side."""
-        sizes = np.bincount(self.blocks)
+        sizes = np.bincount(self.blocks, self.weights)
         if np.count_nonzero(sizes) < MIN_BLOCKS:
             return math.nan
         # A few large blocks among small ones count as few.
-        count = max(sizes.sum() ** 2 / (sizes**2).sum(), 2)
+        count = max(_effective_count(sizes), 2)
         understated = math.sqrt(count / (count - 1) / self.variance_kept)
         return understated * stdtrit(count - 1, (1 + confidence) / 2)
 
@@ -145,12 +163,20 @@ def per_row(values: Any, name: str, n_rows: int, *, gaps: bool = False) -> pd.Se
     return column
 
 
+def weights_of(sample_weight: Any, n_rows: int) -> np.ndarray:
+    return np.ones(n_rows) if sample_weight is None else check_weights(sample_weight, n_rows)
+
+
 def slices_of_time(time: pd.Series, count: int) -> np.ndarray:
     """Number at most `count` consecutive slices of similar size. Equal times stay together."""
     moments = pd.factorize(time, sort=True)[0]
     sizes = np.bincount(moments)
     middles = (sizes.cumsum() - sizes / 2) / len(time)
     return pd.factorize((middles * count).astype(int))[0][moments]
+
+
+def _effective_count(weights: np.ndarray) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def _percentiles(value: float, resampled: np.ndarray, critical: float) -> Range:

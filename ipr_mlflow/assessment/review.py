@@ -19,7 +19,9 @@ def review_table(judged: pd.DataFrame, bootstrap: Bootstrap) -> pd.DataFrame:
     Ties can put a share out of reach: a constant estimate gives no threshold at all.
     """
     reliability, error = judged["reliability"].to_numpy(), judged["error"].to_numpy()
-    shares = np.searchsorted(np.sort(reliability), THRESHOLDS) / len(reliability)
+    order = reliability.argsort()
+    below = np.append(0, bootstrap.weights[order].cumsum())
+    shares = below[np.searchsorted(reliability[order], THRESHOLDS)] / below[-1]
     usable = np.flatnonzero((shares > 0) & (shares <= 0.5))
     lines = []
     for aim in REVIEWED_SHARES if len(usable) else ():
@@ -31,24 +33,29 @@ def review_table(judged: pd.DataFrame, bootstrap: Bootstrap) -> pd.DataFrame:
                 "threshold": THRESHOLDS[nearest],
                 "rows": int(reviewed.sum()),
                 "share": shares[nearest],
-                "error_reviewed": error[reviewed].mean(),
-                "error_kept": error[~reviewed].mean(),
+                "error_reviewed": bootstrap[reviewed].average(error[reviewed]),
+                "error_kept": bootstrap[~reviewed].average(error[~reviewed]),
                 **Range(1 - kept.value, 1 - kept.high, 1 - kept.low).columns("reduction"),
             }
         )
     return pd.DataFrame(lines, columns=COLUMNS).drop_duplicates("rows")
 
 
-def kept_curve(judged: pd.DataFrame) -> pd.DataFrame:
+def kept_curve(judged: pd.DataFrame, weights: np.ndarray) -> pd.DataFrame:
     """Mean error of the rows kept, by the share set aside, beside the best that any order gives."""
-    # Tied rows go in no particular order, so each counts as their average.
-    by_reliability = judged.groupby("reliability")["error"].agg(["mean", "size"])[::-1]
-    ordered = np.repeat(by_reliability["mean"].to_numpy(), by_reliability["size"].to_numpy())
-    n_kept = np.unique(np.ceil(np.linspace(0.1, 1, 91) * len(judged)).astype(int))[::-1]
+    set_aside = np.arange(91) / 100
+    kept = (1 - set_aside) * weights.sum()
+    totals = pd.DataFrame({"weight": weights, "error": weights * judged["error"]})
+
+    def error_kept(order: pd.Series) -> np.ndarray:
+        # Tied rows go in no particular order, so each counts as their average.
+        sums = totals.groupby(order).sum().cumsum()
+        return np.interp(kept, np.append(0, sums["weight"]), np.append(0, sums["error"])) / kept
+
     return pd.DataFrame(
         {
-            "set_aside": 1 - n_kept / len(judged),
-            "error": ordered.cumsum()[n_kept - 1] / n_kept,
-            "best_possible": np.sort(judged["error"]).cumsum()[n_kept - 1] / n_kept,
+            "set_aside": set_aside,
+            "error": error_kept(-judged["reliability"]),
+            "best_possible": error_kept(judged["error"]),
         }
     )

@@ -40,7 +40,8 @@ def find_segments(
 ) -> pd.DataFrame:
     """The confirmed segments. Their figures come from the rows that the search never saw."""
     error, searched = judged["error"].to_numpy(), bootstrap.first_half()
-    rules = list(_search(columns, error, searched)) if len(error) >= MIN_ROWS_TO_SEARCH else []
+    weights, enough = bootstrap.weights, len(error) >= MIN_ROWS_TO_SEARCH
+    rules = list(_search(columns, error, weights, searched)) if enough else []
     fresh, unexplained, segments = ~searched, ~searched, []
 
     def ratio(rows: np.ndarray, confidence: float = CONFIDENCE) -> Range:
@@ -59,8 +60,10 @@ def find_segments(
             {
                 "segment": " and ".join(rule.conditions.values()),
                 "rows": int(rows.sum()),
-                "share": rows.sum() / fresh.sum(),
-                **judged.loc[rows, ["error", "expected_error", "coverage"]].mean(),
+                "share": weights[rows].sum() / weights[fresh].sum(),
+                **judged.loc[rows, ["error", "expected_error", "coverage"]].apply(
+                    bootstrap[rows].average
+                ),
                 **excess.columns("ratio"),
             }
         )
@@ -72,7 +75,9 @@ def z_scores(totals: np.ndarray, sizes: np.ndarray, n_rows: int) -> np.ndarray:
     return totals / np.sqrt(np.maximum(sizes * (n_rows - sizes), 1) / n_rows)
 
 
-def _search(columns: Sequence[Bins], error: np.ndarray, rows: np.ndarray) -> Iterator[Rule]:
+def _search(
+    columns: Sequence[Bins], error: np.ndarray, weights: np.ndarray, rows: np.ndarray
+) -> Iterator[Rule]:
     """The best rule, then the best among the rows that it leaves, and so on."""
     # One wild error must not attract a rule of its own.
     error = np.minimum(error, np.quantile(error[rows], 0.99))
@@ -80,7 +85,8 @@ def _search(columns: Sequence[Bins], error: np.ndarray, rows: np.ndarray) -> Ite
     for _ in range(MAX_SEGMENTS):
         if rows.sum() <= smallest or np.ptp(error[rows]) == 0:
             return
-        excess = (error - error[rows].mean()) / error[rows].std()
+        excess = weights * (error - np.average(error[rows], weights=weights[rows]))
+        excess /= excess[rows].std()
         beam, found = [Rule({}, np.ones(len(rows), bool))], []
         for _ in range(MAX_CONDITIONS):
             # A rule that is too broad to report may still be worth narrowing.

@@ -83,6 +83,11 @@ def _skill(assessment: Assessment) -> Finding:
         f"its skill is {skill.text(hundredths)}, and its correlation with the actual {errors} "
         f"is {correlation.text(hundredths)}."
     )
+    if assessment.relative:
+        figures += (
+            " In the target's units, as reliability_corr is logged, the correlation is "
+            f"{hundredths(assessment.metrics['reliability_corr'])}."
+        )
     if assessment.has_skill:
         return Finding("good", "The error estimate beats a constant one", figures)
     headline = "The error estimate shows no skill"

@@ -105,3 +105,23 @@ def test_ranges_hold_the_truth_if_told_what_errs_together(n_rows, structure, tol
     rates = np.mean(held, axis=0)
     print(f"\n{n_rows} rows, {structure}, {told=}: MAE and coverage held {rates}")
     assert (rates > 0.87).all() if told else (rates < 0.8).all()
+
+
+def test_weights_count_as_copies_in_the_value_but_add_no_certainty():
+    rng = np.random.default_rng(0)
+    values, weights = rng.normal(size=300), rng.choice([1, 20], 300, p=[0.9, 0.1])
+    weighted, plain = Bootstrap.of(values, sample_weight=weights), Bootstrap.of(values)
+    for measure, column in [("mean", values), ("share", values > 0)]:
+        ours, theirs = (getattr(bootstrap, measure)(column) for bootstrap in (weighted, plain))
+        assert ours.value == pytest.approx(np.repeat(column, weights).mean())
+        assert ours.high - ours.low > 1.5 * (theirs.high - theirs.low)
+
+
+def test_weighted_ranges_hold_the_truth():
+    held = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        weights = np.exp(rng.uniform(0, 5, 200))
+        flags = rng.random(200) < 0.9
+        held.append(holds(Bootstrap.of(flags, sample_weight=weights).share(flags), 0.9))
+    assert np.mean(held) >= 0.9
