@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(json.dumps(fields))
     else:
         print("\n".join(result.summary))
-    return REFUSED if result.promoted is False else 0
+    return REFUSED if result.failed or result.promoted is False else 0
 
 
 def _run(arguments: Namespace) -> Result:

@@ -7,7 +7,7 @@ from ipr_mlflow.core.calibration import rows_needed
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.tracking import records, registry, runs
-from ipr_mlflow.tracking.flavor import log_model, saving_options
+from ipr_mlflow.tracking.publishing import Published, publish_changed
 from ipr_mlflow.tracking.registry import Stored
 from ipr_mlflow.tracking.result import Result
 
@@ -38,18 +38,20 @@ def evaluate(
     with runs.job_run("evaluate", f"evaluate on {records.data_name(source)}") as run_id:
         records.log_data(rows.X, rows.y, source, "evaluation")
         runs.log_params({"model_uri": stored.uri})
+        runs.link_model(run_id, stored.model_id)
         metrics, summary = records.log_evaluation(run_id, stored, rows, confidence_level)
         uri, version = stored.uri, None
         if recalibrate:
-            uri = _log_recalibrated(stored, rows)
+            new = _log_recalibrated(stored, rows)
             if name := register or registry.name_in(stored.uri):
-                version = registry.register(uri, name, {"ipr.recalibrated_from": stored.uri})
-                uri = f"models:/{name}/{version}"
+                new = new.register(name, {"ipr.recalibrated_from": stored.uri})
+            uri, version = new.uri, new.version
             summary.append(f"Recalibrated on these rows as {uri}. The figures are from before.")
+        runs.describe(run_id, summary)
         return Result(run_id, uri, metrics, summary + runs.viewing_advice(run_id), version)
 
 
-def _log_recalibrated(stored: Stored, rows: Labelled) -> str:
+def _log_recalibrated(stored: Stored, rows: Labelled) -> Published:
     model: ReliabilityRegressor = stored.model
     fresh = rows[~model.has_seen(rows.X, rows.y)]
     if len(fresh) < (needed := rows_needed(model.confidence_level)):
@@ -59,4 +61,4 @@ def _log_recalibrated(stored: Stored, rows: Labelled) -> str:
         )
     model.conformalize(fresh.X, fresh.y)
     runs.set_tag("ipr.recalibrated_on_rows", len(fresh))
-    return log_model(model, **saving_options(stored.folder)).model_uri
+    return publish_changed(stored, [f"Recalibrated from {stored.uri} on {len(fresh):,} rows."])

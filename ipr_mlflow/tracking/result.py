@@ -14,3 +14,4 @@ class Result:
     version: str | None = None  # in the registry
     promoted: bool | None = None
     reasons: list[str] | None = None  # for or against promotion
+    failed: list[str] | None = None  # the user's conditions of failure that hold: exit status 1

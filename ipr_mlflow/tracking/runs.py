@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import gettempdir
@@ -14,7 +14,12 @@ import mlflow
 import numpy as np
 from filelock import FileLock, Timeout
 from mlflow import MlflowClient
-from mlflow.entities import Metric
+from mlflow.entities import LoggedModelInput, Metric
+
+from ipr_mlflow.tracking import markdown
+
+DESCRIPTION = "mlflow.note.content"
+LONGEST_DESCRIPTION = 5_000  # the registry's limit
 
 # For jobs and studies, which do not import MLflow themselves.
 set_tag, set_tags = mlflow.set_tag, mlflow.set_tags
@@ -58,11 +63,32 @@ def name_run(run_id: str, name: str) -> None:
     MlflowClient().update_run(run_id, name=name)
 
 
+def describe(run_id: str, summary: Iterable[str]) -> None:
+    """Make the lines of a summary the run's description."""
+    MlflowClient().set_tag(run_id, DESCRIPTION, shortened(markdown.from_summary(summary)))
+
+
+def shortened(description: str) -> str:
+    """As many whole lines as a description may have."""
+    if len(description) <= LONGEST_DESCRIPTION:
+        return description
+    return description[: LONGEST_DESCRIPTION - 3].rpartition("\n")[0] + "\n\n…"
+
+
+def link_model(run_id: str, model_id: str | None) -> None:
+    """Show the model that the run used, if this store knows it."""
+    if model_id:
+        MlflowClient().log_inputs(run_id, models=[LoggedModelInput(model_id)])
+
+
+def as_params(values: Mapping[str, Any]) -> dict[str, str]:
+    return {key: str(value)[:500] for key, value in values.items() if value is not None}
+
+
 def log_params(params: Mapping[str, Any]) -> None:
     # `mlflow run` has logged its own spelling of some, and a second spelling would be an error.
     logged = mlflow.get_run(mlflow.active_run().info.run_id).data.params
-    fresh = {key: value for key, value in params.items() if key not in logged and value is not None}
-    mlflow.log_params({key: str(value)[:500] for key, value in fresh.items()})
+    mlflow.log_params({key: text for key, text in as_params(params).items() if key not in logged})
 
 
 def log_metrics(

@@ -1,0 +1,36 @@
+"""Markdown for the descriptions in MLflow's UI, in which text from users stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+# The UI reads GitHub's dialect, which also makes links of addresses and emoji of :words:.
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>&#|~@$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|^\d(?=\d*[.)]\s)",
+    re.IGNORECASE,
+)
+
+
+def text(words: object) -> str:
+    """One line that shows as it is written."""
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", " ".join(str(words).split()))
+
+
+def block(lines: Iterable[str]) -> str:
+    """Fixed-width lines. They are indented, since the text could close a fence."""
+    # The UI looks for fences and list items before it looks at the indentation.
+    return "\n".join(f"    {part}" for line in lines for part in line.splitlines())
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [map(text, header), ["---"] * len(header), *(map(text, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def from_summary(lines: Iterable[str]) -> str:
+    """A command's summary: a paragraph for each line, and aligned lines in fixed width."""
+    parts = []
+    for aligned, group in groupby(lines, lambda line: "  " in line):
+        members = list(group)
+        parts += [block(members)] if aligned else [text(line) for line in members if line]
+    return "\n\n".join(parts)
