@@ -1,0 +1,185 @@
+"""The output columns and the options of a request. Signature, model card and manual follow them."""
+
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.core.values import as_numbers
+from ipr_mlflow.errors import InputError
+
+
+@dataclass(frozen=True)
+class Output:
+    """A column of `predict_reliability`. `when` says what adds it, unless it is always there."""
+
+    name: str
+    type: str  # in MLflow's words
+    meaning: str
+    when: str = ""
+
+
+@dataclass(frozen=True)
+class RequestOption:
+    """A keyword of `predict_reliability`, which is also a request param. `many` takes a list."""
+
+    name: str
+    type: str  # in MLflow's words
+    meaning: str
+    default: Any = None
+    many: bool = False
+
+
+_OUTPUTS = [
+    Output("prediction", "double", "Exactly what the outcome model predicts."),
+    Output("expected_error", "double", "The expected absolute error, in the target's units."),
+    Output(
+        "reliability",
+        "double",
+        "A rank from 0 to 1, not a probability: the share of held-out rows with a larger expected "
+        "error. Below 0.1 is the worst tenth.",
+    ),
+    Output("lower", "double", "The low end of an interval that leaves equal tails out."),
+    Output("upper", "double", "Its high end. At a level of 0.9 it is a one-sided 95% bound."),
+    Output(
+        "unfamiliar",
+        "boolean",
+        "The row is unlike the training data, so trust its other columns less. About 1% of "
+        "ordinary rows are flagged.",
+    ),
+    Output("noise_std", "double", "The target's own scatter.", "a variance network"),
+    Output("model_std", "double", "The network's doubt about the mean.", "a variance network"),
+    Output(
+        "p_within",
+        "double",
+        "The probability that the error is at most the tolerance.",
+        "tolerance",
+    ),
+    Output(
+        "accept",
+        "boolean",
+        "The row may skip review: at least min_precision of such rows are within the model's "
+        "tolerance.",
+        "min_precision",
+    ),
+    Output(
+        "q50",
+        "double",
+        "The value that the target stays at or below with a probability of 50%; likewise q5, "
+        "q97_5 and so on.",
+        "quantiles",
+    ),
+    Output("p_above", "double", "The probability that the target exceeds `above`.", "above"),
+    Output(
+        "corrected_prediction",
+        "double",
+        "The distribution's mean: the prediction without the bias that held-out rows showed.",
+        "corrected",
+    ),
+    Output(
+        "reasons",
+        "string",
+        "The columns that raise the expected error most, with their values and by how much.",
+        "reasons",
+    ),
+    Output(
+        "unfamiliar_reason",
+        "string",
+        "Why the row is unfamiliar; empty if it is not.",
+        "reasons",
+    ),
+]
+_REQUEST_OPTIONS = [
+    RequestOption("confidence_level", "double", "The share of targets that intervals should hold."),
+    RequestOption(
+        "tolerance",
+        "double",
+        "Adds p_within. In the target's units, or a share of the prediction if the model's "
+        "error_scale is relative.",
+    ),
+    RequestOption(
+        "quantiles", "double", "Adds a column for each: 0.5 gives q50, 0.975 q97_5.", many=True
+    ),
+    RequestOption("above", "double", "Adds p_above, the probability of a target above this."),
+    RequestOption("corrected", "boolean", "Adds corrected_prediction.", False),
+    RequestOption(
+        "reasons", "long", "Adds reasons, naming up to this many columns, and unfamiliar_reason.", 0
+    ),
+]
+OUTPUTS = {output.name: output for output in _OUTPUTS}
+REQUEST_OPTIONS = {option.name: option for option in _REQUEST_OPTIONS}
+
+
+def describe(name: str) -> Output:
+    """The table's entry for any output column, whatever its quantile."""
+    if name in OUTPUTS:
+        return OUTPUTS[name]
+    percent = name.removeprefix("q").replace("_", ".")
+    meaning = f"The value that the target stays at or below with a probability of {percent}%."
+    return replace(OUTPUTS["q50"], name=name, meaning=meaning)
+
+
+def quantile_name(p: float) -> str:
+    return f"q{(100 * Decimal(str(p))).normalize():f}".replace(".", "_")
+
+
+def percentage(text: Any) -> float | None:
+    """0.1 for "10%", and None for anything that is no percentage."""
+    found = isinstance(text, str) and re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*", text)
+    return float(Decimal(found[1]) / 100) if found else None
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def check_quantiles(quantiles: Any) -> Sequence[float]:
+    """One probability or several, as a list."""
+    listed = [] if quantiles is None else np.ravel(np.asarray(quantiles, object)).tolist()
+    for p in listed:
+        if not is_number(p) or not 0 < p < 1:
+            raise InputError(
+                f"A quantile must be a number between 0 and 1, got {p!r}. For 95%, write 0.95."
+            )
+    return [float(str(p)) for p in listed]  # as text, 0.95 in 32 bits is still 0.95
+
+
+def check_count(count: Any, name: str) -> int:
+    if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 0:
+        raise InputError(f"{name} must be a whole number, 0 or more, got {count!r}.")
+    return int(count)
+
+
+def per_row(values: Any, name: str, index: pd.Index) -> np.ndarray:
+    """One number for all rows, or one for each. They go by position, as targets do."""
+    if is_number(values) and not math.isnan(values):
+        return np.full(len(index), float(values))
+    if np.shape(values) != (len(index),):
+        found = f"shape {np.shape(values)}" if np.ndim(values) else repr(values)
+        raise InputError(
+            f"{name} must be a number, or one for each of the {len(index)} rows, got {found}."
+        )
+    numbers = as_numbers(pd.Series(values, name=name).set_axis(index))
+    if (missing := np.isnan(numbers)).any():
+        raise InputError(f"{name} is missing in row {index[missing.argmax()]}. Fill it in.")
+    return numbers
+
+
+def check_tolerance(tolerance: Any, index: pd.Index, *, relative: bool) -> np.ndarray:
+    values = per_row(tolerance, "tolerance", index)
+    if (wrong := (values < 0) | np.isinf(values)).any():
+        raise InputError(f"tolerance must be a finite number, 0 or more, got {values[wrong][0]:g}.")
+    if relative and (largest := values.max(initial=0)) > 1:
+        warnings.warn(
+            f"With error_scale='relative' a tolerance is a share of the prediction, so "
+            f"{largest:,g} means {largest:,.0%}. For 10%, write 0.1.",
+            stacklevel=4,
+        )
+    return values
