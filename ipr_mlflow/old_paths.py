@@ -44,6 +44,7 @@ OLD_PATHS = {
     "tracking.promoting": ["jobs.promote"],
     "tracking.serving": ["serving.pyfunc"],
     "tracking.source": ["serving.source"],
+    "tracking.storage": ["storage"],
     "tracking.training": ["jobs.train"],
 }
 

@@ -14,6 +14,7 @@ from ipr_mlflow.core.calibration import Calibration, Estimate, rows_needed
 from ipr_mlflow.core.familiarity import Familiarity
 from ipr_mlflow.core.folds import make_folds
 from ipr_mlflow.core.inputs import Reader, check_target
+from ipr_mlflow.core.parts import EstimatorPart
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.schema import Schema
 from ipr_mlflow.core.seen import SeenRows
@@ -25,7 +26,7 @@ from ipr_mlflow.reliability.base import gather_evidence
 BATCH_ROWS = 20_000  # bounds the memory that a prediction takes
 
 
-class ReliabilityRegressor(RegressorMixin, BaseEstimator):
+class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="regressor"):
     """An outcome model, an estimate of each prediction's error, and calibrated intervals.
 
     Parameters

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.errors import InputError
 
@@ -67,8 +68,11 @@ class Estimate:
         return self.knots[rows, segment], self.knots[rows, segment + 1] - self.knots[rows, segment]
 
 
-class Sample:
+class Sample(Part, name="sample"):
     """Sorted values. With weights, each counts as that many of the average row."""
+
+    values: np.ndarray
+    weight_before: np.ndarray
 
     def __init__(self, values: np.ndarray, weight: np.ndarray) -> None:
         order = np.argsort(values, kind="stable")
@@ -98,8 +102,15 @@ class Sample:
         return self.values[low], self.values[-high]
 
 
-class Calibration:
+class Calibration(Part, name="calibration"):
     """What held-out rows say about a method's estimates, kept so that any level can be asked."""
+
+    relative: bool
+    error_factor: float
+    errors: Sample
+    scores: Sample
+    labels: list[str]
+    pools: list[Sample | None]
 
     def __init__(
         self, rows: Rows, estimate: Estimate, labels: np.ndarray | None, *, relative: bool
@@ -110,8 +121,7 @@ class Calibration:
         self.error_factor = float(weight @ rows.error / expected) if expected > 0 else 1.0
         self.errors = Sample(self._on_scale(estimate, rows.prediction), weight)
         self.scores = Sample(scores, weight)
-        self.labels: list[str] = []
-        self.pools: list[Sample | None] = []
+        self.labels, self.pools = [], []
         if labels is not None:
             counts = pd.Series(labels, dtype=object).value_counts()
             self.labels = counts.index[counts >= RARE_ROWS].tolist()

@@ -1,8 +1,8 @@
 """Tell rows that are unlike the training data."""
 
 import numpy as np
-from sklearn.cluster import KMeans
 
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import sample_index
 
 MIN_ROWS, MAX_ROWS = 40, 8_000
@@ -11,14 +11,21 @@ FALSE_ALARMS = 0.01
 RANGE_MARGIN = 0.25  # of a feature's training range
 
 
-class Familiarity:
+class Familiarity(Part, name="familiarity_1"):
     """A row is unfamiliar if it is far from every cluster, or well outside a feature's range.
 
     The range catches one wild value among many columns; the clusters catch ordinary values in an
     unheard-of combination. Only cluster means are kept, not training rows.
     """
 
+    low: np.ndarray
+    high: np.ndarray
+    centers: np.ndarray
+    radius: float
+
     def __init__(self, features: np.ndarray, seed: int) -> None:
+        from sklearn.cluster import KMeans  # slow to import, and serving does without
+
         low, high = features.min(axis=0), features.max(axis=0)
         margin = RANGE_MARGIN * (high - low) + 1e-6
         self.low, self.high = low - margin, high + margin

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.schema import Column
 from ipr_mlflow.core.values import as_dates, as_flags, as_keys, as_numbers
 
@@ -17,7 +18,7 @@ FARTHEST = 1e9  # standard deviations; keeps squares finite in the trees' float3
 
 
 @dataclass
-class Vocabulary:
+class Vocabulary(Part, name="vocabulary_1"):
     """A text column's labels, as sorted hashes, with each one's rank by frequency."""
 
     hashes: np.ndarray
@@ -41,12 +42,18 @@ class Vocabulary:
         return np.where(self.hashes[nearest] == hashes, self.ranks[nearest], len(self.ranks))
 
 
-class Encoder:
+class Encoder(Part, name="encoder_1"):
     """Numbers are centred on their median, which also stands in for missing values.
 
     A date gives its time, month, weekday and hour. Text gives an indicator for each common
     label and, where there are too many labels for that, its rank by frequency.
     """
+
+    columns: list[Column]
+    vocabularies: list[Vocabulary]
+    has_gaps: np.ndarray
+    center: np.ndarray
+    scale: np.ndarray
 
     def __init__(self, columns: list[Column], table: pd.DataFrame) -> None:
         self.columns = columns

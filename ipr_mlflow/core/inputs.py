@@ -9,19 +9,25 @@ from sklearn.utils.validation import column_or_1d
 
 from ipr_mlflow.core.features import Encoder
 from ipr_mlflow.core.folds import find_units
+from ipr_mlflow.core.original import OriginalForm
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.schema import Schema
 from ipr_mlflow.errors import InputError
 
 
-class Reader:
+class Reader(Part, name="reader"):
     """Reads any table that has the training columns."""
+
+    schema: Schema
+    encoder: Encoder
+    original: OriginalForm | None  # only for a user's own estimator
 
     def __init__(
         self, X: Any, more_X: Any = None, *, keep_table: bool, not_features: Sequence[Any] = ()
     ) -> None:
         self.schema = Schema.of(X)
-        self.keep_table = keep_table
+        self.original = OriginalForm.of(X, self.schema) if keep_table else None
         table = self.schema.select(X)
         if not len(table):
             raise InputError("X has no rows. Fitting needs at least 2.")
@@ -33,8 +39,8 @@ class Reader:
     def read(self, table: pd.DataFrame) -> tuple[Rows, np.ndarray]:
         """Rows for selected columns, and which of them hold a kind of value not seen before."""
         features, novel = self.encoder.encode(table)
-        if self.keep_table:
-            return Rows(features, self.schema.retype(table)), novel
+        if self.original:
+            return Rows(features, self.original.restore_table(table)), novel
         return Rows(features), novel
 
     def labelled(

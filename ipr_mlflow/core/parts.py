@@ -1,7 +1,7 @@
 """The pieces of a fitted model that a saved model holds as plain data."""
 
-from inspect import get_annotations
-from typing import Any, ClassVar, Self, get_origin
+from inspect import get_annotations, signature
+from typing import Any, ClassVar, Self
 
 PARTS: dict[str, type["Part"]] = {}
 
@@ -9,10 +9,10 @@ PARTS: dict[str, type["Part"]] = {}
 class Part:
     """A class that is saved under `name`, as the values of its annotated attributes.
 
-    Each value is another part, a NumPy array without objects, or lists, tuples and dicts of
-    those and of JSON's scalars. The name and the attributes are the saved format: the class may
-    be renamed or moved, but a change to how it answers needs a new name. An attribute that is
-    added later needs a default, which models saved before it then get.
+    Each value is another part, a NumPy array, or lists, tuples and dicts of those and of JSON's
+    scalars. The name and the attributes are the saved format: the class may be renamed or moved,
+    but a change to how it answers needs a new name. An attribute that is added later needs a
+    default, which models saved before it then get.
     """
 
     part_name: ClassVar[str]
@@ -22,15 +22,25 @@ class Part:
         if name:
             cls.part_name, PARTS[name] = name, cls
 
-    @classmethod
-    def stored_fields(cls) -> list[str]:
-        parts = (base for base in reversed(cls.__mro__) if issubclass(base, Part))
-        hints = {name: hint for base in parts for name, hint in get_annotations(base).items()}
-        return [name for name, hint in hints.items() if get_origin(hint) is not ClassVar]
+    def stored(self) -> dict[str, Any]:
+        annotated = {name for base in type(self).__mro__ for name in get_annotations(base)}
+        return {name: value for name, value in vars(self).items() if name in annotated}
 
     @classmethod
-    def restore(cls, **fields: Any) -> Self:
+    def restore(cls, fields: dict[str, Any]) -> Self:
         """The part with these fitted values, without running its constructor."""
         part = object.__new__(cls)
         vars(part).update(fields)
         return part
+
+
+class EstimatorPart(Part):
+    """A scikit-learn estimator of ours, which is saved as its public attributes."""
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    @classmethod
+    def restore(cls, fields: dict[str, Any]) -> Self:
+        defaults = {name: given.default for name, given in signature(cls).parameters.items()}
+        return super().restore(defaults | fields)

@@ -6,13 +6,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.core.parts import Part
+
 
 def _absent() -> np.ndarray:
     return np.empty(0)
 
 
 @dataclass(frozen=True)
-class Rows:
+class Rows(Part, name="rows"):
     """Parallel arrays with one entry per row. What is not known is left empty."""
 
     features: np.ndarray
@@ -61,13 +63,14 @@ def sample_index(n_rows: int, size: int | None, seed: int) -> np.ndarray:
 
 
 def _take(values: Any, index: np.ndarray | slice) -> Any:
-    if isinstance(values, pd.DataFrame):
-        return values.iloc[index]
+    if not isinstance(values, np.ndarray):
+        return getattr(values, "iloc", values)[np.arange(len(values))[index]]  # pandas or polars
     return values[index] if len(values) else values
 
 
 def _join(first: Any, second: Any) -> Any:
     if not len(first) or not len(second):
         return _absent()
-    join = pd.concat if isinstance(first, pd.DataFrame) else np.concatenate
-    return join([first, second])
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second])
+    return pd.concat([first, second]) if hasattr(first, "iloc") else first.vstack(second)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.values import Kind, as_dates, as_flags, as_keys, as_labels, as_numbers
 from ipr_mlflow.errors import InputError
 
@@ -21,13 +22,11 @@ _KINDS: dict[str, Kind] = {
 
 
 @dataclass
-class Column:
+class Column(Part, name="column"):
     name: Any
     kind: Kind
     dtype: str
     zone: str | None = None
-    categories: list[Any] | None = None
-    ordered: bool = False
     typical: Any = None  # for the model's input example
 
     @classmethod
@@ -42,12 +41,6 @@ class Column:
         column = cls(name, _KINDS[found], str(values.dtype))
         if isinstance(values.dtype, pd.DatetimeTZDtype):
             column.zone = str(values.dtype.tz)
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            column.categories = [
-                value if isinstance(value, int | float) else str(value)
-                for value in values.cat.categories.tolist()
-            ]
-            column.ordered = values.cat.ordered
         if len(known := values.dropna().head(1_000)):
             column.typical = _typical(known, column.kind)
         return column
@@ -57,45 +50,9 @@ class Column:
         read = {"number": as_numbers, "boolean": as_flags, "date": as_dates}.get(self.kind)
         return as_keys(pd.Series(read(values)) if read else values)
 
-    def retype(self, values: pd.Series) -> pd.Series:
-        """The values in this column's training type, wherever that type can hold them."""
-        if self.categories is not None:
-            return self._as_categorical(values)
-        if str(values.dtype) == self.dtype != "object":
-            return values
-        if self.kind == "category":
-            labels = pd.Series(as_labels(values), values.index, dtype=object)
-            return labels.where(labels.notna(), np.nan).astype(self.dtype)
-        if self.kind == "date":
-            dates = pd.Series(as_dates(values).tz_convert(self.zone), values.index)
-            return dates.dt.date if self.dtype == "object" else dates.astype(self.dtype)
-        read = as_flags if self.kind == "boolean" else as_numbers
-        numbers = pd.Series(read(values), values.index)
-        if self.kind == "boolean" and self.dtype == "object":
-            return numbers.map({0: False, 1: True}).astype(object)
-        try:
-            retyped = numbers.astype(self.dtype)
-        except (TypeError, ValueError):
-            return numbers
-        # 1.7 is never cut to 1, nor a missing flag turned into True.
-        exact = np.array_equal(retyped.to_numpy(float, na_value=np.nan), numbers, equal_nan=True)
-        return retyped if exact or retyped.dtype.kind == "f" else numbers
-
-    def _as_categorical(self, values: pd.Series) -> pd.Series:
-        known = pd.Series(self.categories)
-        by_label = dict(zip(as_labels(known), known, strict=True))
-        labels = as_labels(values)
-        # New categories go last, so that the known ones keep their codes.
-        for label, value in zip(labels, values, strict=True):
-            if label is not None:
-                by_label.setdefault(label, value)
-        codes = pd.Index(list(by_label)).get_indexer(labels)
-        categorical = pd.Categorical.from_codes(codes, list(by_label.values()), self.ordered)
-        return pd.Series(categorical, values.index)
-
 
 @dataclass
-class Schema:
+class Schema(Part, name="schema"):
     columns: list[Column]
     named: bool  # False for a model trained on an array, whose columns go by position
 
@@ -142,16 +99,10 @@ class Schema:
             )
         return table.set_axis(self.names, axis="columns")
 
-    def retype(self, table: pd.DataFrame) -> pd.DataFrame | np.ndarray:
-        """Selected columns as a user's estimator was given them in training."""
-        retyped = pd.DataFrame(
-            {column.name: column.retype(table[column.name]).array for column in self.columns},
-            index=table.index,
-        )
-        return retyped if self.named else retyped.to_numpy()
-
 
 def as_table(X: Any) -> pd.DataFrame:
+    if _is_text_series(X):
+        return X.to_frame("text" if X.name is None else X.name)
     if not _has_names(X):
         array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
         return pd.DataFrame(array).infer_objects()
@@ -174,4 +125,9 @@ def _typical(values: pd.Series, kind: Kind) -> Any:
 
 
 def _has_names(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) or hasattr(X, "to_pandas")
+    return isinstance(X, pd.DataFrame) or hasattr(X, "to_pandas") or _is_text_series(X)
+
+
+def _is_text_series(X: Any) -> bool:
+    """What a pipeline for text takes. A Series of numbers may as well be one row."""
+    return isinstance(X, pd.Series) and pd.api.types.infer_dtype(X) == "string"

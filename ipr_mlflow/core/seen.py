@@ -3,13 +3,18 @@
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 
 MAX_ROWS = 250_000
 
 
-class SeenRows:
+class SeenRows(Part, name="seen_1"):
     """Hashes of rows with their targets. Past `MAX_ROWS` it keeps the latest."""
+
+    fitted: np.ndarray
+    calibrated: np.ndarray
+    repeat_share: float
 
     def __init__(self, rows: Rows) -> None:
         hashes = _hashes(rows)[np.argsort(rows.units, kind="stable")[-MAX_ROWS:]]

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
+from ipr_mlflow.core.parts import EstimatorPart
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.networks.committee import Prediction, combine
 from ipr_mlflow.networks.delta import model_variance
@@ -20,7 +21,7 @@ from ipr_mlflow.networks.scaling import as_inputs, as_tensor, centre_and_scale
 from ipr_mlflow.networks.settings import choose_settings
 
 
-class VarianceNetwork(RegressorMixin, BaseEstimator):
+class VarianceNetwork(EstimatorPart, RegressorMixin, BaseEstimator, name="variance_network"):
     """A committee of small networks that predicts a mean, the noise and its own uncertainty.
 
     Inputs and target are standardised inside. Options left at None are chosen from the data.

@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 
 from ipr_mlflow.core.calibration import Estimate
 from ipr_mlflow.core.folds import Split, k_folds
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows, sample_index
 from ipr_mlflow.learners import Learner
 
@@ -67,14 +68,14 @@ class Evidence:
         return own + rows.but(weight=rows.weight_or_ones)
 
 
-class Method(ABC):
+class Method(Part, ABC):
     """A way to estimate each prediction's error. Add one to `METHODS` to give it a name."""
 
     max_rows: ClassVar[int | None] = None  # of held-out rows; more are sampled down
-    keeps_rows = False  # whether a saved model holds training rows
-    caveat = ""  # what the user should know about the fit
+    keeps_rows: bool = False  # whether a saved model holds training rows
+    caveat: str = ""  # what the user should know about the fit
 
-    def check(self, outcome: Learner, rows: Rows) -> None:  # noqa: B027
+    def check(self, outcome: Learner, rows: Rows) -> None:
         """Refuse, before any fitting, what this method cannot do."""
 
     @abstractmethod

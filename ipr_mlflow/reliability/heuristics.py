@@ -5,13 +5,13 @@ from inspect import signature
 
 import numpy as np
 from scipy.optimize import nnls
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 
 from ipr_mlflow.core.calibration import Estimate
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner
+from ipr_mlflow.learners.own import innermost
 from ipr_mlflow.reliability.base import Evidence, Fitted, Method
 from ipr_mlflow.reliability.refits import has_closed_form
 from ipr_mlflow.reliability.scores import REFITS, REFITS_PER_ROW, Reference, Scores
@@ -20,12 +20,16 @@ MAX_REFIT_ROWS = 500
 PROBE_ROWS = 40
 
 
-class ScoreMap:
+class ScoreMap(Part, name="score_map"):
     """error = a + b √|score| + c |score|, with no coefficient negative.
 
     That suits a variance as well as a deviation, keeps the order of the scores, and is too
     stiff to overfit the rows that also calibrate it.
     """
+
+    cap: float
+    mean_error: float
+    coefficients: np.ndarray
 
     def __init__(self, score: np.ndarray, rows: Rows) -> None:
         # The cap keeps one wild row from setting the slope, or getting a wild estimate.
@@ -45,6 +49,7 @@ class ScoreMap:
 
 class Scored(Method):
     max_rows = 50_000
+    map: ScoreMap
 
     @abstractmethod
     def score_held_out(self, fitted: Fitted, rows: Rows, seed: int) -> np.ndarray: ...
@@ -65,13 +70,11 @@ class Scored(Method):
         return self.map.estimate(self.score(rows, outcome), rows)
 
 
-class Variance(Scored):
+class Variance(Scored, name="variance"):
     """The outcome model's own standard deviation."""
 
     def check(self, outcome: Learner, rows: Rows) -> None:
-        estimator = outcome.estimator
-        while isinstance(estimator, FrozenEstimator | Pipeline):
-            estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator.estimator
+        estimator = innermost(outcome.estimator)
         if "return_std" not in signature(estimator.predict).parameters:
             raise InputError(
                 "reliability='variance' needs an outcome model with predict(X, return_std=True), "
@@ -85,7 +88,10 @@ class Variance(Scored):
         return outcome.predict_std(rows)
 
 
-class Heuristic(Scored):
+class Heuristic(Scored, name="heuristic"):
+    name: str
+    reference: Reference
+
     keeps_rows = True
 
     def __init__(self, name: str) -> None:
@@ -111,7 +117,10 @@ class Heuristic(Scored):
         # Scoring builds the parts that this score needs, so that they are saved with it.
         self.score(self.probe[:1], evidence.final.model)
         self.level = self._level(self.reference)
-        return super().fit(evidence)
+        estimate = super().fit(evidence)
+        if self.name not in REFITS_PER_ROW:
+            self.reference.rows = self.reference.rows.but(table=np.empty(0))
+        return estimate
 
     def score_held_out(self, fitted: Fitted, rows: Rows, seed: int) -> np.ndarray:
         reference = Reference(fitted.model, fitted.rows, seed)

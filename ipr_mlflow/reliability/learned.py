@@ -9,8 +9,10 @@ from ipr_mlflow.learners import Learner
 from ipr_mlflow.reliability.base import Evidence, Method
 
 
-class Constant(Method):
+class Constant(Method, name="constant"):
     """The same expected error for every row: plain split conformal prediction."""
+
+    mean_error: float
 
     def fit(self, evidence: Evidence) -> Estimate:
         rows = evidence.held_out
@@ -22,7 +24,11 @@ class Constant(Method):
         return Estimate.around(rows.prediction, error, self.mean_error)
 
 
-class Learned(Method):
+class Learned(Method, name="learned"):
+    learner: Learner
+    mean_error: float
+    max_error: float
+
     def __init__(self, learner: Learner, n_folds: int = 5) -> None:
         self.learner, self.n_folds = learner, n_folds
         self.keeps_rows = learner.keeps_rows

@@ -1,7 +1,6 @@
 """The per-row refits behind `lcv`, `sav` and `sab`: exact, in closed form, or by a shortcut."""
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners import Learner
@@ -15,10 +14,14 @@ def has_closed_form(model: Learner, known: Rows) -> bool:
     if model.log_target or len(known.weight):
         return False
     if model.name == "knn":
-        params = model.estimator.get_params()
+        params = model.hyperparameters
         euclidean = params["metric"] == "minkowski" and params["p"] == 2
         return euclidean and params["weights"] in ("uniform", "distance")
-    return model.name == "lr" and model.estimator.fit_intercept and not model.estimator.positive
+    return (
+        model.name == "lr"
+        and model.hyperparameters["fit_intercept"]
+        and not model.hyperparameters["positive"]
+    )
 
 
 def local_errors(model: Learner, known: Rows, neighbours: np.ndarray) -> np.ndarray:
@@ -39,7 +42,7 @@ def shifts(model: Learner, known: Rows, rows: Rows) -> np.ndarray:
     steps = STEPS * np.ptp(known.target)
     if model.name == "lr":
         return _ridge_pull(model, known, rows)[:, None, None] * steps
-    if model.estimator.weights == "distance":
+    if model.hyperparameters["weights"] == "distance":
         # At distance 0 the added row decides alone, or with the copies of its inputs.
         _, copies = _knn_targets(model, known, rows)
         return steps / (1 + copies[:, :-1].sum(axis=1))[:, None, None]
@@ -86,7 +89,7 @@ def _ridge_local_errors(model: Learner, inputs: np.ndarray, targets: np.ndarray)
     projected = basis @ inputs
     values, vectors = np.linalg.eigh(projected @ projected.transpose(0, 2, 1))
     vectors = basis.T @ vectors
-    inverse = vectors / (values.clip(0) + model.estimator.alpha)[:, None, :]
+    inverse = vectors / (values.clip(0) + model.hyperparameters["alpha"])[:, None, :]
     precision = inverse @ vectors.transpose(0, 2, 1)
     return np.abs(np.einsum("rij,rj->ri", precision, targets) / np.einsum("rii->ri", precision))
 
@@ -95,9 +98,9 @@ def _knn_local_errors(model: Learner, inputs: np.ndarray, targets: np.ndarray) -
     count = targets.shape[1]
     distance = np.stack([np.linalg.norm(inputs - inputs[:, [k]], axis=2) for k in range(count)], 1)
     distance[:, np.arange(count), np.arange(count)] = np.inf
-    nearest = distance.argsort(axis=2)[:, :, : min(model.estimator.n_neighbors, count - 1)]
+    nearest = distance.argsort(axis=2)[:, :, : min(model.hyperparameters["n_neighbors"], count - 1)]
     weights = np.ones(nearest.shape)
-    if model.estimator.weights == "distance":
+    if model.hyperparameters["weights"] == "distance":
         weights = 1 / np.maximum(np.take_along_axis(distance, nearest, 2), 1e-100)
     votes = np.take_along_axis(targets[:, None, :], nearest, 2)
     return np.abs(targets - np.average(votes, axis=2, weights=weights))
@@ -107,13 +110,12 @@ def _ridge_pull(model: Learner, known: Rows, rows: Rows) -> np.ndarray:
     """The share of an added row's residual that the refit takes up: h / (1 + h)."""
     mean = known.features.mean(axis=0)
     centered, offsets = known.features - mean, rows.features - mean
-    gram = centered.T @ centered + model.estimator.alpha * np.eye(len(mean))
+    gram = centered.T @ centered + model.hyperparameters["alpha"] * np.eye(len(mean))
     leverage = 1 / len(known) + (offsets * np.linalg.solve(gram, offsets.T).T).sum(axis=1)
     return leverage / (1 + leverage)
 
 
 def _knn_targets(model: Learner, known: Rows, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The targets of the model's own neighbours, and which of those have the row's inputs."""
-    search = NearestNeighbors(n_neighbors=model.estimator.n_neighbors).fit(known.features)
-    distance, index = search.kneighbors(rows.features)
+    distance, index = model.estimator.kneighbors(rows.features)
     return known.target[index], distance < 1e-6

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
+from ipr_mlflow.core.neighbours import NeighbourSearch
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners import Learner
 from ipr_mlflow.reliability import refits
@@ -14,8 +16,12 @@ N_NEIGHBOURS = 20
 N_BAGS = 20
 
 
-class Reference:
+class Reference(Part, name="reference"):
     """An outcome model and its training rows. Each costly part is built when first needed."""
+
+    model: Learner
+    rows: Rows
+    seed: int
 
     def __init__(self, model: Learner, rows: Rows, seed: int) -> None:
         self.model, self.rows, self.seed = model, rows, seed
@@ -36,12 +42,25 @@ class Reference:
 
     def nearest(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Distances to, and positions of, the nearest training rows: (rows, neighbours) each."""
-        known = self.rows.features
-        count = min(N_NEIGHBOURS, len(known))
-        # The quick search rounds differently from batch to batch, which would reorder ties.
-        # It only draws up a short list, on which distances are then taken row by row.
-        search = NearestNeighbors(n_neighbors=min(2 * count, len(known))).fit(known)
-        listed = np.sort(search.kneighbors(features, return_distance=False), axis=1)
+        return self._search.nearest(features, min(N_NEIGHBOURS, len(self.rows)))
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_search"}
+
+    __getstate__ = stored
+
+    @cached_property
+    def _search(self) -> NeighbourSearch:
+        return NeighbourSearch(self.rows.features)
+
+
+class ShortListReference(Reference, name="reference_1"):
+    """Format 1 broke ties among twice as many neighbours as it needed, and no further."""
+
+    def nearest(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        known, count = self.rows.features, min(N_NEIGHBOURS, len(self.rows))
+        found = self._search.search.kneighbors(features, min(2 * count, len(known)), False)
+        listed = np.sort(found, axis=1)
         distance = np.column_stack(
             [np.linalg.norm(known[column] - features, axis=1) for column in listed.T]
         )

@@ -1,6 +1,9 @@
 """The model as a pyfunc: its signature, and its answers to requests."""
 
-from functools import cache
+from contextlib import suppress
+from functools import cache, cached_property
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,11 +15,12 @@ from mlflow.types.schema import AnyType
 from ipr_mlflow.core.calibration import LOWEST_LEVEL
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.serving.loading import load_folder
 
 
 class ServedModel:
-    def __init__(self, model: ReliabilityRegressor) -> None:
-        self.model = model
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.model = folder, load_folder(folder)
         _let_csv_requests_through()
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
@@ -26,7 +30,18 @@ class ServedModel:
             raise MlflowException.invalid_parameter_value(str(error)) from error
 
     def get_raw_model(self) -> ReliabilityRegressor:
+        return self._installed_model
+
+    @cached_property
+    def _installed_model(self) -> ReliabilityRegressor:
+        """Of the installed package's class, if that can read it: a caller knows no other."""
+        with suppress(ImportError, ValueError):
+            return import_module("ipr_mlflow.serving.loading").load_folder(self.folder)
         return self.model
+
+
+def _load_pyfunc(path: str) -> ServedModel:
+    return ServedModel(Path(path))
 
 
 def signature(model: ReliabilityRegressor) -> ModelSignature:

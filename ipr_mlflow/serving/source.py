@@ -9,6 +9,7 @@ from mlflow.models import Model
 from mlflow.types import DataType
 from sklearn.base import BaseEstimator, RegressorMixin
 
+from ipr_mlflow.core.parts import EstimatorPart
 from ipr_mlflow.core.values import Kind
 from ipr_mlflow.errors import InputError
 
@@ -20,7 +21,7 @@ KINDS: dict[DataType, Kind] = {
 }
 
 
-class SourceModel(RegressorMixin, BaseEstimator):
+class SourceModel(EstimatorPart, RegressorMixin, BaseEstimator, name="mlflow_model"):
     """The model at `uri`, of which `folder` is a local copy."""
 
     def __init__(self, uri: str, folder: str) -> None:
@@ -83,8 +84,17 @@ class SourceModel(RegressorMixin, BaseEstimator):
         types = self._types.items()
         return pd.DataFrame({name: _as(X[name], kind) for name, kind in types if name in X})
 
+    def stored(self) -> dict[str, Any]:
+        return {"uri": self.uri, "folder": ""}  # a saved model has its own copy
+
     def __getstate__(self) -> dict[str, Any]:
         return {"uri": self.uri, "folder": self.folder}
+
+
+def source_of(model: Any) -> SourceModel | None:
+    """The MLflow model that this one was attached to."""
+    inner = getattr(model.outcome, "estimator", None)
+    return inner if isinstance(inner, SourceModel) else None
 
 
 def _as(column: pd.Series, kind: DataType) -> pd.Series:

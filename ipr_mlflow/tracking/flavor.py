@@ -13,15 +13,17 @@ from mlflow.models.model import ModelInfo
 from sklearn.utils.validation import check_is_fitted
 
 import ipr_mlflow
+from ipr_mlflow import storage
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
-from ipr_mlflow.serving import pyfunc as serving
-from ipr_mlflow.serving.source import SourceModel
-from ipr_mlflow.tracking.requirements import read_requirements, requirements
-from ipr_mlflow.tracking.storage import read_estimator, serialise
+from ipr_mlflow.serving import pyfunc
+from ipr_mlflow.serving.loading import FLAVOR_NAME, SOURCE, load_folder
+from ipr_mlflow.serving.source import source_of
+from ipr_mlflow.tracking import carried_code
+from ipr_mlflow.tracking.requirements import needed_modules, read_requirements, requirements
 
-FLAVOR_NAME = "ipr"
-NOT_USERS_CODE = ("ipr_mlflow", "__pycache__")
+# MLflow copies these from the working folder, where they describe another project.
+UV_FILES = ("uv.lock", "pyproject.toml", ".python-version")
 
 
 def save_model(
@@ -49,26 +51,32 @@ def save_model(
         raise FileExistsError(f"{path} exists already. Choose a new folder for the model.")
     path.parent.mkdir(parents=True, exist_ok=True)
 
-    stored, content = serialise(model, allow_pickle=allow_pickle)
+    files, modules = storage.to_files(model, allow_pickle=allow_pickle), needed_modules(model)
     described = mlflow_model or Model()
-    described.add_flavor(FLAVOR_NAME, ipr_mlflow_version=ipr_mlflow.__version__, **stored)
+    described.add_flavor(
+        FLAVOR_NAME, ipr_mlflow_version=ipr_mlflow.__version__, **storage.flavor_entry(files)
+    )
     source = source_of(model)
     inherited = read_requirements(Path(source.folder)) if source else []
     with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
         draft = Path(scratch, "model")
+        package = carried_code.write_package(Path(scratch), networks="torch" in modules)
         mlflow.pyfunc.save_model(
             str(draft),
-            loader_module=__name__,
+            loader_module=f"{package.name}.serving.pyfunc",
             mlflow_model=described,
-            code_paths=[*ipr_mlflow.__path__, *map(str, code_paths or [])],
-            pip_requirements=requirements(model, [*(extra_pip_requirements or []), *inherited]),
-            signature=signature or serving.signature(model),
-            input_example=serving.input_example(model) if input_example is None else input_example,
+            code_paths=[*map(str, [package, *(code_paths or [])])],
+            pip_requirements=requirements(modules, [*(extra_pip_requirements or []), *inherited]),
+            signature=signature or pyfunc.signature(model),
+            input_example=pyfunc.input_example(model) if input_example is None else input_example,
             metadata=(described.metadata or {}) | _metadata(model) | (metadata or {}),
         )
-        (draft / stored["file"]).write_bytes(content)
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        for name in UV_FILES:
+            (draft / name).unlink(missing_ok=True)
         if source:
-            shutil.copytree(source.folder, draft / "source")
+            shutil.copytree(source.folder, draft / SOURCE)
         described.model_size_bytes = sum(file.stat().st_size for file in draft.rglob("*"))
         described.save(str(draft / "MLmodel"))
         draft.replace(path)
@@ -81,52 +89,32 @@ def log_model(model: ReliabilityRegressor, name: str = "model", **options: Any) 
 
 
 def load_model(model_uri: str | Path, dst_path: str | None = None) -> ReliabilityRegressor:
-    return _load(Path(mlflow.artifacts.download_artifacts(str(model_uri), dst_path=dst_path)))
+    return load_folder(Path(mlflow.artifacts.download_artifacts(str(model_uri), dst_path=dst_path)))
 
 
 def saving_options(folder: str) -> dict[str, Any]:
     """The options of `save_model` that let a changed copy of a saved model run as it did."""
     described, code = Model.load(folder), Path(folder, "code")
     return {
-        "allow_pickle": _is_pickle(described.flavors[FLAVOR_NAME]),
-        "code_paths": [path for path in code.iterdir() if path.name not in NOT_USERS_CODE],
+        "allow_pickle": any(Path(folder).glob("*.pkl")),
+        "code_paths": [
+            path
+            for path in code.glob("*")
+            if not path.name.startswith((carried_code.PREFIX, "__pycache__"))
+        ],
         "extra_pip_requirements": read_requirements(Path(folder)),
         "metadata": described.metadata,
     }
 
 
-def source_of(model: ReliabilityRegressor) -> SourceModel | None:
-    """The MLflow model that this one was attached to."""
-    inner = getattr(model.outcome, "estimator", None)
-    return inner if isinstance(inner, SourceModel) else None
+def check_savable(model: ReliabilityRegressor, *, allow_pickle: bool) -> None:
+    """Refuse, before any fitting, an estimator of the user's that could not be saved."""
+    storage.to_files(model, allow_pickle=allow_pickle)
 
 
-def _load_pyfunc(path: str) -> serving.ServedModel:
-    return serving.ServedModel(_load(Path(path)))
-
-
-def _load(folder: Path) -> ReliabilityRegressor:
-    if not (folder / "MLmodel").is_file():
-        raise InputError(f"{folder} is no MLflow model: it has no MLmodel file.")
-    flavors = Model.load(str(folder)).flavors
-    if FLAVOR_NAME not in flavors:
-        raise InputError(
-            f"The model has the flavors {list(flavors)}, but not {FLAVOR_NAME!r}. "
-            "Use `attach` to add reliability to it."
-        )
-    stored = flavors[FLAVOR_NAME]
-    if not {"file", "format_version", "sha256"} <= set(stored or ()):
-        raise InputError("The model's MLmodel file is damaged. Copy or download the model again.")
-    if _is_pickle(stored) and str(folder / "code") not in sys.path:
-        sys.path.append(str(folder / "code"))
-    model = read_estimator(folder, stored)
-    if source := source_of(model):
-        source.folder = model.outcome_.estimator.estimator.folder = str(folder.resolve() / "source")
-    return model
-
-
-def _is_pickle(stored: dict[str, Any]) -> bool:
-    return stored["file"].endswith(".pkl")
+def _load_pyfunc(path: str) -> Any:
+    """Models of format 1 name this module as their loader."""
+    return pyfunc.ServedModel(Path(path))
 
 
 def _metadata(model: ReliabilityRegressor) -> dict[str, Any]:
@@ -135,6 +123,6 @@ def _metadata(model: ReliabilityRegressor) -> dict[str, Any]:
     metadata = {
         "keeps_training_rows": bool(keepers),
         "training_rows_kept_by": keepers,
-        "column_kinds": model.schema_.kinds,
+        "column_kinds": dict(model.schema_.kinds),
     }
     return metadata | ({"source_model": source.uri} if (source := source_of(model)) else {})

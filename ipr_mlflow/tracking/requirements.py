@@ -1,29 +1,30 @@
 """The packages that a saved model needs in order to run."""
 
-import io
 import warnings
 from collections.abc import Iterable
-from functools import cache
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import version
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
-import cloudpickle
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from ipr_mlflow.storage import manifest, own
+
 # What this package imports in order to load a model and predict.
-SERVING_MODULES = (
-    *("cloudpickle", "joblib", "mlflow", "numpy", "packaging", "pandas", "pyarrow"),
-    *("scipy", "sklearn", "skops", "xgboost"),
-)
+SERVING_MODULES = ("joblib", "numpy", "pandas", "pyarrow", "scipy", "sklearn", "xgboost")
 
 
-def requirements(model: Any, extra: Iterable[str]) -> list[str]:
-    """Exact versions of what the model uses here, then any `extra` lines for other packages."""
-    modules = {*SERVING_MODULES, *_modules_in(model)} - {"ipr_mlflow"}
-    names = {name for module in modules for name in _distributions(module)}
+def needed_modules(model: Any) -> set[str]:
+    objects, parts = manifest.own_objects(model)
+    modules = {*SERVING_MODULES, *(["torch"] if "variance_network" in parts else [])}
+    return modules | ({"cloudpickle", "skops", *own.modules_in(objects)} if objects else set())
+
+
+def requirements(modules: set[str], extra: Iterable[str]) -> list[str]:
+    """The exact versions of these modules here, then any `extra` lines for other packages."""
+    # mlflow pins its own other distributions.
+    names = {"mlflow", *own.distributions(modules - {"mlflow"})}
     # A local version such as +cpu exists on no public index.
     pinned = {canonicalize_name(name): version(name).partition("+")[0] for name in names}
     lines = [f"{name}=={pinned[name]}" for name in sorted(pinned)]
@@ -49,29 +50,3 @@ def _is_new(line: str, pinned: dict[Any, str]) -> bool:
             stacklevel=2,
         )
     return have is None
-
-
-def _distributions(module: str) -> list[str]:
-    # mlflow pins its own other distributions.
-    return ["mlflow"] if module == "mlflow" else _installed().get(module, [])
-
-
-@cache
-def _installed() -> Any:
-    return packages_distributions()
-
-
-def _modules_in(model: Any) -> set[str]:
-    """The top-level packages of every class and function that the model holds."""
-    found = set()
-
-    class Visitor(cloudpickle.Pickler):
-        def reducer_override(self, value: Any) -> Any:
-            if isinstance(value, type | FunctionType):
-                found.add(value.__module__ or "")
-            return super().reducer_override(value)
-
-    Visitor(io.BytesIO()).dump(model)
-    if any(module.startswith("ipr_mlflow.networks") for module in found):
-        found.add("torch")
-    return {module.partition(".")[0] for module in found}

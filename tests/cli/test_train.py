@@ -2,10 +2,10 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from ipr_mlflow.studies import training
 
 import ipr_mlflow
 from ipr_mlflow.core.metrics import reliability_metrics
-from ipr_mlflow.studies import training
 from tests.samples import flats
 
 X, Y = flats()

@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer
 from ipr_mlflow import ReliabilityRegressor, load_model, save_model
 from ipr_mlflow.learners import LoggedPredictions
 from ipr_mlflow.serving.source import SourceModel
-from ipr_mlflow.tracking.storage import FORMAT_VERSION
+from ipr_mlflow.storage import FORMAT_VERSION
 from tests.samples import assert_same, flats
 
 SAVED = Path(__file__).parent / "saved"

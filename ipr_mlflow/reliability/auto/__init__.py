@@ -15,8 +15,12 @@ WITNESS_FOLDS = 5
 MIN_ROWS = 30
 
 
-class Auto(Method):
+class Auto(Method, name="auto_1"):
     """The parameters are those of the small boosted models in `Head`."""
+
+    fallback: Constant | None
+    head: Head
+    witness: Witness
 
     max_rows = 30_000
 
@@ -25,7 +29,7 @@ class Auto(Method):
     ) -> None:
         self.max_depth, self.learning_rate = max_depth, learning_rate
         self.min_leaf_rows = min_leaf_rows
-        self.fallback: Constant | None = None
+        self.fallback = None
 
     def fit(self, evidence: Evidence) -> Estimate:
         rows = evidence.held_out

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.tree import ExtraTreeRegressor
+
+from ipr_mlflow.core.parts import Part
+from ipr_mlflow.core.trees import TreeArrays
 
 N_TREES = 24
 MAX_LEAVES = 2_048
@@ -12,8 +14,12 @@ BAG_SHARE, MAX_BAG_ROWS = 0.75, 8_000
 MAX_CANDIDATES = 16  # features tried at each split
 
 
-class Forest:
+class Forest(Part, name="forest_1"):
     """Each tree is grown on a bag of whole units, so the other rows show the forest's error."""
+
+    trees: TreeArrays
+    errors: np.ndarray  # of the training rows
+    leaf_errors: np.ndarray  # their mean in each node
 
     def __init__(
         self,
@@ -28,37 +34,35 @@ class Forest:
         share = min(BAG_SHARE, MAX_BAG_ROWS / len(target))
         bags = (generator.random((N_TREES, unit.max() + 1)) < share)[:, unit]
         bags[~bags.any(axis=1)] = True
-        self.trees = [
+        grown = [
             _grow(features[bag], target[bag], weight[bag], int(generator.integers(2**31)))
             for bag in bags
         ]
-        leaves = [tree.apply(features) for tree in self.trees]
-        votes = np.array([t.value[at, 0, 0] for t, at in zip(self.trees, leaves, strict=True)])
-        outside = ~bags + 1e-6
-        self.errors = np.abs(target - np.average(votes, axis=0, weights=outside))
-        self.leaf_errors = [
-            np.bincount(at, weight * self.errors) / np.bincount(at, weight).clip(1e-30)
-            for at in leaves
-        ]
+        self.trees = TreeArrays.of(grown)
+        self.gains = sum(tree.compute_feature_importances(normalize=False) for tree in grown)
+        leaves = np.array([tree.apply(features) for tree in grown]) + self.trees.roots[:, None]
+        votes = np.average(self.trees.value[leaves], axis=0, weights=~bags + 1e-6)
+        self.errors = np.abs(target - votes)
+        totals, counts = (
+            np.bincount(leaves.ravel(), np.tile(values, N_TREES), len(self.trees.value))
+            for values in (weight * self.errors, weight)
+        )
+        self.leaf_errors = totals / counts.clip(1e-30)
 
     def relevance(self) -> np.ndarray:
         """Each feature's share of the variance that the trees explain."""
-        gains = sum(tree.compute_feature_importances(normalize=False) for tree in self.trees)
-        gains = np.maximum(gains, 1e-30)
+        gains = np.maximum(self.gains, 1e-30)
         return gains / gains.sum()
 
     def ask(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each tree's prediction, (rows, trees), and the forest's error on similar rows."""
-        votes = np.empty((len(features), len(self.trees)))
-        error = np.zeros(len(features))
-        for number, tree in enumerate(self.trees):
-            leaf = tree.apply(features)
-            votes[:, number] = tree.value[leaf, 0, 0]
-            error += self.leaf_errors[number][leaf]
-        return votes, error / len(self.trees)
+        leaves = self.trees.leaves(features)
+        return self.trees.value[leaves], self.leaf_errors[leaves].mean(axis=1)
 
 
 def _grow(features: np.ndarray, target: np.ndarray, weight: np.ndarray, seed: int) -> Any:
+    from sklearn.tree import ExtraTreeRegressor  # slow to import, and serving does without
+
     tree = ExtraTreeRegressor(
         max_features=min(features.shape[1], MAX_CANDIDATES),
         max_leaf_nodes=MAX_LEAVES if len(target) > MAX_LEAVES else None,

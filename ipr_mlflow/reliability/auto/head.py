@@ -10,9 +10,11 @@ import numpy as np
 from scipy.special import erf
 
 from ipr_mlflow.core.calibration import Estimate
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.core.trees import Trees
 from ipr_mlflow.reliability.auto.solvers import nonnegative, pinball, quantile
-from ipr_mlflow.reliability.auto.trainer import Trainer
+from ipr_mlflow.reliability.auto.trainer import Trainer, improved
 from ipr_mlflow.reliability.auto.witness import Signals
 
 LEVELS = np.array([0.05, 0.5, 0.95])
@@ -27,8 +29,11 @@ class Inputs(NamedTuple):
     everything: np.ndarray  # for trees, with the features and the prediction
 
 
-class Center:
+class Center(Part, name="center_1"):
     """The signed error: a blend of the second opinions' gaps, which trees may correct."""
+
+    weights: np.ndarray
+    trees: Trees | None
 
     def fit(self, inputs: Inputs, residual: np.ndarray, trainer: Trainer) -> np.ndarray:
         distrust = nonnegative(np.zeros(inputs.gaps.shape[1]), prior_rows=10)
@@ -43,11 +48,15 @@ class Center:
         return center
 
     def predict(self, inputs: Inputs) -> np.ndarray:
-        return self.trees.improve(inputs.everything, inputs.gaps @ self.weights)
+        return improved(self.trees, inputs.everything, inputs.gaps @ self.weights)
 
 
-class Scale:
+class Scale(Part, name="scale_1"):
     """The mean distance from the centre: a blend of the signs, times a factor from trees."""
+
+    floor: float
+    weights: np.ndarray
+    trees: Trees | None
 
     def __init__(self, signals: Signals) -> None:
         # With few rows to go by, a constant, the spreads and the distances get a third each.
@@ -73,13 +82,16 @@ class Scale:
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         start = np.log((inputs.signs @ self.weights).clip(self.floor))
-        return np.exp(self.trees.improve(inputs.everything, start)).clip(self.floor)
+        return np.exp(improved(self.trees, inputs.everything, start)).clip(self.floor)
 
 
-class Shape:
+class Shape(Part, name="shape_1"):
     """The quantiles at `LEVELS` of (residual - centre) / scale: the same for all rows, unless
     a linear fit or trees do better.
     """
+
+    weights: np.ndarray
+    trees: Trees | None
 
     def fit(
         self,
@@ -111,7 +123,7 @@ class Shape:
 
     def predict(self, inputs: Inputs, center: np.ndarray, scale: np.ndarray) -> np.ndarray:
         start = self._terms(inputs, center, scale) @ self.weights
-        return self.trees.improve(np.column_stack([inputs.everything, scale]), start)
+        return improved(self.trees, np.column_stack([inputs.everything, scale]), start)
 
     def _terms(self, inputs: Inputs, center: np.ndarray, scale: np.ndarray) -> np.ndarray:
         marks = np.column_stack([inputs.gaps, inputs.extremes, np.zeros(len(center))])
@@ -119,7 +131,18 @@ class Shape:
         return terms / scale[:, None]
 
 
-class Head:
+class Head(Part, name="head_1"):
+    sign_means: np.ndarray
+    sign_caps: np.ndarray
+    weights: np.ndarray
+    unit: float
+    origin: float
+    least: float
+    most: float
+    center: Center
+    scale: Scale
+    shape: Shape
+
     def fit(self, rows: Rows, signals: Signals, trainer: Trainer) -> Estimate:
         """Also sets `useful`: whether it foretells the size or the quantiles of the errors."""
         signs = np.hstack([signals.spreads, signals.distances])

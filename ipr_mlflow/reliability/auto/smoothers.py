@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import sample_index
 
 PENALTIES = np.logspace(-9, 1, 21)  # as shares of the inputs' total variance
@@ -9,8 +10,11 @@ LANDMARKS = 256
 ROBUST_ROWS, ROBUST_ROUNDS = 4_000, 3
 
 
-class Ridge:
+class Ridge(Part, name="ridge"):
     """Ridge regression with the penalty that generalised cross-validation prefers."""
+
+    coefficients: np.ndarray
+    intercept: float
 
     def __init__(self, inputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> None:
         share = weight / weight.sum()
@@ -31,11 +35,16 @@ class Ridge:
         return inputs @ self.coefficients + self.intercept
 
 
-class KernelRidge:
+class KernelRidge(Part, name="kernel_ridge_1"):
     """Ridge regression on Gaussian bumps around some of the rows, plain and robust.
 
     The robust fit follows the bulk of the rows where a few have huge errors.
     """
+
+    landmarks: np.ndarray
+    width: float
+    plain: Ridge
+    robust: Ridge
 
     def __init__(
         self, inputs: np.ndarray, target: np.ndarray, weight: np.ndarray, seed: int

@@ -1,7 +1,6 @@
 """Fit small models on the held-out rows, and answer those same rows out of fold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +10,7 @@ import xgboost
 from ipr_mlflow.core.folds import k_folds
 from ipr_mlflow.core.metrics import correlation
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.core.trees import Trees
 from ipr_mlflow.reliability.auto.solvers import Solver
 
 N_FOLDS = 3
@@ -18,15 +18,8 @@ CHECKPOINTS = (0, 5, 10, 20, 35, 55, 80)  # boosting rounds
 MIN_EVIDENCE = 1.5  # standard errors by which a refinement must lower the loss
 
 
-@dataclass(frozen=True)
-class Trees:
-    booster: xgboost.Booster | None = None
-
-    def improve(self, inputs: np.ndarray, start: np.ndarray) -> np.ndarray:
-        if self.booster is None:
-            return start
-        margin = self.booster.inplace_predict(inputs, base_margin=start, predict_type="margin")
-        return margin.astype(float)
+def improved(trees: Trees | None, inputs: np.ndarray, start: np.ndarray) -> np.ndarray:
+    return trees.predict(inputs, start) if trees else start
 
 
 class Trainer:
@@ -51,7 +44,7 @@ class Trainer:
         target: np.ndarray,
         start: np.ndarray,
         loss: Callable[[np.ndarray], np.ndarray],
-    ) -> tuple[Trees, np.ndarray]:
+    ) -> tuple[Trees | None, np.ndarray]:
         """Trees that improve on `start` for as many rounds as pay out of fold, maybe none."""
         settings = self.boosting | objective
         matrix = xgboost.DMatrix(inputs, target, weight=self.weight, base_margin=start)
@@ -68,8 +61,8 @@ class Trainer:
                 break
             best, best_rounds = fitted, rounds
         if not self.gains(loss(start), loss(best)):
-            return Trees(), start
-        return Trees(xgboost.train(settings, matrix, best_rounds)), best
+            return None, start
+        return Trees.of(xgboost.train(settings, matrix, best_rounds)), best
 
     def correlation(self, fitted: np.ndarray, target: np.ndarray) -> float:
         """Within folds: a fold with high targets leaves low ones to be fitted on."""

@@ -7,7 +7,9 @@ import numpy as np
 import xgboost
 from scipy.spatial import cKDTree
 
+from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.core.trees import Trees
 from ipr_mlflow.reliability.auto.forest import Forest
 from ipr_mlflow.reliability.auto.smoothers import KernelRidge, Ridge
 
@@ -27,8 +29,12 @@ class Signals(NamedTuple):
     distances: np.ndarray  # to the rows that the witness learned from
 
 
-class Mahalanobis:
+class Mahalanobis(Part, name="mahalanobis"):
     """The distance from the middle of the rows, allowing for how the columns vary together."""
+
+    columns: np.ndarray
+    middle: np.ndarray
+    whitening: np.ndarray
 
     def __init__(self, features: np.ndarray, columns: np.ndarray) -> None:
         self.columns, self.middle = columns, features[:, columns].mean(axis=0)
@@ -41,8 +47,23 @@ class Mahalanobis:
         return np.linalg.norm((features[:, self.columns] - self.middle) @ self.whitening, axis=1)
 
 
-class Witness:
+class Witness(Part, name="second_opinions_1"):
     """Several quick models of the target, which never see the rows that they are asked about."""
+
+    center: float
+    scale: float
+    low: np.ndarray
+    high: np.ndarray
+    order: np.ndarray
+    stretch: np.ndarray
+    places: np.ndarray
+    targets: np.ndarray
+    forest: Forest
+    boosted: Trees
+    linear: Ridge
+    kernel: KernelRidge
+    linear_noise: Ridge
+    oddness: Mahalanobis
 
     def __init__(self, rows: Rows, seed: int) -> None:
         rows = rows[rows.weight_or_ones > 0].sample(MAX_ROWS, seed)
@@ -59,7 +80,7 @@ class Witness:
 
         matrix = xgboost.QuantileDMatrix(features, target, weight=weight, max_bin=BOOSTING_BINS)
         settings = BOOSTING | {"seed": seed, "max_bin": BOOSTING_BINS}
-        self.boosted = xgboost.train(settings, matrix, BOOSTING_ROUNDS)
+        self.boosted = Trees.of(xgboost.train(settings, matrix, BOOSTING_ROUNDS))
         self.linear = Ridge(features[:, self.order], target, weight)
         self.kernel = KernelRidge(relevant[:, :KERNEL_FEATURES], target, weight, seed)
         errors = np.minimum(self.forest.errors, np.quantile(self.forest.errors, 0.99))
@@ -81,7 +102,7 @@ class Witness:
         opinions = np.column_stack(
             [
                 votes.mean(axis=1),
-                self.boosted.inplace_predict(features),
+                self.boosted.predict(features),
                 self.linear.predict(ordered),
                 *self.kernel.predict(relevant[:, :KERNEL_FEATURES]),
                 targets[:, :N_NEAREST].mean(axis=1),

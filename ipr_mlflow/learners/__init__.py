@@ -1,0 +1,188 @@
+"""Learner names for both stages, and one way to fit any regressor on `Rows`."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.frozen import FrozenEstimator
+
+from ipr_mlflow.core.parts import Part
+from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.learners import own
+from ipr_mlflow.learners.named import LEARNERS, NETWORKS, OUTCOMES, Stage, sized_params
+from ipr_mlflow.learners.own import LoggedPredictions
+from ipr_mlflow.learners.plain import as_plain
+
+__all__ = [
+    "LEARNERS",
+    "NETWORKS",
+    "OUTCOMES",
+    "Learner",
+    "LoggedPredictions",
+    "Stage",
+    "as_numbers",
+    "make_learner",
+    "refuse",
+]
+
+
+@dataclass(frozen=True)
+class Learner(Part, name="learner"):
+    """A regressor with its handling of inputs and target. `fit` returns a fitted copy.
+
+    A named learner gets the encoded features and a standardised target. A user's estimator
+    (`name` is None) gets their own columns and their own target. Once fitted, a named learner's
+    `estimator` is plain data, and `params` say how to fit it again.
+    """
+
+    estimator: Any
+    name: str | None = None
+    log_target: bool = False
+    center: float = 0.0
+    scale: float = 1.0
+    params: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def hyperparameters(self) -> dict[str, Any]:
+        """All of them, the library's defaults included."""
+        return self._unfitted().get_params()
+
+    @property
+    def frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator | LoggedPredictions)
+
+    @property
+    def keeps_rows(self) -> bool:
+        return self.name is not None and OUTCOMES[self.name].keeps_rows
+
+    def check(self, rows: Rows) -> None:
+        """Refuse rows that `fit` cannot take."""
+        if self.name and len(rows) > (limit := OUTCOMES[self.name].max_rows):
+            raise InputError(
+                f"{self.name!r} takes at most {limit:,} rows, got {len(rows):,}. "
+                "Use a sample, or another learner such as 'xgb'."
+            )
+        if self.log_target and rows.target.min() <= 0:
+            raise InputError(
+                f"log_target needs positive targets, got {rows.target.min():g}. "
+                "Shift the target, or turn log_target off."
+            )
+
+    def fit(self, rows: Rows) -> Self:
+        if self.frozen:
+            return self
+        self.check(rows)
+        target = np.log(rows.target) if self.log_target else rows.target
+        estimator = self._unfitted()
+        if not self.name:
+            with _quiet_but_interruptible():
+                own.fit(estimator, rows, target)
+            return replace(self, estimator=estimator)
+        center, scale = float(target.mean()), float(np.ptp(target) and target.std())
+        target, sized = (target - center) / (scale or 1), sized_params(self.name, estimator, rows)
+        with _quiet_but_interruptible():
+            estimator.set_params(**sized).fit(
+                rows.features, target, **own.fit_params(estimator, rows)
+            )
+        plain = as_plain(self.name, estimator, rows.features, target)
+        return replace(
+            self, estimator=plain, center=center, scale=scale, params=self.params | sized
+        )
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        if not len(rows):
+            return np.empty(0)
+        raw = (
+            self.estimator.predict(rows.features)
+            if self.name
+            else own.predict(self.estimator, rows)
+        )
+        prediction = _one_per_row(raw, len(rows)) * self.scale + self.center
+        # The cap is beyond any real target, and keeps squared errors finite.
+        return np.exp(prediction.clip(max=230)) if self.log_target else prediction
+
+    def predict_std(self, rows: Rows) -> np.ndarray:
+        _, std = self.estimator.predict(self._inputs(rows), return_std=True)
+        return _one_per_row(std, len(rows)) * self._slope(rows)
+
+    def std_parts(self, rows: Rows) -> dict[str, np.ndarray]:
+        """`noise_std` and `model_std` of a variance network; nothing for other models."""
+        if not hasattr(self.estimator, "predict_variance"):
+            return {}
+        if not len(rows):
+            return {"noise_std": np.empty(0), "model_std": np.empty(0)}
+        variances = self.estimator.predict_variance(self._inputs(rows))
+        return {
+            f"{part}_std": np.sqrt(np.asarray(variances[f"{part}_variance"])) * self._slope(rows)
+            for part in ("noise", "model")
+        }
+
+    def _unfitted(self) -> Any:
+        return OUTCOMES[self.name].build(self.params) if self.name else own.unfitted(self.estimator)
+
+    def _inputs(self, rows: Rows) -> Any:
+        return rows.features if self.name else rows.table
+
+    def _slope(self, rows: Rows) -> np.ndarray | float:
+        """Target units per unit of the estimator's output, at each row's prediction."""
+        return self.scale * rows.prediction if self.log_target else self.scale
+
+
+def make_learner(
+    choice: Any, stage: Stage, params: dict[str, Any] | None, seed: int, *, log_target: bool = False
+) -> Learner:
+    """An unfitted learner from a name or a user's estimator."""
+    if not isinstance(choice, str):
+        if isinstance(choice, type) or not (hasattr(choice, "fit") and hasattr(choice, "predict")):
+            raise InputError(f"{stage} must be a name or a regressor, got {choice!r}.")
+        learner = Learner(own.unfitted(choice), log_target=log_target)
+        if learner.frozen and (params or log_target):
+            raise InputError(f"A frozen model is never refitted: drop {stage}_params, log_target.")
+        if params:
+            learner.estimator.set_params(**params)
+        return learner
+    if choice not in OUTCOMES:
+        raise InputError(f"{stage} must be a regressor or one of {list(OUTCOMES)}, got {choice!r}.")
+    recipe = OUTCOMES[choice]
+    known = recipe.build({}).get_params()
+    if unknown := sorted(set(params or {}) - set(known)):
+        raise InputError(f"{choice!r} has no parameter {unknown}. It has {sorted(known)}.")
+    seeded = {"random_state": seed} if "random_state" in known else {}
+    params = recipe.defaults(stage) | seeded | (params or {})
+    return Learner(recipe.build(params), choice, log_target, params=params)
+
+
+def _one_per_row(output: Any, n_rows: int) -> np.ndarray:
+    if np.shape(output) not in [(n_rows,), (n_rows, 1)]:
+        raise InputError(
+            f"The model must return one number for each of the {n_rows} rows, "
+            f"got shape {np.shape(output)}."
+        )
+    values = np.asarray(output, float).ravel()
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"The model must return finite numbers, but gave NaN or infinity for "
+            f"{(~np.isfinite(values)).sum()} of {n_rows} rows."
+        )
+    return values
+
+
+@contextmanager
+def _quiet_but_interruptible() -> Iterator[None]:
+    # MLPRegressor turns Ctrl-C into a warning and carries on with a half-trained model.
+    interrupted = "Training interrupted by user"
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Stochastic Optimizer", ConvergenceWarning)
+        warnings.filterwarnings("error", interrupted)
+        try:
+            yield
+        except UserWarning as warning:
+            if str(warning).startswith(interrupted):
+                raise KeyboardInterrupt from None
+            raise

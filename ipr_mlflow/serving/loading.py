@@ -1,0 +1,28 @@
+"""Open the folder of an MLflow model that has the flavor `ipr`."""
+
+from pathlib import Path
+
+from mlflow.models import Model
+
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.serving.source import source_of
+from ipr_mlflow.storage import read_model
+
+FLAVOR_NAME = "ipr"
+SOURCE = "source"
+
+
+def load_folder(folder: Path) -> ReliabilityRegressor:
+    if not (folder / "MLmodel").is_file():
+        raise InputError(f"{folder} is no MLflow model: it has no MLmodel file.")
+    flavors = Model.load(str(folder)).flavors
+    if FLAVOR_NAME not in flavors:
+        raise InputError(
+            f"The model has the flavors {list(flavors)}, but not {FLAVOR_NAME!r}. "
+            "Use `attach` to add reliability to it."
+        )
+    model = read_model(folder, flavors[FLAVOR_NAME])
+    if source := source_of(model):
+        source.folder = model.outcome_.estimator.estimator.folder = str(folder.resolve() / SOURCE)
+    return model

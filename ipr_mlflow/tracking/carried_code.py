@@ -1,0 +1,31 @@
+"""The copy of this package that a saved model carries, so that it serves without the package.
+
+The first import of a name wins for a whole process. The copy is therefore named after its
+content: it never takes the place of the installed package, nor of another release's copy.
+"""
+
+import hashlib
+import re
+from pathlib import Path
+
+import ipr_mlflow
+
+CARRIED = ("core", "errors.py", "learners", "regressor.py", "reliability", "serving", "storage")
+PREFIX = "ipr_mlflow"
+
+
+def write_package(parent: Path, *, networks: bool) -> Path:
+    """Write the modules that answer requests into `parent`, and return the package's folder."""
+    root, wanted = Path(ipr_mlflow.__path__[0]), {*CARRIED, *(["networks"] if networks else [])}
+    files = sorted(file.relative_to(root) for file in root.rglob("*.py"))
+    sources = {
+        file: (root / file).read_text(encoding="utf-8")
+        for file in files
+        if file.parts[0] in wanted and "format_1" not in file.parts
+    }
+    sources[Path("__init__.py")] = f'__version__ = "{ipr_mlflow.__version__}"\n'
+    name = f"{PREFIX}_{hashlib.sha256(''.join(sources.values()).encode()).hexdigest()[:12]}"
+    for file, source in sources.items():
+        (path := parent / name / file).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(re.sub(rf"(?m)^( *from ){PREFIX}\b", rf"\1{name}", source), "utf-8")
+    return parent / name
