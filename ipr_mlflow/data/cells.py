@@ -6,14 +6,15 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.core.values import MISSING, PLACEHOLDER
 from ipr_mlflow.errors import InputError
 
-# The default text type of pandas 3, spelled so that pandas 2.3 has it too.
-TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
-
-_MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "<NA>", "NULL", "null", r"\N")
-# "None" is a fine category, and "Na" is sodium; among numbers or dates they mean missing.
-_PLACEHOLDERS = ("none", "na", "n/a", "n.a.", "nan", "null", "-", "--", "–", "—", ".")
+# The default text type of pandas 3, which has NaN for missing values.
+TEXT = (
+    pd.StringDtype("pyarrow_numpy")
+    if pd.__version__.startswith("2.2.")
+    else pd.StringDtype("pyarrow", na_value=np.nan)
+)
 
 
 def as_text(cells: pd.Series) -> pd.Series:
@@ -26,15 +27,15 @@ def as_text(cells: pd.Series) -> pd.Series:
     return pd.Series(spelled, index=cells.index, name=cells.name, dtype=TEXT)
 
 
-def filled_text(cells: pd.Series, missing: Collection[str]) -> pd.Series:
+def filled_text(cells: pd.Series, missing: Collection[str] = MISSING) -> pd.Series:
     """The trimmed text of the cells that are not missing."""
     text = as_text(cells).dropna().str.replace("\xa0", " ").str.strip(" \t\r\n\0")
-    return text[~text.isin([*_MISSING, *missing])]
+    return text[~text.isin(list(missing))]
 
 
 def without_placeholders(text: pd.Series) -> pd.Series:
     """Drop the cells that mean missing in any column but one of categories."""
-    return text[~text.str.lower().isin(_PLACEHOLDERS)]
+    return text[~text.str.fullmatch(PLACEHOLDER)]
 
 
 def normalized(text: pd.Series, form: str) -> pd.Series:

@@ -1,20 +1,30 @@
 """Deciding what each column holds, and reading it as that or refusing."""
 
+import warnings
 from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_float_dtype, is_integer_dtype
 
-from ipr_mlflow.core.values import Kind
+from ipr_mlflow.core.amounts import PLAIN_NUMBERS, Measure, Survey, survey
+from ipr_mlflow.core.schema import Column
+from ipr_mlflow.core.values import FLAGS, FORMULA_ERRORS, MISSING, Kind
 from ipr_mlflow.data import dates, numbers
-from ipr_mlflow.data.cells import as_text, filled_text, normalized, refuse, without_placeholders
+from ipr_mlflow.data.cells import (
+    TEXT,
+    as_text,
+    filled_text,
+    normalized,
+    refuse,
+    without_placeholders,
+)
 from ipr_mlflow.data.options import ReadOptions
 from ipr_mlflow.errors import InputError
 
-_TRUE = ("true", "yes", "1", "1.0")
-_FALSE = ("false", "no", "0", "0.0")
 _CORRECT = "Correct the cell, or list the value in --missing if it means missing."
 _CORRECT_OR_RETYPE = f"{_CORRECT} If the column holds labels, list it in --categories."
 
@@ -23,8 +33,9 @@ class ColumnReader:
     """Types the columns of one file.
 
     The decimal mark and the date order are settled once, from `sample`, so a cell is read the
-    same way in any batch. Columns named in `labels` are categories, whatever they look like.
-    Every Series that it is given is indexed by row number in the file.
+    same way in any batch. The `used` columns have the first say in that. Columns named in
+    `labels` are categories, whatever they look like. Every Series that it is given is indexed
+    by row number in the file.
     """
 
     def __init__(
@@ -33,31 +44,54 @@ class ColumnReader:
         options: ReadOptions,
         usual_decimal: str | None,
         labels: Collection[str] = (),
+        used: Collection[str] | None = None,
     ):
-        self.options = options
-        self.labels = labels
-        written = [
-            self._values(cells[~_stored_as_number(cells)]).drop_duplicates()
-            for _, cells in sample.items()
-            if cells.dtype.kind in "OU"
-        ]
-        self.proven_order = dates.date_order(written)
-        self.decimal = options.decimal or numbers.decimal_mark(written)
+        self.sample, self.options, self.labels = sample, options, labels
         self.usual_decimal = usual_decimal
+        self.missing = MISSING | set(options.missing)
+        self.used = self._written(
+            [n for n in (sample if used is None else used) if n not in labels]
+        )
+        self.decimal = options.decimal or numbers.decimal_mark(self.used.values())
+        # What was found out on the way, by column.
+        self.measures: dict[str, Measure] = {}
+        self.notes: dict[str, str] = {}
 
     def infer(self, cells: pd.Series) -> pd.Series:
         """Read a column as whatever most of its cells are."""
-        return self.read(cells, self._kind(cells), _CORRECT_OR_RETYPE)
+        return self.read(cells, self._kind(cells), remedy=_CORRECT_OR_RETYPE)
 
-    def read(self, cells: pd.Series, kind: Kind, remedy: str = _CORRECT) -> pd.Series:
-        """Read a column as float64, text, nullable boolean or naive UTC time."""
-        read = {
-            "number": self._numbers,
-            "category": self._categories,
-            "boolean": self._booleans,
-            "date": self._dates,
-        }[kind]
-        return read(cells, remedy).reindex(cells.index).rename(cells.name)
+    def read(
+        self, cells: pd.Series, kind: Kind, trained: Column | None = None, remedy: str = _CORRECT
+    ) -> pd.Series:
+        """Read a column as float64, text, nullable boolean or naive UTC time.
+
+        Where a model was `trained` on it, its unit and its labels are those of training.
+        """
+        if kind == "number":
+            values = self._numbers(cells, trained, remedy)
+        elif kind == "category":
+            values = self._categories(cells, trained)
+        else:
+            values = (self._booleans if kind == "boolean" else self._dates)(cells, remedy)
+        return values.reindex(cells.index).rename(cells.name)
+
+    def read_target(self, cells: pd.Series) -> pd.Series:
+        """Numbers in one unit. Leaving out the rows in another would bias every figure."""
+        unit = (self._survey(cells, numeric=True).measure or PLAIN_NUMBERS).unit
+        return self.read(cells, "number", Column(cells.name, "number", "", measure=Measure(unit)))
+
+    def warn(self, cells: pd.DataFrame) -> None:
+        """Say what was not read as it is written, in these columns."""
+        for name, column in cells.items():
+            if note := self.notes.pop(name, ""):
+                warnings.warn(f"Column {name!r} {note}", stacklevel=1)
+            if column.dtype.kind in "OU" and len(errors := _among(column, FORMULA_ERRORS)):
+                warnings.warn(
+                    f"Column {name!r} has {len(errors):,} formula error(s), which are read as "
+                    f"missing. The first is {errors.iloc[0]} in row {errors.index[0]}.",
+                    stacklevel=1,
+                )
 
     def _kind(self, cells: pd.Series) -> Kind:
         if cells.name in self.labels:
@@ -77,38 +111,102 @@ class ColumnReader:
         text = self._values(cells)
         if text.empty or numbers.looks_like_codes(text[~_stored_as_number(cells)[text.index]]):
             return "category"
-        if numbers.looks_numeric(text):
+        if self._survey(cells, text=text).measure:
             return "number"
         if text.str.lower().isin(("true", "false")).all():
             return "boolean"
         return "date" if dates.looks_like_dates(text) else "category"
 
-    def _values(self, cells: pd.Series) -> pd.Series:
-        return without_placeholders(filled_text(cells, self.options.missing))
+    def _survey(
+        self, cells: pd.Series, *, numeric: bool = False, text: pd.Series | None = None
+    ) -> Survey:
+        if _is_numeric(cells) or numbers.are_plain(
+            text := self._values(cells) if text is None else text
+        ):
+            return Survey(PLAIN_NUMBERS)
+        found = survey(text.value_counts(sort=False).to_dict(), numeric=numeric)
+        if found.warning:
+            remedy = "list it in --categories" if found.measure else "write it in one unit"
+            self.notes[cells.name] = f"{found.warning} If that is wrong, {remedy}."
+        return found
 
-    def _numbers(self, cells: pd.Series, remedy: str) -> pd.Series:
+    def _values(self, cells: pd.Series) -> pd.Series:
+        return without_placeholders(filled_text(cells, self.missing))
+
+    def _written(self, names: Collection[str]) -> dict[str, pd.Series]:
+        """The distinct cells of the sample that may show a decimal mark or a date order."""
+        return {
+            name: self._values(cells[~_stored_as_number(cells)]).drop_duplicates()
+            for name, cells in self.sample.loc[:, self.sample.columns.isin(names)].items()
+            if cells.dtype.kind in "OU"
+        }
+
+    @cached_property
+    def _proven_order(self) -> str | None:
+        return dates.date_order(self.used.values()) or dates.date_order(
+            self._written([name for name in self.sample if name not in self.labels]).values()
+        )
+
+    def _numbers(self, cells: pd.Series, trained: Column | None, remedy: str) -> pd.Series:
+        measure = trained and (trained.measure or PLAIN_NUMBERS)
         # A number that the file stores as one has no decimal mark to interpret.
         stored = _stored_as_number(cells)
         values = cells[stored].astype(float)
         if not stored.all():
             text = self._values(cells[~stored])
-            decimal = self.decimal or (None if text.str.contains(",").any() else self.usual_decimal)
-            written = numbers.read_numbers(text, decimal, remedy)
+            measure = measure or self._survey(cells, numeric=True).measure or PLAIN_NUMBERS
+            decimal = self.decimal or self._own_decimal(text, measure)
+            written = numbers.read_numbers(text, measure, decimal, remedy)
             values = pd.concat([values, written]) if stored.any() else written
+            if trained and len(lost := text[written.isna()]):
+                self.notes[cells.name] = (
+                    f"has {len(lost):,} cell(s) in another unit, which are read as missing. "
+                    f"The first is {lost.iloc[0]!r} in row {lost.index[0]}."
+                )
+            if measure != PLAIN_NUMBERS:
+                measure = replace(measure, decimal=measure.decimal or decimal)
+        if measure and measure != PLAIN_NUMBERS:
+            self.measures[cells.name] = measure
         if self.options.missing:
             markers = pd.to_numeric(list(self.options.missing), errors="coerce")
             values = values[~values.isin(markers)]
         refuse(as_text(cells[values.index[np.isinf(values)]]), "is infinite", _CORRECT)
         return values
 
-    def _categories(self, cells: pd.Series, remedy: str) -> pd.Series:
-        return normalized(filled_text(cells, self.options.missing), "NFC")
+    def _own_decimal(self, text: pd.Series, measure: Measure) -> str | None:
+        """The mark for a column of a file whose bare numbers prove none."""
+        if measure != PLAIN_NUMBERS or text.name not in self.used:
+            proven = numbers.decimal_mark(self._written([text.name]).values(), units=True)
+            if proven:
+                return proven
+        return None if text.str.contains(",").any() else self.usual_decimal
+
+    def _categories(self, cells: pd.Series, trained: Column | None) -> pd.Series:
+        if trained is None:
+            return normalized(filled_text(cells, self.missing), "NFC")
+        missing = self.missing - FORMULA_ERRORS if trained.words is None else self.missing
+        text = normalized(filled_text(cells, missing), "NFC")
+        if trained.spellings and (stored := _stored_as_number(cells)[text.index]).any():
+            spelled = trained.texts(cells[text.index[stored]].astype(object))
+            text = text.mask(stored, pd.Series(spelled, text.index[stored], TEXT))
+        if trained.spellings and len(cut := _among(text, _lost_spellings(trained))):
+            self.notes[cells.name] = (
+                f"has {cut.iloc[0]!r} in row {cut.index[0]}, which is read as a new label, but "
+                f"training had {trained.spellings[cut.iloc[0]][0]!r}. A spreadsheet may have taken "
+                "the labels for numbers: export them as text."
+            )
+        if len(erased := _among(cells, missing.intersection(trained.words or ()))):
+            self.notes[cells.name] = (
+                f"has {erased.iloc[0]!r} in row {erased.index[0]}, which is missing in a file, "
+                "but was a label in training. Rename that label, or predict in Python."
+            )
+        return text
 
     def _booleans(self, cells: pd.Series, remedy: str) -> pd.Series:
         text = self._values(cells)
-        lower = text.str.lower()
-        refuse(text[~lower.isin(_TRUE + _FALSE)], "is neither true nor false", remedy)
-        return lower.isin(_TRUE).astype("boolean")
+        flags = text.str.lower().astype(object).map(FLAGS)
+        refuse(text[flags.isna()], "is neither true nor false", remedy)
+        return (flags == 1).astype("boolean")
 
     def _dates(self, cells: pd.Series, remedy: str) -> pd.Series:
         if cells.dtype.kind == "M":
@@ -116,9 +214,19 @@ class ColumnReader:
                 pa.array(cells).cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False),
                 index=cells.index,
             )
-        order = self.options.date_order
-        times = dates.read_dates(self._values(cells), order, self.proven_order, remedy)
+        proven = dates.date_order(self._written([cells.name]).values()) or self._proven_order
+        times = dates.read_dates(self._values(cells), self.options.date_order, proven, remedy)
         return times.dt.as_unit("us")
+
+
+def _among(cells: pd.Series, words: Collection[str]) -> pd.Series:
+    text = as_text(cells if words else cells.head(0))
+    return text[text.isin(list(words))]
+
+
+def _lost_spellings(trained: Column) -> list[str]:
+    """What is left of a label such as 01234 as a number, unless that is a label too."""
+    return [bare for bare, labels in (trained.spellings or {}).items() if bare not in labels]
 
 
 def _is_numeric(cells: pd.Series) -> bool:

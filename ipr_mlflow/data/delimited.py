@@ -3,19 +3,20 @@
 import csv
 import gzip
 import logging
-import tempfile
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
-import duckdb
+import charset_normalizer
 import numpy as np
 import pandas as pd
 
 from ipr_mlflow.data.cells import TEXT
+from ipr_mlflow.data.margins import data_rows
 from ipr_mlflow.data.options import ReadOptions
 from ipr_mlflow.data.table import (
     HEAD_ROWS,
@@ -31,8 +32,9 @@ from ipr_mlflow.data.table import (
 )
 from ipr_mlflow.errors import InputError
 
-# Given every encoding to choose from, chardet takes a few accents among numbers for Chinese.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+MAX_CELL_CHARACTERS = 10_000_000
+# By preference. Given every encoding, a detector takes a few accents among numbers for Chinese.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SNIFFED_BYTES = 1_000_000
 
 logger = logging.getLogger(__name__)
@@ -48,17 +50,16 @@ def open_table(path: Path, options: ReadOptions, whole: bool) -> Iterator[Table]
             raw.seek(MAX_UNPACKED_BYTES)
             check_size(path, MAX_UNPACKED_BYTES + len(raw.read(1)), MAX_UNPACKED_BYTES)
 
-    with opener(path, "rt", encoding=encoding) as lines:
+    with opener(path, "rt", encoding=encoding, newline="") as lines:
         separator = options.delimiter or _sniff_separator(lines, options.header_row)
         lines.seek(0)
         rows = filled_rows(_rows(lines, separator, path), options.header_row)
         if options.header_row is None:
-            head = list(islice(rows, HEAD_ROWS))
-            rows = below_titles(chain(head[_sniff_title_rows(head) :], rows))
+            rows = below_titles(_below_other_widths(rows))
         number, header = take_header(rows, path)
         yield Table(
             path.name,
-            _blocks(rows, header, path),
+            data_rows(_blocks(rows, header, path), path.name, options.missing),
             advice=f"The header was read from row {number} and split at {separator!r}. "
             "If that is wrong, pass --header-row or --separator.",
             usual_decimal="." if separator == "," else None,
@@ -66,12 +67,18 @@ def open_table(path: Path, options: ReadOptions, whole: bool) -> Iterator[Table]
 
 
 def _rows(lines: IO[str], separator: str, path: Path) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = 0
     try:
         for number, cells in enumerate(reader, 1):
             yield number, cells
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise InputError(
+                f"{path.name}, row {number + 1}: a cell has more than {MAX_CELL_CHARACTERS:,} "
+                "characters, which is the limit. Shorten it, or close its quotation marks."
+            ) from error
         raise InputError(
             f"{path.name}, row {number + 1}: {error}. Check the quotation marks there and that "
             "the file is complete, or pass --separator."
@@ -104,30 +111,34 @@ def _blocks(rows: Iterator[Row], header: list[str], path: Path) -> Iterator[pd.D
 
 
 def _sniff_encoding(raw: IO[bytes], path: Path) -> str:
-    sample = raw.read(_SNIFFED_BYTES)
-    found = chardet.detect(sample, max_bytes=_SNIFFED_BYTES, include_encodings=_ENCODINGS)
-    encoding = found["encoding"] or "utf-8"
-    if encoding == "Windows-1252":
+    # Whole lines, so that no character is cut in two; UTF-16 needs an even length for that.
+    sample = raw.read(_SNIFFED_BYTES) + raw.readline(_SNIFFED_BYTES)
+    sample += raw.readline(len(sample) % 2) if b"\0" in sample else b""
+    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=np.inf)
+    possible = [name for match in found for name in match.could_be_from_charset]
+    encoding = min(possible, key=_ENCODINGS.index, default="utf_8")
+    if encoding == "cp1252":
         logger.warning("Reading %s as Windows-1252. If it is not, pass --encoding.", path.name)
-    return "utf-8" if encoding == "ascii" else encoding
+    return "utf-8-sig" if encoding == "utf_8" else encoding
 
 
 def _sniff_separator(lines: IO[str], header_row: str | None) -> str:
     table = filter(str.strip, islice(lines, int(header_row or 1) - 1, None))
+    sample = re.sub(r"\r\n?", "\n", "".join(islice(table, HEAD_ROWS)))
     try:
-        return csv.Sniffer().sniff("".join(islice(table, HEAD_ROWS)), ",;\t|").delimiter
+        return csv.Sniffer().sniff(sample, ",;\t|").delimiter
     except csv.Error:  # as for a file of one column
         return ","
 
 
-def _sniff_title_rows(head: list[Row]) -> int:
-    # DuckDB goes by each row's number of fields, so their content can only mislead it.
-    sample = "".join(",".join(cell and "x" for cell in cells) + "\n" for _, cells in head)
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
-        path = Path(folder) / "sample.csv"
-        path.write_text(sample, encoding="ascii")
-        try:
-            found = database.execute("SELECT SkipRows FROM sniff_csv(?, delim = ',')", [str(path)])
-        except duckdb.InvalidInputException:  # uneven rows, which are refused by number later
-            return 0
-        return found.fetchall()[0][0]
+def _below_other_widths(rows: Iterator[Row]) -> Iterator[Row]:
+    """Skip titles: leading rows that have more or fewer fields than the table's."""
+    head = list(islice(rows, HEAD_ROWS))
+    widths = Counter(len(cells) for _, cells in head)
+    usual = max(widths, key=lambda width: (widths[width], width), default=0)
+
+    def filled(cells: Sequence[str]) -> int:
+        return max(i for i, cell in enumerate(cells, 1) if cell.strip())
+
+    needed = max((filled(cells) for _, cells in head if len(cells) == usual), default=0)
+    return chain(dropwhile(lambda row: len(row[1]) < needed or filled(row[1]) > usual, head), rows)

@@ -1,16 +1,18 @@
 """From a file or a built-in name to typed columns: all at once, or in batches."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
+from ipr_mlflow.core.schema import MEASURES, Column, Kinds
+from ipr_mlflow.core.values import Kind
 from ipr_mlflow.data.built_in import BUILT_IN, load_built_in
 from ipr_mlflow.data.cells import as_text
-from ipr_mlflow.data.columns import ColumnReader, Kind
+from ipr_mlflow.data.columns import ColumnReader
 from ipr_mlflow.data.files import existing_file, open_file
 from ipr_mlflow.data.names import find_column, listing, matches
 from ipr_mlflow.data.options import ReadOptions
@@ -18,6 +20,7 @@ from ipr_mlflow.data.table import BLOCK_ROWS, Table, slices
 from ipr_mlflow.errors import InputError
 
 _DEFAULTS = ReadOptions()
+_MOST_PROBLEMS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +79,11 @@ def load_dataset(
         features = {name: _find(name, cells, table) for name in kinds}
         labels = [features[name] for name, kind in kinds.items() if kind == "category"]
         labels += [found for name in options.categories for found in matches(name, cells)]
-    used = cells.columns.isin([*features.values(), target]) & ~cells.columns.isin(labels)
-    reader = ColumnReader(cells.loc[:, used], options, table.usual_decimal, labels)
+    used = [name for name in [*features.values(), target] if name is not None]
+    reader = ColumnReader(cells, options, table.usual_decimal, labels, used)
 
-    y = None if target is None else reader.read(cells[target], "number")
+    y = None if target is None else reader.read_target(cells[target])
+    reader.warn(cells[[] if target is None else [target]])
     n_rows = len(cells)
     if labelled and y is not None:
         cells, y = cells[y.notna()], y.dropna()
@@ -90,7 +94,12 @@ def load_dataset(
         X = _inferred(cells[list(features)], reader, table)
         features = {name: name for name in X}
     else:
-        X = _typed(cells, features, kinds, reader)
+        X = _typed(cells, features, kinds, _trained(kinds), reader)
+    X.attrs[MEASURES] = {
+        name: asdict(reader.measures[own])
+        for name, own in features.items()
+        if own in reader.measures
+    }
     dropped, left_as_text = _set_aside(cells, [*features.values(), target], reader)
     return Dataset(
         name=name,
@@ -118,12 +127,16 @@ def read_batches(
         first = next(table.blocks)
         features = {name: _find(name, first, table) for name in kinds}
         # Blocks do not depend on batch_rows, so neither does what is settled from the first.
-        sample = first[[features[name] for name, kind in kinds.items() if kind != "category"]]
-        reader = ColumnReader(sample, options, table.usual_decimal)
+        used = [features[name] for name, kind in kinds.items() if kind != "category"]
+        reader = ColumnReader(first, options, table.usual_decimal, used=used)
+        # A unit that no model vouches for could change from one batch to the next.
+        trained = {name: Column(name, kind, "") for name, kind in kinds.items() if kind == "number"}
+        trained |= _trained(kinds)
         start = 0
-        for block in chain([first], table.blocks):
+        for block in chain([first], filter(len, table.blocks)):
             index = pd.RangeIndex(start, start + len(block))
-            rows, X = block.set_axis(index), _typed(block, features, kinds, reader).set_axis(index)
+            rows = block.set_axis(index)
+            X = _typed(block, features, kinds, trained, reader).set_axis(index)
             yield from zip(slices(rows, batch_rows), slices(X, batch_rows), strict=True)
             start = index.stop
 
@@ -148,18 +161,40 @@ def _find_all(names: Sequence[str], cells: pd.DataFrame, table: Table) -> list[s
     return list(chain.from_iterable(found))
 
 
+def _trained(kinds: Mapping[str, Kind]) -> Mapping[str, Column]:
+    return kinds.columns if isinstance(kinds, Kinds) else {}
+
+
 def _typed(
     cells: pd.DataFrame,
     features: Mapping[str, str],
     kinds: Mapping[str, Kind],
+    trained: Mapping[str, Column],
     reader: ColumnReader,
 ) -> pd.DataFrame:
-    columns = {name: reader.read(cells[features[name]], kind) for name, kind in kinds.items()}
-    return pd.DataFrame(columns, index=cells.index)
+    X = _read_all(kinds, lambda n: reader.read(cells[features[n]], kinds[n], trained.get(n)))
+    reader.warn(cells[list(features.values())])
+    return pd.DataFrame(X, index=cells.index)
+
+
+def _read_all(names: Collection[str], read: Callable[[str], pd.Series]) -> dict[str, pd.Series]:
+    """Every column, or one error about all that cannot be read."""
+    columns, problems = {}, []
+    for name in names:
+        try:
+            columns[name] = read(name)
+        except InputError as error:
+            problems.append(str(error))
+    if len(problems) > 1:
+        problems = [f"{len(problems)} columns cannot be read.", *problems[:_MOST_PROBLEMS]]
+    if problems:
+        raise InputError("\n".join(problems))
+    return columns
 
 
 def _inferred(cells: pd.DataFrame, reader: ColumnReader, table: Table) -> pd.DataFrame:
-    X = pd.DataFrame({name: reader.infer(column) for name, column in cells.items()})
+    X = pd.DataFrame(_read_all(cells.columns, lambda name: reader.infer(cells[name])))
+    reader.warn(cells)
     # An empty column teaches nothing, and its type would be a guess.
     X = X.dropna(axis=1, how="all")
     if X.empty:

@@ -1,45 +1,22 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5, (12), $5 and 7%."""
+"""A file's numbers, with no guess whether 1,234 is near one or a thousand."""
 
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
-from ipr_mlflow.data.cells import normalized, refuse
+from ipr_mlflow.core.amounts import GROUPED, PLAIN, Amount, Measure, parse_amount
+from ipr_mlflow.data.cells import refuse
 
-_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
-_WITH_UNIT = r"^[-+]?[0-9][0-9.,]* ?([^0-9 ]{1,8})$"
-_FEWEST_MEASUREMENTS = 10
 _CHOOSE_MARK = (
     "Pass --decimal , if the file writes a half as 0,5, or --decimal . if as 0.5. "
     "One file cannot use both."
 )
 
 
-def _number(mark: str, whole: str = "[0-9]+") -> str:
-    return f"[-+]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
-
-
-def _grouped(separator: str) -> str:
-    return f"[0-9]+|[1-9][0-9]{{0,2}}(?:[{separator} '\N{RIGHT SINGLE QUOTATION MARK}][0-9]{{3}})+"
-
-
-_LAKHS = "[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
-_PLAIN = _number(".")
-_GRAMMAR = {".": _number(".", f"{_grouped(',')}|{_LAKHS}"), ",": _number(",", _grouped("."))}
-
-
-def looks_numeric(text: pd.Series) -> bool:
-    """Whether a column is meant to hold numbers, even if some cells are not."""
-    if text.str.fullmatch(_PLAIN).mean() > 0.5:
-        return True
-    distinct = text.drop_duplicates()
-    numbers = distinct[_fits(_bare(distinct)).any(axis=1)]
-    if len(numbers) > len(distinct) / 2 or text.isin(numbers).mean() > 0.5:
-        return True
-    # Many amounts of one unit ("12 kg") are measurements; a few ("1Story") are labels.
-    amounts = distinct[distinct.str.match("[-+]?[0-9]")]
-    units = amounts.str.extract(_WITH_UNIT, expand=False).value_counts()
-    return bool((units > max(_FEWEST_MEASUREMENTS, len(distinct) / 2)).any())
+def are_plain(text: pd.Series) -> bool:
+    """Whether all cells are bare numbers, which need no closer look."""
+    return any(text.str.fullmatch(pattern).all() for pattern in PLAIN.values())
 
 
 def looks_like_codes(text: pd.Series) -> bool:
@@ -49,61 +26,60 @@ def looks_like_codes(text: pd.Series) -> bool:
     )
 
 
-def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
-    """The decimal mark that a file's numbers prove, unless they prove none or both."""
+def decimal_mark(columns: Iterable[pd.Series], *, units: bool = False) -> str | None:
+    """The decimal mark that numbers prove, unless they prove none or both.
+
+    Those with a unit count only on request, for 1.5 TDI may well be a label.
+    """
     proven: set[str] = set()
     for text in columns:
         if not text.str.contains("[.,]").any():
             continue
-        fits = _fits(_bare(text))
+        fits = np.column_stack([text.str.fullmatch(GROUPED[mark]).to_numpy(bool) for mark in ".,"])
+        dressed = np.flatnonzero(~fits.any(axis=1))
+        for row, amount in zip(dressed, map(parse_amount, text.iloc[dressed]), strict=True):
+            if amount and (units or (amount.exact and not Measure().is_foreign(amount))):
+                fits[row] = [amount.value(mark) is not None for mark in ".,"]
         if fits.any(axis=1).mean() > 0.5:
-            proven.update(fits.columns[fits[fits.sum(axis=1) == 1].any()])
+            proven.update(np.array([*".,"])[fits[fits.sum(axis=1) == 1].any(axis=0)].tolist())
     return proven.pop() if len(proven) == 1 else None
 
 
-def read_numbers(text: pd.Series, decimal: str | None, remedy: str) -> pd.Series:
+def read_numbers(text: pd.Series, measure: Measure, decimal: str | None, remedy: str) -> pd.Series:
     """Floats from text. With no `decimal` mark, a value that depends on it is refused."""
-    if decimal == "." and text.str.fullmatch(_PLAIN).all():
-        return _floats(text)
-    currencies = text[text.str.contains(_CURRENCY)].str.extract(f"({_CURRENCY})", expand=False)
-    refuse(
-        text[currencies.drop_duplicates().index[1:]],
-        "is in another currency than the rows above",
-        "Convert the column to one currency.",
-    )
-    bare = _bare(text)
-    fits = _fits(bare)
-    refuse(text[~fits.any(axis=1)], "is not a number", remedy)
-    if decimal is None:
-        unsure = ~fits["."] | (fits[","] & bare.str.contains("[.,]"))
-        refuse(text[unsure], "depends on the decimal mark", _CHOOSE_MARK)
-        decimal = "."
-    refuse(text[~fits[decimal]], f"is no number with {decimal!r} as decimal mark", _CHOOSE_MARK)
-    plain = bare.str.replace(f"[^-+0-9eE{decimal}]", "", regex=True).str.replace(",", ".")
-    numbers = _floats(plain)
-    return numbers.mask(text.str.endswith("%"), numbers / 100)
-
-
-def _floats(plain: pd.Series) -> pd.Series:
+    plain = text.str.fullmatch(PLAIN[decimal] if decimal else "[-+]?[0-9]+").to_numpy(bool)
+    digits = text[plain].str.replace(",", ".") if decimal == "," else text[plain]
     # Arrow rounds correctly; pandas.to_numeric can be off in the last digit.
-    return plain.astype("float64[pyarrow]").astype(float)
+    numbers = digits.astype("float64[pyarrow]").astype(float)
+    if plain.all():
+        return numbers
+    values = {}
+    for row, cell in text[~plain].drop_duplicates().items():
+        amount = parse_amount(cell)
+        if amount and measure.mixed and measure.is_foreign(amount):
+            values[cell] = np.nan
+        elif fault := _fault(amount, measure, decimal, remedy):
+            refuse(text.loc[[row]], *fault)
+        elif amount:
+            values[cell] = amount.value(decimal or ".")
+    return pd.concat([numbers, text[~plain].map(values).astype(float)]).sort_index()
 
 
-def _bare(text: pd.Series) -> pd.Series:
-    """Strip what surrounds the digits, and put a minus sign first."""
-    dressed = ~text.str.fullmatch(_PLAIN)
-    if not dressed.any():
-        return text
-    return text.mask(
-        dressed,
-        normalized(text[dressed], "NFKC")
-        .str.replace(f" *{_CURRENCY} *| *%$", "", regex=True)
-        .str.replace("[−–]", "-", regex=True)
-        .str.replace(r"^\((.+)\)$", r"-\1", regex=True)
-        .str.replace(r"^(.+)-$", r"-\1", regex=True),
-    )
+def _fault(
+    amount: Amount | None, measure: Measure, decimal: str | None, remedy: str
+) -> tuple[str, str] | None:
+    if amount is None or not (amount.exact or measure.ranges):
+        return "is not a number", remedy
+    if measure.is_foreign(amount) and measure.unit:
+        return f"is not in {measure.unit}, the column's unit or currency", "Convert it."
+    if measure.is_foreign(amount):
+        return "has a unit, where the column has bare numbers", f"Convert it. {remedy}"
+    if decimal is None and (amount.value(".") is None or _has_two_readings(amount)):
+        return "depends on the decimal mark", _CHOOSE_MARK
+    if decimal and amount.value(decimal) is None:
+        return f"is no number with {decimal!r} as decimal mark", _CHOOSE_MARK
+    return None
 
 
-def _fits(bare: pd.Series) -> pd.DataFrame:
-    """For each decimal mark, which cells are numbers with it."""
-    return pd.DataFrame({mark: bare.str.fullmatch(grammar) for mark, grammar in _GRAMMAR.items()})
+def _has_two_readings(amount: Amount) -> bool:
+    return amount.value(",") not in (None, amount.value("."))

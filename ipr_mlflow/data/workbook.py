@@ -10,6 +10,7 @@ from typing import Any
 import openpyxl
 import pandas as pd
 
+from ipr_mlflow.data.margins import data_rows
 from ipr_mlflow.data.names import listing, matches
 from ipr_mlflow.data.options import ReadOptions
 from ipr_mlflow.data.table import (
@@ -45,7 +46,8 @@ def open_table(path: Path, options: ReadOptions, whole: bool) -> Iterator[Table]
     except (KeyError, SyntaxError) as error:  # a part is missing, or its XML is broken
         raise damaged(path, error) from error
     advice = f"The header was read from row {number}. If that is wrong, pass --header-row."
-    yield Table(path.name, slices(_frame(header, body)), advice)
+    blocks = data_rows(iter([_frame(header, body)]), path.name, options.missing)
+    yield Table(path.name, slices(next(blocks).convert_dtypes()), advice)
 
 
 def _sheet(book: Any, name: str | None, path: Path) -> Any:
@@ -88,4 +90,4 @@ def _frame(header: list[str], body: dict[int, Any]) -> pd.DataFrame:
         dtype=object,
     )
     used = [bool(name) or frame[i].notna().any() for i, name in enumerate(header)]
-    return frame.convert_dtypes().set_axis(column_names(header), axis=1).loc[:, used]
+    return frame.set_axis(column_names(header), axis=1).loc[:, used]

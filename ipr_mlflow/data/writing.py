@@ -1,7 +1,9 @@
 """Writing a table batch by batch, so that the file appears whole or not at all."""
 
+import csv
 import gzip
 import math
+import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, time, timedelta
@@ -81,9 +83,12 @@ def _write_text(
     opener: Any, separator: str, path: Path, first: pd.DataFrame, rest: Iterator[pd.DataFrame]
 ) -> None:
     with opener(path, "wt", encoding="utf-8", newline="") as file:
-        first.to_csv(file, sep=separator, index=False)
-        for batch in rest:
-            batch.to_csv(file, sep=separator, index=False, header=False)
+        for position, batch in enumerate(chain([first], rest)):
+            write = partial(batch.to_csv, sep=separator, index=False, header=position == 0)
+            text = write()
+            # Before Python 3.13, a carriage return alone does not get a cell its quotation marks.
+            loose = "\r" in text.replace(os.linesep, "")
+            file.write(write(quoting=csv.QUOTE_NONNUMERIC) if loose else text)
 
 
 def _write_parquet(path: Path, first: pd.DataFrame, rest: Iterator[pd.DataFrame]) -> None:
