@@ -1,6 +1,7 @@
 """The columns that the expected error depends on most."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,45 +9,59 @@ from scipy.special import fdtrc
 
 from ipr_mlflow.assessment.binning import Bins
 from ipr_mlflow.assessment.resampling import Bootstrap
-from ipr_mlflow.assessment.segments import z_scores
+from ipr_mlflow.assessment.segments import Rule, stands_out, z_scores
 
 MAX_DRIVERS = 6
 MIN_EXPLAINED = 0.01
 FALSE_ALARMS = 0.01
-COLUMNS = ["column", "explained", "worst", "rows", "ratio"]
+COLUMNS = ["column", "explained", "worst", "rows", "ratio", "confirmed"]
+
+
+class Driver(NamedTuple):
+    column: str
+    explained: float  # its share of the variation in expected error
+    worst: Rule  # where it raises the expected error most
 
 
 def find_drivers(
-    columns: Sequence[Bins], judged: pd.DataFrame, bootstrap: Bootstrap
-) -> pd.DataFrame:
+    columns: Sequence[Bins], expected: np.ndarray, weights: np.ndarray
+) -> list[Driver]:
     """Columns in turn, each explaining the most of what the earlier ones left unexplained.
 
     Taking them in turn keeps several copies of one signal from filling the list.
     """
-    expected, error = judged["expected_error"].to_numpy(), judged["error"].to_numpy()
-    capped = np.minimum(expected, np.quantile(expected, 0.99))
-    left, candidates = capped - bootstrap.average(capped), list(columns)
-    weights = bootstrap.weights / bootstrap.weights.mean()
+    capped, weights = np.minimum(expected, np.quantile(expected, 0.99)), weights / weights.mean()
+    left, candidates = capped - np.average(capped, weights=weights), list(columns)
     variation = weights @ left**2
-    drivers: list[dict[str, object]] = []
-    while candidates and len(drivers) < MAX_DRIVERS and np.ptp(capped) > 0 and error.any():
+    drivers: list[Driver] = []
+    while candidates and len(drivers) < MAX_DRIVERS and np.ptp(capped) > 0:
         gains = [_gain(bins, left, weights, FALSE_ALARMS / len(columns)) for bins in candidates]
-        explained = max(gains) / variation
-        if explained < MIN_EXPLAINED:
+        if (explained := max(gains) / variation) < MIN_EXPLAINED:
             break
         bins = candidates.pop(int(np.argmax(gains)))
         worst = _worst_condition(bins, weights * left)
-        drivers.append(
-            {
-                "column": bins.name,
-                "explained": explained,
-                "worst": bins.conditions[worst],
-                "rows": int(bins.rows(worst).sum()),
-                "ratio": bootstrap.contrast(error, bins.rows(worst)).value,
-            }
-        )
+        rule = Rule({bins.name: bins.conditions[worst]}, bins.rows(worst))
+        drivers.append(Driver(bins.name, explained, rule))
         left = left - _bin_means(bins, left, weights)
-    return pd.DataFrame(drivers, columns=COLUMNS).sort_values("explained", ascending=False)
+    return sorted(drivers, key=lambda driver: -driver.explained)
+
+
+def driver_table(
+    drivers: Sequence[Driver], error: np.ndarray, bootstrap: Bootstrap
+) -> pd.DataFrame:
+    """`confirmed` is whether actual errors are clearly larger where a driver expects them to be."""
+    lines = [
+        {
+            "column": column,
+            "explained": explained,
+            "worst": worst.conditions[column],
+            "rows": int(worst.rows.sum()),
+            "ratio": bootstrap.contrast(error, worst.rows).value,
+            "confirmed": stands_out(error, worst.rows, bootstrap, len(drivers)),
+        }
+        for column, explained, worst in drivers
+    ]
+    return pd.DataFrame(lines, columns=COLUMNS)
 
 
 def _bin_means(bins: Bins, values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -5,29 +5,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
-from ipr_mlflow.assessment.binning import bin_column, bin_table
-from ipr_mlflow.assessment.drivers import find_drivers
+from ipr_mlflow.assessment.binning import bin_table
+from ipr_mlflow.assessment.breakdowns import by_expected_error, by_group, by_level
+from ipr_mlflow.assessment.drivers import driver_table, find_drivers
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Range, weights_of
+from ipr_mlflow.assessment.resampling import Bootstrap, Range, weights_of
 from ipr_mlflow.assessment.review import kept_curve, review_table
 from ipr_mlflow.assessment.segments import find_segments
 from ipr_mlflow.core.calibration import relative_error, rows_needed
 from ipr_mlflow.core.metrics import (
     correlation,
-    error_bins,
     interval_scores,
     reliability_metrics,
     skill,
 )
 from ipr_mlflow.core.rows import sample_index
-from ipr_mlflow.core.schema import Column
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 LEVELS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 5_000_000  # for the other levels, segments and drivers
 PLOTTED_ROWS = 1_500
-BY_BINS = 10  # for a `by` column of dates or of many numbers
 SMALLEST_DIVISOR = 0.01  # of the mean |prediction|
 
 
@@ -37,9 +37,13 @@ class Assessment:
     and width is divided by |prediction|. A table's `x_low` and `x_high` are the range of `x`.
     """
 
+    target: str | None
+    outcome: str
+    method: str
     metrics: dict[str, float]
     ranges: dict[str, Range]
     confidence_level: float
+    weighted: bool
     relative: bool
     n_rows: int
     n_sampled: int
@@ -117,10 +121,16 @@ def assess(
     sampled_levels = {
         level: judge(target[sample], frame, divisor[sample]) for level, frame in at_level.items()
     }
+    sampled = judged.iloc[sample]
+    drivers = find_drivers(columns, expected[sample], bootstrap.weights[sample])
     return Assessment(
+        target=model.target_name_ or rows.y.name,
+        outcome=_method_name(model.outcome),
+        method=_method_name(model.reliability),
         metrics=reliability_metrics(target, outputs, level, **weighted),
         ranges=_metric_ranges(target, outputs, level, bootstrap),
         confidence_level=level,
+        weighted=bool(np.ptp(bootstrap.weights)),
         relative=relative,
         n_rows=len(target),
         n_sampled=len(sample),
@@ -134,14 +144,14 @@ def assess(
         skill=_skill(expected, error, bootstrap),
         correlation=_correlation(expected, error, bootstrap),
         points=judged.iloc[sample_index(len(judged), PLOTTED_ROWS, seed)],
-        by_level=_by_level(sampled_levels, bootstrap[sample]),
-        by_expected_error=_by_expected_error(judged, level, bootstrap),
+        by_level=by_level(sampled_levels, bootstrap[sample]),
+        by_expected_error=by_expected_error(judged, level, bootstrap),
         by_name=None if by is None else str("group" if by.name is None else by.name),
-        by_group=None if by is None else _by_group(by, judged, level, bootstrap),
+        by_group=None if by is None else by_group(by, judged, level, bootstrap),
         review=review_table(judged, bootstrap),
         kept=kept_curve(judged, bootstrap.weights),
-        segments=find_segments(columns, judged.iloc[sample], bootstrap[sample]),
-        drivers=find_drivers(columns, judged.iloc[sample], bootstrap[sample]),
+        segments=find_segments(columns, sampled, bootstrap[sample], [d.worst for d in drivers]),
+        drivers=driver_table(drivers, error[sample], bootstrap[sample]),
     )
 
 
@@ -159,6 +169,15 @@ def judge(target: np.ndarray, outputs: pd.DataFrame, divisor: Any = 1.0) -> pd.D
             "reliability": outputs["reliability"],
         }
     )
+
+
+def _method_name(choice: Any) -> str:
+    """A name as it was given, or else the class of the estimator that does the work."""
+    if isinstance(choice, FrozenEstimator):
+        return f"{_method_name(choice.estimator)}, not refitted"
+    if isinstance(choice, Pipeline):
+        return f"{_method_name(choice[-1])} in a pipeline"
+    return choice if isinstance(choice, str) else type(choice).__name__
 
 
 def _supported_levels(model: ReliabilityRegressor, level: float) -> list[float]:
@@ -207,53 +226,3 @@ def _correlation(expected: np.ndarray, error: np.ndarray, bootstrap: Bootstrap) 
 
     a, b = expected - expected.mean(), error - error.mean()
     return bootstrap.range(from_moments, a, b, a * a, b * b, a * b)
-
-
-def _by_level(judged_at: dict[float, pd.DataFrame], bootstrap: Bootstrap) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"level": level, **_summary(judged, level, bootstrap, len(judged_at))}
-        for level, judged in judged_at.items()
-    )
-
-
-def _by_expected_error(judged: pd.DataFrame, level: float, bootstrap: Bootstrap) -> pd.DataFrame:
-    # Estimates that differ by rounding alone belong in one bin.
-    codes = error_bins(judged["expected_error"].astype(np.float32))
-    ends = judged["expected_error"].groupby(codes).agg(smallest="min", largest="max")
-    return ends.join(_summaries(codes, judged, level, bootstrap)).reset_index(drop=True)
-
-
-def _by_group(
-    by: pd.Series, judged: pd.DataFrame, level: float, bootstrap: Bootstrap
-) -> pd.DataFrame:
-    if isinstance(by.dtype, pd.PeriodDtype):
-        by = by.astype(str)
-    bins = bin_column(Column.of(by), by, BY_BINS)
-    table = _summaries(bins.codes, judged, level, bootstrap)
-    table.insert(0, "group", [bins.labels[code] for code in table.index])
-    return table.reset_index(drop=True)
-
-
-def _summaries(
-    codes: np.ndarray, judged: pd.DataFrame, level: float, bootstrap: Bootstrap
-) -> pd.DataFrame:
-    parts = judged.groupby(codes).indices
-    lines = [
-        _summary(judged.iloc[rows], level, bootstrap[rows], len(parts)) for rows in parts.values()
-    ]
-    return pd.DataFrame(lines, index=list(parts))
-
-
-def _summary(
-    judged: pd.DataFrame, level: float, bootstrap: Bootstrap, n_lines: int
-) -> dict[str, float]:
-    # In a long table some line falls short by chance, so the lines share that risk.
-    strict = bootstrap.share(judged["coverage"], 1 - (1 - CONFIDENCE) / n_lines)
-    return {
-        "rows": len(judged),
-        "expected_error": bootstrap.average(judged["expected_error"]),
-        **bootstrap.mean(judged["error"]).columns("error"),
-        **bootstrap.share(judged["coverage"]).columns("coverage"),
-        "falls_short": strict.high < level,
-        "width": bootstrap.average(judged["width"]),
-    }

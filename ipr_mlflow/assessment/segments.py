@@ -18,7 +18,7 @@ MIN_ROWS_TO_SEARCH = 60
 CONDITION_DISCOUNT, CONDITION_COST = 0.9, 12
 
 COLUMNS = [
-    *["segment", "rows", "share", "error", "expected_error", "coverage"],
+    *["segment", "rows", "out_of", "share", "error", "expected_error", "coverage"],
     *Range(0).columns("ratio"),
 ]
 
@@ -36,38 +36,52 @@ class Rule:
 
 
 def find_segments(
-    columns: Sequence[Bins], judged: pd.DataFrame, bootstrap: Bootstrap
+    columns: Sequence[Bins], judged: pd.DataFrame, bootstrap: Bootstrap, suspects: Sequence[Rule]
 ) -> pd.DataFrame:
-    """The confirmed segments. Their figures come from the rows that the search never saw."""
+    """The confirmed segments, worst first, each measured on rows that played no part in its choice.
+
+    For a rule from the search those are half of the rows. `suspects` were chosen without a look
+    at the errors, so all rows can measure them. `out_of` says how many did.
+    """
     error, searched = judged["error"].to_numpy(), bootstrap.first_half()
-    weights, enough = bootstrap.weights, len(error) >= MIN_ROWS_TO_SEARCH
-    rules = list(_search(columns, error, weights, searched)) if enough else []
-    fresh, unexplained, segments = ~searched, ~searched, []
-
-    def ratio(rows: np.ndarray, confidence: float = CONFIDENCE) -> Range:
-        return bootstrap[fresh].contrast(error[fresh], rows[fresh], confidence)
-
-    for rule in rules:
-        # A rule earns its place on rows that no earlier one names, and shares the risk of a fluke.
-        own_rows, rows = rule.rows & unexplained, rule.rows & fresh
-        confidence = 1 - (1 - CONFIDENCE) / len(rules)
-        if own_rows.sum() < MIN_ROWS or not ratio(own_rows, confidence).low > 1:
+    weights, everywhere = bootstrap.weights, np.ones(len(error), bool)
+    if len(error) < MIN_ROWS_TO_SEARCH:
+        return pd.DataFrame(columns=COLUMNS)
+    found = list(_search(columns, error, weights, searched))
+    candidates = [(rule, everywhere, len(suspects)) for rule in suspects] + [
+        (rule, ~searched, len(found))
+        for rule in found
+        if rule.rows[~searched].any()
+        and not any(np.array_equal(rule.rows, suspect.rows) for suspect in suspects)
+    ]
+    ratios = [bootstrap[on].contrast(error[on], rule.rows[on]) for rule, on, _ in candidates]
+    unexplained, segments = everywhere, []
+    for k in np.argsort([-ratio.value for ratio in ratios]):
+        rule, on, n_tried = candidates[k]
+        # A rule earns its place on rows that no worse one names.
+        if not stands_out(error[on], (rule.rows & unexplained)[on], bootstrap[on], n_tried):
             continue
-        if (excess := ratio(rows)).value < MIN_RATIO:
-            continue
-        unexplained = unexplained & ~rule.rows
+        unexplained, rows = unexplained & ~rule.rows, rule.rows & on
+        means = judged.loc[rows, ["error", "expected_error", "coverage"]]
         segments.append(
             {
                 "segment": " and ".join(rule.conditions.values()),
                 "rows": int(rows.sum()),
-                "share": weights[rows].sum() / weights[fresh].sum(),
-                **judged.loc[rows, ["error", "expected_error", "coverage"]].apply(
-                    bootstrap[rows].average
-                ),
-                **excess.columns("ratio"),
+                "out_of": int(on.sum()),
+                "share": weights[rows].sum() / weights[on].sum(),
+                **means.apply(bootstrap[rows].average),
+                **ratios[k].columns("ratio"),
             }
         )
     return pd.DataFrame(segments, columns=COLUMNS)
+
+
+def stands_out(error: np.ndarray, rows: np.ndarray, bootstrap: Bootstrap, n_tried: int) -> bool:
+    """Whether these rows' errors are clearly above the mean. Rules share the risk of a fluke."""
+    if rows.sum() < MIN_ROWS:
+        return False
+    ratio = bootstrap.contrast(error, rows, 1 - (1 - CONFIDENCE) / n_tried)
+    return ratio.low > 1 and ratio.value >= MIN_RATIO
 
 
 def z_scores(totals: np.ndarray, sizes: np.ndarray, n_rows: int) -> np.ndarray:

@@ -27,7 +27,7 @@ def figures(assessment: Assessment) -> dict[str, Figure]:
     for name, plot in plots.items():
         axes = drawn[name].subplots()
         plot(axes, assessment)
-        _tidy(axes)
+        tidy(axes)
     return drawn
 
 
@@ -51,9 +51,9 @@ def monitoring_figure(monitoring: Monitoring) -> Figure:
     below.plot(x, periods["unfamiliar_share"], ".-", color=GREY, clip_on=False)
     below.set_ylim(0, max(0.1, 1.1 * periods["unfamiliar_share"].max()))
     below.set_ylabel("Unfamiliar")
-    below.yaxis.set_major_formatter(_percent_ticks)
-    _tidy(axes)
-    _tidy(below)
+    below.yaxis.set_major_formatter(percent_ticks)
+    tidy(axes)
+    tidy(below)
     return figure
 
 
@@ -90,8 +90,8 @@ def _coverage_by_level(axes: Axes, assessment: Assessment) -> None:
     _with_ranges(axes, levels["level"], levels, "coverage", "Measured")
     axes.set_xlabel("Confidence level")
     axes.set_ylabel("Targets inside their interval")
-    axes.xaxis.set_major_formatter(_percent_ticks)
-    axes.yaxis.set_major_formatter(_percent_ticks)
+    axes.xaxis.set_major_formatter(percent_ticks)
+    axes.yaxis.set_major_formatter(percent_ticks)
 
 
 def _error_of_rows_kept(axes: Axes, assessment: Assessment) -> None:
@@ -104,7 +104,7 @@ def _error_of_rows_kept(axes: Axes, assessment: Assessment) -> None:
     axes.set_ylim(bottom=0)
     axes.set_xlabel("Rows set aside")
     axes.set_ylabel(f"Mean {_error_name(assessment)} of the rows kept")
-    axes.xaxis.set_major_formatter(_percent_ticks)
+    axes.xaxis.set_major_formatter(percent_ticks)
     axes.yaxis.set_major_formatter(_error_ticks(assessment))
 
 
@@ -144,14 +144,14 @@ def _error_name(assessment: Assessment) -> str:
 
 
 def _error_ticks(assessment: Assessment) -> Callable[[float, float], str]:
-    return _percent_ticks if assessment.relative else lambda value, _: f"{value:,.10g}"
+    return percent_ticks if assessment.relative else lambda value, _: f"{value:,.10g}"
 
 
-def _percent_ticks(share: float, _position: float) -> str:
+def percent_ticks(share: float, _position: float) -> str:
     return round_percent(share)
 
 
-def _tidy(axes: Axes) -> None:
+def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["bottom", "left"]].set_color(GREY)
     axes.tick_params(color=GREY, labelsize=9)

@@ -2,38 +2,32 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from ipr_mlflow.assessment import formats
+from ipr_mlflow import __version__
+from ipr_mlflow.assessment.breakdowns import MIN_ROWS_TO_JUDGE
+from ipr_mlflow.assessment.formats import counted, percent, round_percent
 from ipr_mlflow.assessment.judging import SMALLEST_DIVISOR, Assessment
 from ipr_mlflow.assessment.resampling import CONFIDENCE
-from ipr_mlflow.assessment.segments import MIN_RATIO, MIN_ROWS_TO_SEARCH
+from ipr_mlflow.report import answers, tables
 from ipr_mlflow.report.figures import figures
-from ipr_mlflow.report.wording import error_format, findings
-
-METRICS = {
-    "reliability_corr": "Correlation of expected with actual error",
-    "reliability_spearman": "The same, on ranks",
-    "reliability_skill": "Gain over a constant estimate: 0 is none, 1 is perfect",
-    "reliability_rmse": "RMSE of expected against actual error",
-    "picp": "Share of targets inside their interval",
-    "picp_worst_bin": "The same, in the worst fifth by expected error",
-    "picp_raw": "Share within two uncalibrated standard deviations",
-    "miss_below": "Share of targets below their interval",
-    "miss_above": "Share of targets above their interval",
-    "interval_width": "Mean width of the intervals",
-    "interval_score": "Width plus a penalty for misses: lower is better",
-    "outcome_mae": "Mean absolute error of the predictions",
-    "outcome_rmse": "RMSE of the predictions",
-    "outcome_r2": "Share of the target's variance explained",
-}
+from ipr_mlflow.report.wording import findings
 
 
-def render_report(assessment: Assessment, title: str, notes: Sequence[str] = ()) -> str:
-    """The page. `notes` are shown under the title; all text is escaped."""
+def render_report(
+    assessment: Assessment,
+    title: str,
+    notes: Sequence[str] = (),
+    facts: Mapping[str, str] | None = None,
+) -> str:
+    """The page. `facts`, such as the model's URI, and `notes` go under the title.
+
+    All text is escaped.
+    """
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -41,26 +35,35 @@ def render_report(assessment: Assessment, title: str, notes: Sequence[str] = ())
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        amount=error_format(assessment),
-        number=formats.number,
-        hundredths=formats.hundredths,
-        percent=formats.percent,
-        round_percent=formats.round_percent,
-        counted=formats.counted,
-    )
     return environment.get_template("report.html").render(
         title=title,
         notes=notes,
+        facts=_facts(assessment, facts or {}),
         a=assessment,
         findings=findings(assessment),
+        answers=answers,
+        tables=tables,
         images={name: _data_uri(figure) for name, figure in figures(assessment).items()},
-        meanings=METRICS,
+        percent=percent,
+        round_percent=round_percent,
+        counted=counted,
         range_confidence=CONFIDENCE,
-        min_ratio=MIN_RATIO,
-        min_rows_to_search=MIN_ROWS_TO_SEARCH,
+        min_rows_to_judge=MIN_ROWS_TO_JUDGE,
         smallest_divisor=SMALLEST_DIVISOR,
     )
+
+
+def _facts(assessment: Assessment, given: Mapping[str, str]) -> dict[str, str]:
+    rows = counted(assessment.n_rows, "weighted rows" if assessment.weighted else "rows")
+    return {
+        "Target": "(unnamed)" if assessment.target is None else str(assessment.target),
+        "Predicted by": assessment.outcome,
+        "Error estimated by": assessment.method,
+        **given,
+        "Tested on": rows,
+        "Date": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        "Made with": f"ipr-mlflow {__version__}",
+    }
 
 
 def _data_uri(figure: Figure) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from ipr_mlflow.assessment.breakdowns import rules_out_shortfall
 from ipr_mlflow.assessment.formats import counted, hundredths, number, percent, round_percent
 from ipr_mlflow.assessment.judging import Assessment
 from ipr_mlflow.assessment.monitoring import Monitoring
@@ -11,9 +12,10 @@ from ipr_mlflow.assessment.resampling import MIN_BLOCKS
 # With enough rows any gap is beyond sampling range; smaller ones than these are called slight.
 SLIGHT_COVERAGE_GAP = 0.01
 SLIGHT_ERROR_GAP = 0.1
-# A range that reaches this far shows too little to call the result right.
-VAGUE_COVERAGE_GAP = 0.1
-VAGUE_ERROR_RATIO = 2
+SLIGHT_SKILL = 0.02
+# A range that reaches this far leaves the question open.
+USEFUL_SKILL = 0.05
+CLEAR_ERROR_RATIO = 4 / 3
 MANY_UNFAMILIAR = 0.1
 HEADLINE = ("reliability_corr", "reliability_rmse", "picp", "picp_raw", "outcome_rmse")
 
@@ -32,7 +34,7 @@ def findings(assessment: Assessment) -> list[Finding]:
     """Skill, coverage and the size of errors, then any warnings."""
     if not assessment.error.known:
         return [_too_few(assessment)]
-    judges = (_skill, _coverage, _error_size, _weak_spots, _unfamiliar)
+    judges = (skill_finding, coverage_finding, error_size_finding, _weak_spots, _unfamiliar)
     return [finding for judge in judges if (finding := judge(assessment))]
 
 
@@ -76,28 +78,29 @@ def _too_few(assessment: Assessment) -> Finding:
     )
 
 
-def _skill(assessment: Assessment) -> Finding:
-    skill, correlation = assessment.skill, assessment.correlation
-    errors = "relative errors" if assessment.relative else "errors"
-    figures = (
-        f"its skill is {skill.text(hundredths)}, and its correlation with the actual {errors} "
-        f"is {correlation.text(hundredths)}."
-    )
+def skill_finding(assessment: Assessment) -> Finding:
+    skill, correlation = assessment.skill, assessment.correlation.text(hundredths)
     if assessment.relative:
-        figures += (
-            " In the target's units, as reliability_corr is logged, the correlation is "
-            f"{hundredths(assessment.metrics['reliability_corr'])}."
+        logged = hundredths(assessment.metrics["reliability_corr"])
+        correlation = (
+            f"as shares of the prediction, expected and actual errors correlate {correlation}. In "
+            f"the target's units, as reliability_corr is logged, they correlate {logged}"
         )
+    else:
+        correlation = f"expected and actual errors correlate {correlation}"
+    detail = f"its skill is {skill.text(hundredths)}, where a constant has 0; {correlation}."
     if assessment.has_skill:
-        return Finding("good", "The error estimate beats a constant one", figures)
-    headline = "The error estimate shows no skill"
-    detail = f"it does not beat a constant one beyond sampling range; {figures}"
+        if skill.value < SLIGHT_SKILL:
+            return Finding("caution", "The error estimate barely beats a constant one", detail)
+        return Finding("good", "The error estimate beats a constant one", detail)
     if assessment.ranks_errors:
         detail += " It can still be used to rank rows."
-    return Finding("caution", headline, detail)
+    if skill.value > 0 and skill.high > USEFUL_SKILL:
+        return _cannot_tell(assessment, "the error estimate beats a constant one", detail)
+    return Finding("caution", "The error estimate shows no skill", detail)
 
 
-def _coverage(assessment: Assessment) -> Finding:
+def coverage_finding(assessment: Assessment) -> Finding:
     coverage, level = assessment.ranges["picp"], assessment.confidence_level
     detail = f"{_intervals_held(assessment)}."
     slight = abs(coverage.value - level) < min(SLIGHT_COVERAGE_GAP, (1 - level) / 4)
@@ -106,13 +109,14 @@ def _coverage(assessment: Assessment) -> Finding:
             return Finding("caution", "Coverage is slightly low", detail)
         return Finding("bad", "Coverage is too low", f"{detail} Recalibrate on fresh rows.")
     if coverage.low > level and not slight:
-        return Finding("good", "Coverage is higher than it needs to be", detail)
-    if coverage.low < level - VAGUE_COVERAGE_GAP:
-        return Finding("caution", "Coverage is uncertain", f"{detail} More rows would settle it.")
+        detail += " They are safe, but may be wider than necessary."
+        return Finding("caution", "Coverage is higher than it needs to be", detail)
+    if not rules_out_shortfall(coverage, level):
+        return _cannot_tell(assessment, "coverage is right", detail)
     return Finding("good", "Coverage is right", detail)
 
 
-def _error_size(assessment: Assessment) -> Finding:
+def error_size_finding(assessment: Assessment) -> Finding:
     ratio = assessment.error_ratio
     if assessment.error.value == 0:
         return Finding(
@@ -127,9 +131,13 @@ def _error_size(assessment: Assessment) -> Finding:
         return Finding("bad", "Errors are larger than expected", detail)
     if not slight and ratio.high < 1:
         return Finding("caution", "Errors are smaller than expected", detail)
-    if ratio.high > VAGUE_ERROR_RATIO * ratio.low:
-        return Finding("caution", "The size of errors is uncertain", detail)
+    if not 1 / CLEAR_ERROR_RATIO < ratio.low <= ratio.high < CLEAR_ERROR_RATIO:
+        return _cannot_tell(assessment, "errors are as large as expected", detail)
     return Finding("good", "Errors are about as large as expected", detail)
+
+
+def _cannot_tell(assessment: Assessment, claim: str, detail: str) -> Finding:
+    return Finding("caution", f"Too few {assessment.resampled} to tell whether {claim}", detail)
 
 
 def _weak_spots(assessment: Assessment) -> Finding | None:
@@ -162,7 +170,8 @@ def _unfamiliar(assessment: Assessment) -> Finding | None:
     return Finding(
         "caution",
         "Many rows are unfamiliar",
-        f"{percent(assessment.unfamiliar_share)} of them are unlike the training data.",
+        f"{percent(assessment.unfamiliar_share)} of them are unlike the training data, so their "
+        "intervals deserve less trust.",
     )
 
 

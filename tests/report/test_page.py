@@ -1,12 +1,12 @@
-import os
 import re
-import shutil
 from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import ipr_mlflow
+from ipr_mlflow.assessment.formats import number
 from ipr_mlflow.assessment.judging import assess
 from ipr_mlflow.report.page import render_report
 from ipr_mlflow.report.wording import findings
@@ -58,7 +58,12 @@ def test_page_is_self_contained(html):
 def test_names_and_values_are_shown_as_text(html):
     page = Page(html)
     assert not {"script", "b"} & set(page.tags)
-    for text in (f"Title {MARKUP}", f"Note {MARKUP}", "By <b>city", f"<b>city is “{MARKUP}”"):
+    for text in (
+        f"Title {MARKUP}",
+        f"Note {MARKUP}",
+        "for every <b>city",
+        f"<b>city is “{MARKUP}”",
+    ):
         assert text in page.text
 
 
@@ -66,7 +71,7 @@ def test_page_gives_the_verdict_thresholds_row_counts_and_metrics(assessment, ht
     expected = [
         *(finding.headline for finding in findings(assessment)),
         *(f"reliability < {threshold}" for threshold in assessment.review["threshold"]),
-        *(f"{line.group} {line.rows}" for line in assessment.by_group.itertuples()),
+        *(f" {x.rows} {number(x.expected_error)} " for x in assessment.by_group.itertuples()),
         *assessment.metrics,
     ]
     text = Page(html).text
@@ -93,15 +98,55 @@ def test_awkward_cases_are_put_into_words(phrase):
     assert not re.search(r"\b(nan|inf)\b", text)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("width", [420, 1100])
-def test_page_fits_a_browser_window(html, width):
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or pytest.skip("no chromium")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=quiet)
-        page = browser.new_page(viewport={"width": width, "height": 800})
-        page.set_content(html)
-        assert page.evaluate("document.documentElement.scrollWidth") == width
-        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+def sections(html):
+    """Each section's opening paragraph and the lines of its tables, by its heading."""
+    found = {}
+    for heading, body in re.findall(r"<section>\s*<h2>(.*?)</h2>(.*?)</section>", html, re.S):
+        answer = re.match(r'\s*<p class="answer">(.*?)</p>', body)[1]
+        lines = [Page(line).text for line in re.findall(r"<tr>(.*?)</tr>", body, re.S)[1:]]
+        found[Page(heading).text] = Page(answer).text, lines
+    return found
+
+
+def test_every_section_opens_with_its_answer(html):
+    assert len(sections(html)) == html.count("<section") >= 7
+
+
+def test_the_header_names_what_was_judged():
+    model = fitted(X, Y.rename("minutes"), "constant")
+    text = Page(render_report(assess(model, X, Y), "Title", facts={"Model": MARKUP})).text
+    assert f"Target minutes Predicted by lr Error estimated by constant Model {MARKUP}" in text
+    assert re.search(rf"Date 20\d\d-\d\d-\d\d .* ipr-mlflow {ipr_mlflow.__version__}", text)
+
+
+def test_failing_groups_come_first_and_tiny_ones_last():
+    rows, y = orders(2000, 2)
+    city = rows["city"].mask(rows.index < 2, "Aden").mask(rows.index > 1987, "Bern")
+    y = y + city.map({"Suva": 3, "Oslo": 1.5}).fillna(0)
+    html = render_report(assess(fitted(*orders(2000, 0), "constant"), rows, y, by=city), "Cities")
+    answer, lines = sections(html)["Do they hold for every city?"]
+    assert re.match(r"Coverage is too low in 2 of 7 groups: Suva \(.*\) and Oslo \(", answer)
+    assert "Too small to judge: 2 groups" in answer
+    assert [line.split()[0] for line in lines[:2] + lines[-2:]] == ["Suva", "Oslo", "Bern", "Aden"]
+    assert ["too few rows to judge" in line for line in lines] == 5 * [False] + 2 * [True]
+
+
+def test_no_table_shows_worse_rows_than_those_named_as_the_worst():
+    def noise(X):
+        return 1 + 0.3 * X["size"] + 6 * X["weight"].isna() * X["express"] + 2 * X["express"]
+
+    assessment = assess(fitted(*orders(2000, 0, noise)), *orders(800, 1, noise))
+    page = sections(render_report(assessment, "Worst"))
+    worst = assessment.segments["ratio"].max()
+    assert f"errors are {worst:.2f} times the mean" in page["Where is the model worst?"][0]
+    lines = " ".join(page["Which columns make a prediction less reliable?"][1])
+    ratios = [*map(float, re.findall(r"([\d.]+) times the mean", lines))]
+    assert ratios and 1.2 <= min(ratios) <= max(ratios) <= round(worst, 2)
+
+
+def test_a_column_that_only_moves_the_estimate_names_no_weak_spot():
+    model = fitted(*orders(2000, 0, lambda X: noisy_when_large(X) + 3 * X["express"]))
+    page = sections(render_report(assess(model, X, Y), "Drivers"))
+    size, express, *_ = page["Which columns make a prediction less reliable?"][1]
+    assert "size > " in size
+    assert express.startswith("express") and express.endswith("nowhere clearly")

@@ -50,7 +50,9 @@ def test_errors_that_have_tripled(model):
         (Range(0.897, 0.896, 0.898), "Coverage is slightly low"),
         (Range(0.903, 0.902, 0.904), "Coverage is right"),
         (Range(0.97, 0.95, 0.98), "Coverage is higher than it needs to be"),
-        (Range(0.8, 0.44, 0.97), "Coverage is uncertain"),
+        (Range(0.8, 0.44, 0.97), "Too few rows to tell whether coverage is right"),
+        (Range(0.93, 0.81, 0.99), "Too few rows to tell whether coverage is right"),
+        (Range(0.89, 0.86, 0.92), "Coverage is right"),
     ],
 )
 def test_coverage(sound, coverage, headline):
@@ -62,11 +64,42 @@ def test_coverage(sound, coverage, headline):
     [
         (Range(1.02, 1.01, 1.03), "Errors are about as large as expected"),
         (Range(0.7, 0.6, 0.8), "Errors are smaller than expected"),
-        (Range(1.4, 0.7, 2.5), "The size of errors is uncertain"),
+        (Range(1.1, 0.85, 1.5), "Too few rows to tell whether errors are as large as expected"),
     ],
 )
 def test_size_of_errors(sound, ratio, headline):
     assert headlines(replace(sound, error_ratio=ratio))[2] == headline
+
+
+@pytest.mark.parametrize(
+    ("skill", "headline"),
+    [
+        (Range(0.005, 0.001, 0.01), "The error estimate barely beats a constant one"),
+        (
+            Range(0.2, -0.1, 0.4),
+            "Too few rows to tell whether the error estimate beats a constant one",
+        ),
+        (Range(0.001, -0.01, 0.01), "The error estimate shows no skill"),
+    ],
+)
+def test_skill(sound, skill, headline):
+    assert headlines(replace(sound, skill=skill))[0] == headline
+
+
+def test_twice_the_promised_misses_must_be_ruled_out(sound):
+    vague = replace(sound, confidence_level=0.99, ranges={"picp": Range(0.99, 0.96, 1.0)})
+    assert headlines(vague)[1].startswith("Too few rows to tell")
+
+
+def test_with_relative_errors_each_correlation_is_named():
+    model = fitted(X, Y, error_scale="relative")
+    X_new, y_new = orders(500, 2, noisy_when_large)
+    outputs = model.predict_reliability(X_new)
+    expected, error = outputs["expected_error"], (y_new - outputs["prediction"]).abs()
+    relative = (expected / outputs["prediction"]).corr(error / outputs["prediction"])
+    shares, units = verdict(assess(model, X_new, y_new))[0].split("In the target's units")
+    assert f"of the prediction, expected and actual errors correlate {relative:.2f}" in shares
+    assert f"reliability_corr is logged, they correlate {expected.corr(error):.2f}" in units
 
 
 def test_a_weak_group_is_named(model):

@@ -1,0 +1,153 @@
+"""The report's tables, as text. A line maps each column's heading to its cell."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ipr_mlflow.assessment.breakdowns import worst_first
+from ipr_mlflow.assessment.formats import hundredths, number, percent, round_percent
+from ipr_mlflow.assessment.judging import Assessment
+from ipr_mlflow.assessment.resampling import Range
+from ipr_mlflow.report.wording import error_format
+
+METRICS = {
+    "reliability_corr": "Correlation of expected with actual error",
+    "reliability_spearman": "The same, on ranks",
+    "reliability_skill": "Gain over a constant estimate: 0 is none, 1 is perfect",
+    "reliability_rmse": "RMSE of expected against actual error",
+    "picp": "Share of targets inside their interval",
+    "picp_worst_bin": "The same, in the worst fifth by expected error",
+    "picp_raw": "Share within two uncalibrated standard deviations",
+    "miss_below": "Share of targets below their interval",
+    "miss_above": "Share of targets above their interval",
+    "interval_width": "Mean width of the intervals",
+    "interval_score": "Width plus a penalty for misses: lower is better",
+    "outcome_mae": "Mean absolute error of the predictions",
+    "outcome_rmse": "RMSE of the predictions",
+    "outcome_r2": "Share of the target's variance explained",
+}
+
+
+class Cell(NamedTuple):
+    text: str
+    note: str = ""  # in small type, under the text
+    style: str = ""  # classes of report.css
+    bar: float = 0.0  # from 0 to 1
+
+
+Table = list[dict[str, Cell]]
+
+
+def bins(a: Assessment) -> Table:
+    write = error_format(a)
+    return [
+        {
+            "Bin": Cell(" to ".join(dict.fromkeys(map(write, (x.smallest, x.largest))))),
+            **_summary(x, write),
+        }
+        for x in a.by_expected_error.itertuples()
+    ]
+
+
+def levels(a: Assessment) -> Table:
+    return [
+        {
+            "Level": Cell(round_percent(x.level), style="chosen" * (x.level == a.confidence_level)),
+            "Mean width": Cell(error_format(a)(x.width)),
+            "Coverage": _coverage(x),
+        }
+        for x in a.by_level.itertuples()
+    ]
+
+
+def groups(a: Assessment) -> Table:
+    standings = {
+        "too low": ("coverage is too low", "words short"),
+        "unclear": ("coverage is unclear", "words"),
+        "right": ("coverage is right", "words sound"),
+        "too few rows": ("too few rows to judge", "words faint"),
+    }
+    return [
+        {"Group": Cell(x.group, *standings[x.standing]), **_summary(x, error_format(a))}
+        for x in worst_first(a.by_group).itertuples()
+    ]
+
+
+def review(a: Assessment) -> Table:
+    write = error_format(a)
+    return [
+        {
+            "Review where": Cell(f"reliability < {x.threshold:g}", style="code"),
+            "Rows": Cell(f"{x.rows:,}", percent(x.share)),
+            "Their error": Cell(write(x.error_reviewed)),
+            "Error of the rest": Cell(write(x.error_kept)),
+            "Lower by": _ranged(x, "reduction", percent),
+        }
+        for x in a.review.itertuples()
+    ]
+
+
+def segments(a: Assessment) -> Table:
+    write = error_format(a)
+    return [
+        {
+            "Where": Cell(x.segment, style="words"),
+            "Rows": Cell(f"{x.rows:,}", f"of {x.out_of:,}"),
+            "Times the mean": _ranged(x, "ratio", hundredths),
+            "Actual error": Cell(write(x.error), f"expected {write(x.expected_error)}"),
+            "Coverage": Cell(percent(x.coverage)),
+        }
+        for x in a.segments.itertuples()
+    ]
+
+
+def drivers(a: Assessment) -> Table:
+    return [
+        {
+            "Column": Cell(x.column, style="words"),
+            "Explains": Cell(percent(x.explained), bar=x.explained),
+            "Errors are larger where": (
+                Cell(x.worst, f"{hundredths(x.ratio)} times the mean, on {x.rows:,} rows", "words")
+                if x.confirmed
+                else Cell("nowhere clearly", style="words faint")
+            ),
+        }
+        for x in a.drivers.itertuples()
+    ]
+
+
+def metrics(a: Assessment) -> Table:
+    return [
+        {
+            "Metric": Cell(name, style="code"),
+            "Value": Cell(number(value), _ends(a.ranges.get(name, Range(value)), number)),
+            "Meaning": Cell(METRICS[name], style="words"),
+        }
+        for name, value in a.metrics.items()
+    ]
+
+
+def _summary(line: Any, write: Callable[[float], str]) -> dict[str, Cell]:
+    return {
+        "Rows": Cell(f"{line.rows:,}"),
+        "Expected": Cell(write(line.expected_error)),
+        "Actual error": _ranged(line, "error", write),
+        "Coverage": _coverage(line),
+    }
+
+
+def _coverage(line: Any) -> Cell:
+    cell = _ranged(line, "coverage", percent)
+    return (
+        cell._replace(text=f"▼\N{NO-BREAK SPACE}{cell.text}", style="short")
+        if line.falls_short
+        else cell
+    )
+
+
+def _ranged(line: Any, name: str, write: Callable[[float], str]) -> Cell:
+    found = Range(*(getattr(line, column) for column in Range(0).columns(name)))
+    return Cell(write(found.value), _ends(found, write))
+
+
+def _ends(found: Range, write: Callable[[float], str]) -> str:
+    return f"{write(found.low)} to {write(found.high)}" if found.known else ""
