@@ -151,7 +151,7 @@ class ColumnReader:
         measure = trained and (trained.measure or PLAIN_NUMBERS)
         # A number that the file stores as one has no decimal mark to interpret.
         stored = _stored_as_number(cells)
-        values = cells[stored].astype(float)
+        values = cells[stored].dropna().astype(float)
         if not stored.all():
             text = self._values(cells[~stored])
             measure = measure or self._survey(cells, numeric=True).measure or PLAIN_NUMBERS

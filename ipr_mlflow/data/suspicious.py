@@ -77,5 +77,5 @@ def _parts(numbers: pd.DataFrame, target: pd.Series) -> list[str]:
         return []
     A = ((complete - complete.mean()) / complete.std()).to_numpy()
     b = ((target - target.mean()) / target.std()).to_numpy()
-    weights = np.linalg.lstsq(A, b)[0]
+    weights = np.linalg.lstsq(A, b, rcond=None)[0]
     return list(complete.columns[np.abs(weights) > 1e-4]) if np.std(A @ weights - b) < 1e-6 else []

@@ -72,7 +72,7 @@ def test_paper_sets_are_on_the_papers_scale(
     data = load_dataset(name)
     assert data.X.shape[1] == n_features
     design = data.X.assign(intercept=1.0).to_numpy()
-    residuals = data.y - design @ np.linalg.lstsq(design, data.y)[0]
+    residuals = data.y - design @ np.linalg.lstsq(design, data.y, rcond=None)[0]
     assert residuals.std() == pytest.approx(linear_rmse, rel=0.05)
 
 

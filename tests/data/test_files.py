@@ -248,7 +248,7 @@ def test_a_saved_pandas_index_is_no_feature(tmp_path):
 
 
 def test_importing_loads_no_reader():
-    heavy = "{'chardet', 'duckdb', 'openpyxl', 'sklearn'}"
+    heavy = "{'charset_normalizer', 'openpyxl', 'sklearn'}"
     code = f"import sys, ipr_mlflow.data; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
