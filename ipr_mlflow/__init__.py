@@ -22,18 +22,24 @@ _HOMES = {
     "evaluate": "jobs.evaluate",
     "monitor": "jobs.monitor",
     "promote": "jobs.promote",
+    "update": "jobs.update",
+    "PredictiveDistribution": "core.distribution",
+    "scorer": "scoring",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from ipr_mlflow.core.distribution import PredictiveDistribution as PredictiveDistribution
     from ipr_mlflow.errors import InputError as InputError
     from ipr_mlflow.jobs.attach import attach as attach
     from ipr_mlflow.jobs.evaluate import evaluate as evaluate
     from ipr_mlflow.jobs.monitor import monitor as monitor
     from ipr_mlflow.jobs.promote import promote as promote
     from ipr_mlflow.jobs.train import train as train
+    from ipr_mlflow.jobs.update import update as update
     from ipr_mlflow.networks import VarianceNetwork as VarianceNetwork
     from ipr_mlflow.regressor import ReliabilityRegressor as ReliabilityRegressor
+    from ipr_mlflow.scoring import scorer as scorer
     from ipr_mlflow.tracking.flavor import load_model as load_model
     from ipr_mlflow.tracking.flavor import log_model as log_model
     from ipr_mlflow.tracking.flavor import save_model as save_model

@@ -4,12 +4,7 @@ from argparse import Namespace
 
 import ipr_mlflow
 from ipr_mlflow.cli import options
-from ipr_mlflow.cli.inputs import (
-    read_training,
-)
 from ipr_mlflow.cli.options import DATA, MODEL_URI, Option
-from ipr_mlflow.cli.training import model_settings, training_options
-from ipr_mlflow.data.names import matches
 from ipr_mlflow.tracking.result import Result
 
 OPTIONS = {
@@ -25,6 +20,9 @@ OPTIONS = {
 
 
 def run(arguments: Namespace) -> Result:
+    from ipr_mlflow.cli.inputs import read_training
+    from ipr_mlflow.cli.training import model_settings, training_options
+    from ipr_mlflow.data.names import matches
     from ipr_mlflow.serving.source import SourceModel
 
     source = SourceModel.fetch(arguments.model_uri)

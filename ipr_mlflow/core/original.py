@@ -47,13 +47,16 @@ class OriginalColumn(Part, name="original_column"):
         dtype = self.column.dtype
         if dtype == "category":
             known = pd.Index(self.values, _known_type(self.held or None), tupleize_cols=False)
-            return as_categories(cells, known, ordered=self.ordered)
+            texts = (
+                pd.Series(self.column.texts(cells), cells.index) if self.column.spellings else cells
+            )
+            return as_categories(texts, known, ordered=self.ordered)
         if dtype == "object":
             return self._as_objects(cells)
         if str(cells.dtype) == dtype:
             return cells
         if self.column.kind == "category":
-            labels = pd.Series(as_labels(cells), cells.index, dtype=object)
+            labels = pd.Series(self.column.texts(cells), cells.index, dtype=object)
             return labels.where(labels.notna(), np.nan).astype(_known_type(dtype))
         if self.column.kind == "date":
             return self._as_dates(cells).astype(dtype)
@@ -63,8 +66,7 @@ class OriginalColumn(Part, name="original_column"):
         return pd.Series(as_dates(cells).tz_convert(self.column.zone), cells.index)
 
     def _as_numbers(self, cells: pd.Series) -> pd.Series:
-        read = as_flags if self.column.kind == "boolean" else as_numbers
-        return pd.Series(read(cells), cells.index)
+        return pd.Series(self.column.numbers(cells), cells.index)
 
     def _as_number_type(self, cells: pd.Series) -> pd.Series:
         # Integers go straight across, since a float holds only 53 bits of one.
@@ -82,7 +84,7 @@ class OriginalColumn(Part, name="original_column"):
         came = cells.to_numpy(object)
         if self.column.kind == "category":
             others = dict(zip(_labels(self.values), self.values, strict=True))
-            pairs = zip(as_labels(cells), came, strict=True)
+            pairs = zip(self.column.texts(cells), came, strict=True)
             objects = [others.get(label, cell if others else label) for label, cell in pairs]
         elif cells.dtype == object and pd.api.types.infer_dtype(cells) == self.held:
             objects = list(came)
@@ -136,10 +138,10 @@ class OriginalForm(Part, name="original_form"):
         types = pa.ipc.read_schema(pa.py_buffer(self.arrow_schema.tobytes())).empty_table()
         rows = polars.from_pandas(table)
         for name, dtype in polars.DataFrame(types).schema.items():
-            cells = rows[name] if dtype.is_numeric() or dtype.is_temporal() else None
-            if cells is None:
-                cells = rows[name] if dtype == polars.Boolean else rows[name].cast(polars.String)
+            # A file gives 7.0 for 7, which may be cast back. 1.7 may not.
             if not (dtype.is_integer() and (table[name].dropna() % 1).any()):
+                is_label = self.columns[table.columns.get_loc(name)].column.kind == "category"
+                cells = rows[name].cast(polars.String) if is_label else rows[name]
                 rows = rows.with_columns(cells.cast(dtype, strict=False))
         return rows
 

@@ -4,16 +4,22 @@ import warnings
 from inspect import signature
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.assessment.memorised import memorisation_warning
+from ipr_mlflow.core.inputs import Reader
+from ipr_mlflow.core.rows import sample_index
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.jobs.train import train
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.source import SourceModel
 from ipr_mlflow.tracking.result import Result
 from ipr_mlflow.tracking.runs import open_store
+
+CHECKED_ROWS = 5_000
 
 
 def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Result:
@@ -34,6 +40,7 @@ def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Resu
     if options.get("n_trials") is None and options.get("timeout") is None:
         options["n_trials"] = 0
 
+    _check_predictions_are_kept(source, model, X, y)
     notes = [f"The predictions are those of {source.uri}.", *options.pop("notes", ())]
     # With the model's training rows at hand, `fit` looks for the very rows instead.
     if options.get("outcome_data") is None and (
@@ -42,3 +49,19 @@ def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Resu
         warnings.warn(warning, stacklevel=2)
         notes.append(warning)
     return train(model, X, y, notes=notes, **options)
+
+
+def _check_predictions_are_kept(
+    source: SourceModel, model: ReliabilityRegressor, X: Any, y: Any
+) -> None:
+    rows = Labelled.of(X, y)
+    rows = rows[sample_index(len(rows), CHECKED_ROWS, 0)]
+    reader = Reader(rows.X, keep_table=True)
+    ours = model.make_outcome(0).predict(reader.labelled(rows.X, rows.y))
+    theirs = np.asarray(source.predict_untouched(rows.X), float).ravel()
+    if (moved := ~np.isclose(ours, theirs, rtol=1e-9, atol=1e-12 * np.abs(theirs).max())).any():
+        raise InputError(
+            f"Attaching would change {moved.sum():,} of {len(rows):,} predictions of {source.uri}, "
+            f"by up to {np.abs(ours - theirs).max():.3g}. The model must answer a row the same way "
+            "each time, and each column must write its missing values in one way."
+        )

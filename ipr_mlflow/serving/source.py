@@ -1,5 +1,6 @@
 """Another MLflow model as a frozen outcome model."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from ipr_mlflow.core.parts import EstimatorPart
 from ipr_mlflow.core.values import Kind
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.learners.boosters import with_known_categories
 
 KINDS: dict[DataType, Kind] = {
     DataType.string: "category",
@@ -40,13 +42,29 @@ class SourceModel(EstimatorPart, RegressorMixin, BaseEstimator, name="mlflow_mod
 
     def predict(self, X: Any) -> Any:
         try:
-            output = self._pyfunc.predict(self._cast(X))
+            output = self._ask(self._cast(X))
         # The model is someone else's code, and may raise anything.
         except Exception as error:
             cause = str(error).rpartition(". Error: ")[2]  # MLflow quotes the whole table first
             raise InputError(f"The model {self.uri} could not predict: {cause}") from error
-        is_table = isinstance(output, pd.DataFrame | dict)
-        return output["prediction"] if is_table and "prediction" in output else output
+        return _prediction_in(output)
+
+    def predict_untouched(self, X: Any) -> Any:
+        """What the model's users get for X today; or `predict`, if it would refuse them."""
+        with suppress(Exception):
+            if with_known_categories(self._raw, X) is X:
+                return _prediction_in(self._pyfunc.predict(X))
+        return self.predict(X)
+
+    @property
+    def takes_arrays(self) -> bool:
+        """Whether its requests may come without column names."""
+        schema = self.metadata.get_input_schema()
+        return schema is None or not schema.has_input_names()
+
+    @property
+    def optional_columns(self) -> list[str]:
+        return [] if self.takes_arrays else self.metadata.get_input_schema().optional_input_names()
 
     @property
     def kinds(self) -> dict[str, Kind] | None:
@@ -67,6 +85,19 @@ class SourceModel(EstimatorPart, RegressorMixin, BaseEstimator, name="mlflow_mod
         return mlflow.pyfunc.load_model(self.folder)
 
     @cached_property
+    def _raw(self) -> Any:
+        """The booster inside, if there is one."""
+        boosters = {"catboost", "lightgbm", "sklearn", "xgboost"} & set(self.metadata.flavors)
+        return self._pyfunc.get_raw_model() if boosters else None
+
+    def _ask(self, X: Any) -> Any:
+        table = with_known_categories(self._raw, X)
+        if table is X:
+            return self._pyfunc.predict(X)
+        # A signature has no type for categories, so MLflow would refuse them or make them text.
+        return getattr(self._raw, "inplace_predict", self._raw.predict)(table)
+
+    @cached_property
     def _types(self) -> dict[str, DataType]:
         schema = self.metadata.get_input_schema()
         if schema is None or schema.is_tensor_spec() or not schema.has_input_names():
@@ -79,10 +110,15 @@ class SourceModel(EstimatorPart, RegressorMixin, BaseEstimator, name="mlflow_mod
         schema = self.metadata.get_input_schema()
         if schema is not None and schema.is_tensor_spec() and not schema.has_input_names():
             return pd.DataFrame(X).to_numpy(schema.input_types()[0])
+        if schema is not None and schema.is_tensor_spec() and isinstance(X, pd.DataFrame):
+            return X.astype({spec.name: spec.type for spec in schema.inputs})
         if not self._types or not isinstance(X, pd.DataFrame):
             return X
         types = self._types.items()
-        return pd.DataFrame({name: _as(X[name], kind) for name, kind in types if name in X})
+        cast = {
+            name: _as(X[name].reset_index(drop=True), kind) for name, kind in types if name in X
+        }
+        return pd.DataFrame(cast)
 
     def stored(self) -> dict[str, Any]:
         return {"uri": self.uri, "folder": ""}  # a saved model has its own copy
@@ -97,9 +133,14 @@ def source_of(model: Any) -> SourceModel | None:
     return inner if isinstance(inner, SourceModel) else None
 
 
+def _prediction_in(output: Any) -> Any:
+    is_table = isinstance(output, pd.DataFrame | dict)
+    return output["prediction"] if is_table and "prediction" in output else output
+
+
 def _as(column: pd.Series, kind: DataType) -> pd.Series:
     if kind == DataType.string:
-        return column.astype(object).where(column.notna(), None)
+        return column.astype(object)
     if kind in (DataType.integer, DataType.long, DataType.boolean):
         whole = column.notna().all() and (column.astype(float) % 1 == 0).all()
         if not whole:

@@ -15,6 +15,9 @@ from types import FunctionType
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import numpy as np
+import pandas as pd
+
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.storage.trust import PACKAGE, check_allowed, untrusted
 
@@ -29,7 +32,7 @@ def write(objects: list[Any], *, allow_pickle: bool) -> tuple[str, bytes]:
     import skops.io  # slow to import, for it loads torch where that is installed
 
     try:
-        content = skops.io.dumps(objects, compression=ZIP_DEFLATED, compresslevel=1)
+        content = skops.io.dumps(_simplified(objects), compression=ZIP_DEFLATED, compresslevel=1)
         from_skops(content)
     # skops fails in many ways on types that it does not know.
     except Exception as error:
@@ -70,6 +73,8 @@ class Unpickler(pickle.Unpickler):
             sys.path.append(str(folder / "code"))  # the user's own source
 
     def find_class(self, module: str, name: str) -> Any:
+        if np.__version__.startswith("1."):
+            module = module.replace("numpy._core", "numpy.core")
         return super().find_class(re.sub(f"^{_OURS}", PACKAGE, module), name)
 
 
@@ -118,6 +123,28 @@ def modules_in(objects: list[Any]) -> set[str]:
     if any(re.match(rf"{_OURS}\.networks", module) for module in found):
         found.add("torch")
     return {module.partition(".")[0] for module in found}
+
+
+def _simplified(objects: list[Any]) -> list[Any]:
+    """A copy without two things that skops cannot write, and that scikit-learn does without."""
+    import cloudpickle
+
+    class Simplifier(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, pd.Index):  # of columns to choose
+                return list, (value.tolist(),)
+            if type(value).__name__.endswith("MetadataRequest") and not isinstance(
+                value.owner, str
+            ):
+                return (
+                    object.__new__,
+                    (type(value),),
+                    vars(value) | {"owner": type(value.owner).__name__},
+                )
+            return super().reducer_override(value)
+
+    Simplifier(content := io.BytesIO()).dump(objects)
+    return pickle.loads(content.getvalue())
 
 
 def _version(name: str) -> str:

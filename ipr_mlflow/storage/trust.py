@@ -14,7 +14,13 @@ SWITCHES = ("MLFLOW_ALLOW_MODEL_CODE_EXECUTION", "MLFLOW_ALLOW_PICKLE_DESERIALIZ
 TRUSTED = (
     f"{PACKAGE}.learners.own.",
     f"{PACKAGE}.networks.estimator.",
+    "functools.partial",
     "numpy.dtype",
+    "numpy.number",
+    "scipy.interpolate._bsplines.BSpline",
+    "sklearn.compose._column_transformer.",
+    "sklearn.metrics._scorer.",
+    "sklearn.utils._metadata_requests.",
     "sklearn._loss.",
     "sklearn.ensemble._hist_gradient_boosting.",
     "sklearn.gaussian_process.kernels.",
@@ -30,12 +36,25 @@ TRUSTED = (
 )
 
 
+TRUSTED_FUNCTIONS = (
+    "scipy._lib.array_api_compat.numpy._aliases.asarray",
+    "scipy._external.array_api_compat.numpy._aliases.asarray",
+    "sklearn.feature_selection._mutual_info.mutual_info_regression",
+    "sklearn.feature_selection._univariate_selection.",
+    "sklearn.metrics._regression.",
+    "sklearn.utils.validation.check_array",
+)
+
+
 def untrusted(names: Iterable[str]) -> list[str]:
     def is_trusted(name: str) -> bool:
         module, _, attribute = name.rpartition(".")
-        found = name.startswith(TRUSTED) and getattr(import_module(module), attribute)
-        # A function, or a class that a trusted module merely imports, does not count.
-        return isinstance(found, type) and found.__module__ == module
+        if not name.startswith(TRUSTED + TRUSTED_FUNCTIONS):
+            return False
+        found = getattr(import_module(module), attribute)
+        listed = TRUSTED if isinstance(found, type) else TRUSTED_FUNCTIONS
+        # What a trusted module merely imports does not count.
+        return name.startswith(listed) and getattr(found, "__module__", None) == module
 
     return [name for name in names if not is_trusted(name)]
 

@@ -20,7 +20,12 @@ from ipr_mlflow.serving import pyfunc
 from ipr_mlflow.serving.loading import FLAVOR_NAME, SOURCE, load_folder
 from ipr_mlflow.serving.source import source_of
 from ipr_mlflow.tracking import carried_code
-from ipr_mlflow.tracking.requirements import needed_modules, read_requirements, requirements
+from ipr_mlflow.tracking.requirements import (
+    inherited_requirements,
+    needed_modules,
+    read_requirements,
+    requirements,
+)
 
 # MLflow copies these from the working folder, where they describe another project.
 UV_FILES = ("uv.lock", "pyproject.toml", ".python-version")
@@ -57,7 +62,7 @@ def save_model(
         FLAVOR_NAME, ipr_mlflow_version=ipr_mlflow.__version__, **storage.flavor_entry(files)
     )
     source = source_of(model)
-    inherited = read_requirements(Path(source.folder)) if source else []
+    inherited = inherited_requirements(Path(source.folder), SOURCE) if source else []
     with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
         draft = Path(scratch, "model")
         package = carried_code.write_package(Path(scratch), networks="torch" in modules)

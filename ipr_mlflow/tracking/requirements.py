@@ -1,18 +1,23 @@
 """The packages that a saved model needs in order to run."""
 
+import re
 import warnings
-from collections.abc import Iterable
-from importlib.metadata import version
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from ipr_mlflow.storage import manifest, own
 
 # What this package imports in order to load a model and predict.
 SERVING_MODULES = ("joblib", "numpy", "pandas", "pyarrow", "scipy", "sklearn", "xgboost")
+# Distributions that own the same files, and so cannot be installed at different versions.
+SAME_PACKAGE = {"mlflow-skinny": "mlflow", "mlflow-tracing": "mlflow", "xgboost-cpu": "xgboost"}
 
 
 def needed_modules(model: Any) -> set[str]:
@@ -25,28 +30,77 @@ def requirements(modules: set[str], extra: Iterable[str]) -> list[str]:
     """The exact versions of these modules here, then any `extra` lines for other packages."""
     # mlflow pins its own other distributions.
     names = {"mlflow", *own.distributions(modules - {"mlflow"})}
-    # A local version such as +cpu exists on no public index.
-    pinned = {canonicalize_name(name): version(name).partition("+")[0] for name in names}
-    lines = [f"{name}=={pinned[name]}" for name in sorted(pinned)]
-    return lines + [line for line in dict.fromkeys(extra) if _is_new(line, pinned)]
+    pinned = {_package(name): f"{canonicalize_name(name)}=={_installed(name)}" for name in names}
+    lines = sorted(pinned.values())
+    for line in dict.fromkeys(extra):
+        if (wanted := _parsed(line)) is None or _package(wanted.name) not in pinned:
+            lines.append(line)
+        else:
+            _fits(wanted, pinned[_package(wanted.name)])
+    return lines
+
+
+def inherited_requirements(folder: Path, place: str) -> list[str]:
+    """What the model in `folder` needs, once it lies at `place` inside one of ours.
+
+    It has just been run here, so the versions here work together, which its own may not with ours.
+    """
+    constraints = {_package(c.name): c for c in map(_parsed, _lines(folder, constraints=True)) if c}
+    lines = []
+    for line in _lines(folder):
+        if (folder / line).exists():  # such as a wheel
+            lines.append(f"{place}/{line}")
+        elif (wanted := _parsed(line)) is None:
+            lines.append(line)
+        else:
+            if (limit := constraints.get(_package(wanted.name))) and not wanted.url:
+                wanted.specifier &= limit.specifier
+            if (have := _installed(wanted.name)) and not _fits(wanted, f"{wanted.name}=={have}"):
+                wanted.specifier = SpecifierSet(f"=={have}")
+            lines.append(str(wanted))
+    return lines
 
 
 def read_requirements(folder: Path) -> list[str]:
-    file = folder / "requirements.txt"
-    lines = file.read_text(encoding="utf-8").splitlines() if file.exists() else []
-    return [line for line in map(str.strip, lines) if line and not line.startswith("#")]
+    return list(_lines(folder))
 
 
-def _is_new(line: str, pinned: dict[Any, str]) -> bool:
-    try:
-        wanted = Requirement(line)
-    except InvalidRequirement:
-        return True  # one of pip's options, or a file
-    have = pinned.get(canonicalize_name(wanted.name))
-    if have and not wanted.specifier.contains(have, prereleases=True):
+def _lines(
+    folder: Path, name: str = "requirements.txt", *, constraints: bool = False, inside: bool = False
+) -> Iterator[str]:
+    """The requirements, or else the constraints, of a file and of those that it names."""
+    text = (folder / name).read_text(encoding="utf-8") if (folder / name).exists() else ""
+    for line in filter(
+        None, (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines())
+    ):
+        if found := re.fullmatch(r"(?:-([cr])|--([cr])(?:onstraint|equirement))[ =]*(.+)", line):
+            limits = inside or "c" in found.groups()[:2]
+            yield from _lines(folder, found[3], constraints=constraints, inside=limits)
+        elif inside == constraints:
+            yield line
+
+
+def _parsed(line: str) -> Requirement | None:
+    """None for one of pip's options, or a file."""
+    with suppress(InvalidRequirement):
+        return None if line.endswith(".whl") and "@" not in line else Requirement(line)
+    return None
+
+
+def _fits(wanted: Requirement, pin: str) -> bool:
+    if not (fits := wanted.specifier.contains(pin.partition("==")[2], prereleases=True)):
         warnings.warn(
-            f"The model will require {wanted.name}=={have}, with which it was fitted, "
-            f"in place of {line}.",
+            f"The model will require {pin}, with which it was fitted, in place of {wanted}.",
             stacklevel=2,
         )
-    return have is None
+    return fits
+
+
+def _package(name: str) -> str:
+    return SAME_PACKAGE.get(canonicalize_name(name), canonicalize_name(name))
+
+
+def _installed(name: str) -> str | None:
+    with suppress(PackageNotFoundError):
+        return version(name).partition("+")[0]  # a local version such as +cpu is on no index
+    return None
