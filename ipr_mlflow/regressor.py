@@ -1,23 +1,42 @@
 """A regressor that also says how far off each prediction is likely to be."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import add
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ipr_mlflow.core.calibration import Calibration, Estimate, rows_needed
+from ipr_mlflow.core.answers import Answers
+from ipr_mlflow.core.autologging import no_autologging
+from ipr_mlflow.core.baseline import Baseline
+from ipr_mlflow.core.calibrated import Calibrated
+from ipr_mlflow.core.calibration import Calibration
+from ipr_mlflow.core.cautions import cautions
+from ipr_mlflow.core.distribution import PredictiveDistribution
+from ipr_mlflow.core.estimate import Estimate
 from ipr_mlflow.core.familiarity import Familiarity
+from ipr_mlflow.core.fingerprints import cell_fingerprints, row_fingerprints
 from ipr_mlflow.core.folds import make_folds
 from ipr_mlflow.core.inputs import Reader, check_target
+from ipr_mlflow.core.labels import taken, with_labels
+from ipr_mlflow.core.outputs import Output, check_count, describe
 from ipr_mlflow.core.parts import EstimatorPart
+from ipr_mlflow.core.reasons import Background, reason_texts
+from ipr_mlflow.core.review import ReviewRule
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.core.sample import rows_needed
 from ipr_mlflow.core.schema import Schema
 from ipr_mlflow.core.seen import SeenRows
+from ipr_mlflow.core.settings import check_settings, read_bounds
+from ipr_mlflow.core.settings import draw_seed as draw_seed
+from ipr_mlflow.core.totals import Sharing, Tally, keys_of
+from ipr_mlflow.core.updating import Intake, Updates
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner, LoggedPredictions, make_learner
 from ipr_mlflow.reliability import make_method
@@ -46,6 +65,16 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     random_state : seeds the folds and the named learners.
     """
 
+    # What a model lacks if it was saved before these existed.
+    review_: ReviewRule | None = None
+    sharing_: Sharing | None = None
+    background_: Background | None = None
+    baseline_: Baseline | None = None
+    updates_: Updates | None = None
+    # Not saved.
+    _followed: Calibration | None = None
+    _intake = Intake(0, 0, 0)
+
     def __init__(
         self,
         outcome: Any = "xgb",
@@ -54,6 +83,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         outcome_params: dict[str, Any] | None = None,
         reliability_params: dict[str, Any] | None = None,
         confidence_level: float = 0.95,
+        tolerance: float | None = None,
+        min_precision: float | None = None,
         error_scale: str = "absolute",
         log_target: bool = False,
         bounds: tuple[float | None, float | None] | None = None,
@@ -67,6 +98,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         self.outcome_params = outcome_params
         self.reliability_params = reliability_params
         self.confidence_level = confidence_level
+        self.tolerance = tolerance
+        self.min_precision = min_precision
         self.error_scale = error_scale
         self.log_target = log_target
         self.bounds = bounds
@@ -96,73 +129,180 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         reader, rows, outcome_rows = self.read_training(
             X, y, seed, outcome_data, sample_weight=sample_weight, groups=groups, time=time
         )
-        evidence = gather_evidence(
-            outcome,
-            rows,
-            make_folds(self.cv, rows.target, rows.units, timed=time is not None),
-            outcome_rows=outcome_rows,
-            max_rows=method.max_rows,
-            seed=seed,
-            n_jobs=self.n_jobs,
-        )
-        estimate = method.fit(evidence)
+        table = reader.schema.select(X)
+        self._caution(rows, table, groups, time)
+        with no_autologging():
+            evidence = gather_evidence(
+                outcome,
+                rows,
+                make_folds(self.cv, rows.target, rows.units, timed=time is not None),
+                outcome_rows=outcome_rows,
+                max_rows=method.max_rows,
+                seed=seed,
+                n_jobs=self.n_jobs,
+            )
+            estimate = method.fit(evidence)
         if method.caveat:
             warnings.warn(method.caveat, stacklevel=2)
 
         self.reader_, self.outcome_, self.reliability_ = reader, evidence.final.model, method
-        self._calibrate(
-            evidence.held_out, estimate, reader.schema.select(X).iloc[evidence.positions]
-        )
+        held_out, positions = evidence.held_out, evidence.positions
+        calibrated = self._calibrate(held_out, estimate, table.iloc[positions])
+        cells, related = cell_fingerprints(reader.schema, table), _units_name(groups, time)
+        self.sharing_ = Sharing(held_out, calibrated, cells, positions, related=bool(related))
+        self.background_ = Background.of(reader.schema, table, seed)
+        self.seen_, self.target_name_ = SeenRows(cells, rows.target, rows.units), _name_of(y)
+        if outcome_data is not None:
+            self.seen_.also_fitted_on(self._fingerprints(*outcome_data))
         known = rows if outcome_rows is None else rows + outcome_rows
-        self.seen_, self.target_name_ = SeenRows(known), _name_of(y)
         self.familiarity_ = Familiarity(known.features, seed)
         return self
 
-    def conformalize(self, X: Any, y: Any) -> Self:
+    def conformalize(
+        self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
         """Recalibrate on fresh rows, which gives split conformal prediction's exact guarantee."""
         table = self._select(X)
-        target = check_target(y, len(table))
+        self._check_settings()
         if not len(table):
             raise InputError("conformalize needs rows to calibrate on, got none.")
-        rows = self._predicted_rows(table)[0].but(target=target)
-        if n_seen := self.seen_.among(rows, fitted_only=True).sum():
+        rows = self.reader_.labelled(
+            table, y, sample_weight=sample_weight, groups=groups, time=time
+        )
+        self._caution(rows, table, groups, time)
+        counted = np.flatnonzero(rows.weight_or_ones)
+        rows, table = rows[counted], table.iloc[counted]
+        keys = self.seen_.keys(self.reader_, table, rows.target)
+        if n_seen := self.seen_.among(keys, fitted_only=True).sum():
             warnings.warn(
                 f"{n_seen} of these {len(rows)} rows were used to fit the model, so its intervals "
                 "will be too narrow. Recalibrate on fresh rows only.",
                 stacklevel=2,
             )
-        self._calibrate(rows, self.reliability_.estimate(rows, self.outcome_), table)
-        self.seen_.recalibrated_on(rows)
+        prediction, estimate = self._estimate(table)
+        rows = rows.but(prediction=prediction)
+        calibrated = self._calibrate(rows, estimate, table, self.calibration_)
+        self.seen_.recalibrated_on(keys)
+        self.background_ = self.background_ or Background.of(self.schema_, table, 0)
+        if not self.sharing_:
+            cells, related = cell_fingerprints(self.schema_, table), _units_name(groups, time)
+            everyone = np.arange(len(rows))
+            self.sharing_ = Sharing(rows, calibrated, cells, everyone, related=bool(related))
+        return self
+
+    def update(self, X: Any, y: Any, *, time: Any = None) -> Self:
+        """Take in labels as they arrive."""
+        table, target, time = with_labels(self._select(X), y, time)
+        fresh = ~self.seen_.among(self.seen_.keys(self.reader_, table, target))
+        table, target, time = table[fresh], target[fresh], taken(time, fresh)
+        keys, (prediction, estimate) = self._fingerprints(table, target), self._estimate(table)
+        fitted = self.calibration_
+        updates = self.updates_ or Updates(fitted.scores.values, fitted.scores.weight)
+        intake = updates.take(
+            keys,
+            estimate.drawn_score(target, keys / 2.0**64),
+            np.abs(target - prediction),
+            fitted.expected_error(estimate),
+            time,
+        )
+        self._intake = intake._replace(repeated=intake.repeated + int((~fresh).sum()))
+        if intake.learned:
+            self.updates_, self._followed = updates, None
+            self.review_ = self.review_ and self.review_.following(self._calibration)
         return self
 
     def has_seen(self, X: Any, y: Any) -> np.ndarray:
         """Which rows were used to fit or calibrate the model, and so cannot test it."""
-        rows, _ = self.reader_.read(self._select(X))
-        return self.seen_.among(rows.but(target=check_target(y, len(rows))))
+        table = self._select(X)
+        seen = self.seen_.among(self.seen_.keys(self.reader_, table, check_target(y, len(table))))
+        return seen | self.updates_.knows(self._fingerprints(table, y)) if self.updates_ else seen
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._predicted_rows(self._select(X))[0].prediction
+        table = self._select(X)
+        return self.outcome_.predict(self.reader_.read(table)[0])
 
     def predict_reliability(
-        self, X: Any, confidence_level: float | None = None, tolerance: float | None = None
+        self,
+        X: Any,
+        confidence_level: float | None = None,
+        tolerance: Any = None,
+        *,
+        quantiles: Any = None,
+        above: Any = None,
+        corrected: bool = False,
+        reasons: int | None = None,
     ) -> pd.DataFrame:
-        """Each row's prediction, expected error, reliability rank, interval and familiarity.
-
-        With a `tolerance`, `p_within` is the probability that the error is at most that.
-        """
-        level = self.confidence_level if confidence_level is None else confidence_level
-        return self.predict_levels(X, [level], tolerance)[0]
+        """Each row's prediction, expected error, reliability rank, interval and familiarity."""
+        table = self._select(X)
+        most_reasons = check_count(reasons or 0, "reasons")
+        columns = self._answer(table).columns(
+            self._level(confidence_level),
+            tolerance,
+            quantiles=quantiles,
+            above=above,
+            corrected=corrected,
+        )
+        if most_reasons:
+            shares = self._contributions(table, columns["expected_error"])
+            columns["reasons"] = reason_texts(self.schema_, table, shares, most_reasons)
+        return pd.DataFrame(columns, table.index, copy=False)
 
     def predict_levels(
-        self, X: Any, confidence_levels: Sequence[float], tolerance: float | None = None
+        self, X: Any, confidence_levels: Sequence[float], tolerance: Any = None
     ) -> list[pd.DataFrame]:
         """`predict_reliability` at several levels, for the cost of one."""
+        answers = self.answer(X)
+        return [answers.table(self._level(level), tolerance) for level in confidence_levels]
+
+    def predict_distribution(self, X: Any) -> PredictiveDistribution:
+        """Each row's calibrated distribution, from which all other answers are read."""
+        return self.answer(X).distribution
+
+    def predict_total(
+        self, X: Any, by: Any = None, confidence_level: float | None = None
+    ) -> pd.DataFrame:
+        """The sum of the rows' targets, with an interval."""
+        totals = self.total_of_batches([(X, by)], confidence_level)
+        return totals.reindex([0], fill_value=0) if by is None else totals
+
+    def total_of_batches(
+        self, batches: Iterable[tuple[Any, Any]], confidence_level: float | None = None
+    ) -> pd.DataFrame:
+        """`predict_total` for pairs of X and `by`, of which only one is in memory at a time."""
+        level = self._level(confidence_level)
+
+        def tally(X: Any, by: Any) -> Tally:
+            table, keys = self._select(X), keys_of(X, by)
+            cells = cell_fingerprints(self.schema_, table)
+            return Tally.of(self._answer(table).calibrated, cells, keys, level)
+
+        tallies = reduce(add, (tally(X, by) for X, by in batches))
+        least = max(1 / self.n_calibration_rows_, self.updates_.shared if self.updates_ else 0)
+        return tallies.table(level, read_bounds(self.bounds), self.sharing_, least)
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """How much each column adds to each row's expected error."""
         table = self._select(X)
-        batches = [
-            self._outputs(table.iloc[start : start + BATCH_ROWS], confidence_levels, tolerance)
-            for start in range(0, max(len(table), 1), BATCH_ROWS)
-        ]
-        return [pd.concat(at) if len(at) > 1 else at[0] for at in zip(*batches, strict=True)]
+        shares = self._contributions(table, self._expected_error(table))
+        baseline = "baseline"
+        while baseline in self.schema_.names:
+            baseline += "_"
+        return pd.DataFrame(shares, table.index, [*self.schema_.names, baseline])
+
+    def answer(self, X: Any) -> Answers:
+        """One pass through the models, from which any level or option can then be read."""
+        return self._answer(self._select(X))
+
+    def output_columns(self, *, reasons: int | None = None, **options: Any) -> list[Output]:
+        """The columns that `predict_reliability` gives, with these options if any."""
+        options.pop("confidence_level", None)
+        names = list(self.answer(pd.DataFrame(columns=self.schema_.names)).columns(**options))
+        names[3:3] = ["lower", "upper"]
+        return [*map(describe, names + ["reasons", "unfamiliar_reason"] * bool(reasons))]
+
+    def supports(self, confidence_level: float) -> bool:
+        """Whether there are enough calibration rows for this level."""
+        return rows_needed(confidence_level) <= len(self._calibration.scores)
 
     def make_outcome(self, seed: int) -> Learner:
         """The unfitted outcome model."""
@@ -195,12 +335,30 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         make_method(self.reliability, self.reliability_params, seed).check(outcome, rows)
         if outcome_data is None:
             return reader, rows, None
-        return reader, rows, _apart_from(rows, reader.labelled(*outcome_data))
+        own = reader.labelled(*outcome_data)
+        cells = cell_fingerprints(reader.schema, reader.schema.select(X))
+        keys = row_fingerprints(reader.schema, reader.schema.select(outcome_data[0]), own.target)
+        return reader, rows, _apart_from(own, SeenRows(cells, rows.target, rows.units).among(keys))
 
     @property
     def schema_(self) -> Schema:
         """The columns that the model takes."""
         return self.reader_.schema
+
+    @property
+    def n_calibration_rows_(self) -> int:
+        return len(self.calibration_.scores)
+
+    @property
+    def intake_(self) -> Intake:
+        """How many labels the last `update` learned, knew already, and found too old."""
+        return self._intake
+
+    @property
+    def stages_keeping_rows_(self) -> list[str]:
+        """The stages whose saved form holds training rows."""
+        stages = {"outcome": self.outcome_, "reliability": self.reliability_}
+        return [name for name, stage in stages.items() if stage.keeps_rows]
 
     @property
     def n_features_in_(self) -> int:
@@ -218,73 +376,122 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _check_settings(self) -> None:
-        rows_needed(self.confidence_level)
-        if self.error_scale not in ("absolute", "relative"):
-            raise InputError(
-                f"error_scale must be 'absolute' or 'relative', got {self.error_scale!r}."
-            )
-        self._bounds()
+    @property
+    def _calibration(self) -> Calibration:
+        """The one in force: as fitted, or as the updates have moved it."""
+        if self.updates_ and not self._followed:
+            self._followed = self.calibration_.following(self.updates_)
+        return self._followed or self.calibration_
 
-    def _bounds(self) -> tuple[float, float]:
-        try:
-            low, high = (None, None) if self.bounds is None else self.bounds
-            low, high = (
-                float("-inf" if low is None else low),
-                float("inf" if high is None else high),
+    def _check_settings(self) -> None:
+        check_settings(
+            self.confidence_level, self.error_scale, self.bounds, self.tolerance, self.min_precision
+        )
+
+    def _caution(self, rows: Rows, table: pd.DataFrame, groups: Any, time: Any) -> None:
+        for sentence in cautions(
+            rows,
+            table.index,
+            read_bounds(self.bounds),
+            held_together=_units_name(groups, time),
+            log_target=self.log_target,
+        ):
+            warnings.warn(sentence, stacklevel=3)
+
+    def _calibrate(
+        self,
+        rows: Rows,
+        estimate: Estimate,
+        table: pd.DataFrame,
+        earlier: Calibration | None = None,
+    ) -> Calibrated:
+        labels, relative = self._labels(table), self.error_scale == "relative"
+        self.calibration_ = Calibration(rows, estimate, labels, relative=relative, earlier=earlier)
+        calibrated = self.calibration_.apply(estimate, labels, read_bounds(self.bounds))
+        expected, residual = (
+            self.calibration_.expected_error(estimate),
+            rows.target - rows.prediction,
+        )
+        self.baseline_ = Baseline(self.schema_, table, residual, expected, rows.units)
+        self.review_ = self.updates_ = self._followed = None
+        if self.tolerance is not None and self.min_precision is not None:
+            self.review_ = ReviewRule.of(
+                rows, calibrated, self.tolerance, self.min_precision, relative=relative
             )
-        except (TypeError, ValueError):
-            low = high = np.nan
-        if not low < high:
-            raise InputError(
-                f"bounds must be (low, high) in that order, such as (0, None), got {self.bounds!r}."
-            )
-        return low, high
+            if self.review_.threshold is None:
+                warnings.warn(self.review_.message, stacklevel=3)
+        return calibrated
 
     def _select(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self, "familiarity_")
-        return self.reader_.schema.select(X)
+        return self.schema_.select(X)
+
+    def _level(self, confidence_level: float | None) -> float:
+        return self.confidence_level if confidence_level is None else confidence_level
 
     def _labels(self, table: pd.DataFrame) -> np.ndarray | None:
         by = self.calibrate_by
-        return None if by is None else self.reader_.schema.column(by).labels(table[by])
+        return None if by is None else self.schema_.column(by).labels(table[by])
 
-    def _calibrate(self, rows: Rows, estimate: Estimate, table: pd.DataFrame) -> None:
-        relative = self.error_scale == "relative"
-        self.calibration_ = Calibration(rows, estimate, self._labels(table), relative=relative)
+    def _fingerprints(self, X: Any, y: Any) -> np.ndarray:
+        table = self.schema_.select(X)
+        return row_fingerprints(self.schema_, table, check_target(y, len(table)))
 
-    def _predicted_rows(self, table: pd.DataFrame) -> tuple[Rows, np.ndarray]:
-        rows, novel = self.reader_.read(table)
-        return rows.but(prediction=self.outcome_.predict(rows)), novel
+    def _predicted(self, table: pd.DataFrame) -> Iterator[tuple[Rows, np.ndarray, Estimate]]:
+        """Batches of rows with their predictions, which of them are novel, and their estimates."""
+        for start in range(0, max(len(table), 1), BATCH_ROWS):
+            batch = table if len(table) <= BATCH_ROWS else table.iloc[start : start + BATCH_ROWS]
+            rows, novel = self.reader_.read(batch)
+            with no_autologging():  # some heuristics refit the outcome model
+                rows = rows.but(prediction=self.outcome_.predict(rows))
+                estimate = len(rows) and self.reliability_.estimate(rows, self.outcome_)
+            yield rows, novel, estimate or Estimate.none()
 
-    def _outputs(
-        self, table: pd.DataFrame, levels: Sequence[float], tolerance: float | None
-    ) -> list[pd.DataFrame]:
-        rows, novel = self._predicted_rows(table)
-        estimate = self.reliability_.estimate(rows, self.outcome_) if len(rows) else Estimate.none()
-        calibration, labels = self.calibration_, self._labels(table)
-        before = {
-            "prediction": rows.prediction,
-            "expected_error": calibration.expected_error(estimate),
-            "reliability": calibration.reliability(estimate, rows.prediction),
-        }
-        after = {
-            "unfamiliar": novel | self.familiarity_.is_unfamiliar(rows.features),
-            **self.outcome_.std_parts(rows),
-        }
-        if tolerance is not None:
-            after["p_within"] = calibration.p_within(estimate, labels, rows.prediction, tolerance)
-        frames = []
-        for level in levels:
-            lower, upper = np.clip(calibration.interval(estimate, labels, level), *self._bounds())
-            columns = {**before, "lower": lower, "upper": upper, **after}
-            frames.append(pd.DataFrame(columns, index=table.index))
-        return frames
+    def _estimate(self, table: pd.DataFrame) -> tuple[np.ndarray, Estimate]:
+        parts = [(rows.prediction, estimate) for rows, _, estimate in self._predicted(table)]
+        predictions, estimates = zip(*parts, strict=True)
+        return np.concatenate(predictions), Estimate.joined(estimates)
+
+    def _expected_error(self, table: pd.DataFrame) -> np.ndarray:
+        return self._calibration.expected_error(self._estimate(table)[1])
+
+    def _answer(self, table: pd.DataFrame) -> Answers:
+        if self.min_precision is not None and not self.review_:
+            raise InputError(
+                "min_precision was set after fitting, so there is no review rule yet. "
+                "Call fit again, or conformalize on fresh rows."
+            )
+        estimates, batches = [], []
+        for rows, novel, estimate in self._predicted(table):
+            unfamiliar = novel | self.familiarity_.is_unfamiliar(rows.features)
+            std_parts = self.outcome_.std_parts(rows)
+            batches.append({"prediction": rows.prediction, "unfamiliar": unfamiliar, **std_parts})
+            estimates.append(estimate)
+        notes = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+        prediction, estimate = notes.pop("prediction"), Estimate.joined(estimates)
+        return Answers(
+            table.index,
+            prediction,
+            self.calibration_.reliability(estimate, prediction),
+            notes,
+            self._calibration,
+            self._calibration.apply(estimate, self._labels(table), read_bounds(self.bounds)),
+            self.tolerance,
+            self.review_,
+        )
+
+    def _contributions(self, table: pd.DataFrame, error: np.ndarray) -> np.ndarray:
+        background = self.background_ or Background.typical(self.schema_)
+        return background.contributions(self.schema_, table, error, self._expected_error)
 
 
-def _apart_from(rows: Rows, outcome_rows: Rows) -> Rows | None:
+def _units_name(groups: Any, time: Any) -> str:
+    """What the rows that are held out together are called, if the user gave any."""
+    return "groups" if groups is not None else "" if time is None else "times"
+
+
+def _apart_from(outcome_rows: Rows, repeated: np.ndarray) -> Rows | None:
     """A frozen model's training rows, without any that would show a held-out row its target."""
-    repeated = SeenRows(rows).among(outcome_rows)
     if repeated.any():
         warnings.warn(
             f"{repeated.sum()} of the outcome model's training rows are among the labelled rows. "
@@ -297,10 +504,3 @@ def _apart_from(rows: Rows, outcome_rows: Rows) -> Rows | None:
 def _name_of(y: Any) -> str | None:
     name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
     return name if isinstance(name, str) else None
-
-
-def draw_seed(random_state: Any) -> int:
-    """One integer from anything that scikit-learn accepts as a `random_state`."""
-    if isinstance(random_state, int | np.integer) and 0 <= random_state < 2**31:
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**31))

@@ -105,10 +105,11 @@ def test_a_frozen_pipeline_is_never_refitted_and_keeps_its_predictions():
     pipeline = make_pipeline(encode, LinearRegression()).fit(*own)
     X, y = flats(1000, seed=2)
     before = pipeline.predict(X)
-    model = ReliabilityRegressor(FrozenEstimator(pipeline)).fit(*flats(), outcome_data=own)
+    model = ReliabilityRegressor(FrozenEstimator(pipeline), random_state=0)
+    model.fit(*flats(), outcome_data=own)
     outputs = model.predict_reliability(X, 0.9)
     assert (outputs.prediction == before).all()
-    assert len(model.calibration_.scores) == 400
+    assert model.n_calibration_rows_ == 400
     assert coverage(outputs, y) == pytest.approx(0.9, abs=0.04)
 
 

@@ -1,16 +1,27 @@
 """Add the output columns to a file."""
 
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 
 import ipr_mlflow
 from ipr_mlflow.cli import options
-from ipr_mlflow.cli.inputs import (
-    filled,
-    given,
-)
 from ipr_mlflow.cli.options import DATA, MODEL_URI, Option
-from ipr_mlflow.data import ReadOptions
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.tracking.result import Result
+
+
+def number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def probabilities(text: str) -> list[float]:
+    try:
+        return [*map(float, options.names(text.strip("[]")))]
+    except ValueError:
+        raise ArgumentTypeError(f"must be numbers such as 0.5,0.95, got {text!r}") from None
+
 
 OPTIONS = {
     "data": [
@@ -19,21 +30,46 @@ OPTIONS = {
         Option("-o --output", "the .csv, .tsv, .parquet or .xlsx to write", required=True),
         Option("--prefix", "put before the names of the output columns", default=""),
         options.LEVEL,
-        Option("--tolerance", "add p_within, the chance of an error at most this", float),
+        Option("--total-by", "write a total for each value of this column, in place of rows"),
+    ],
+    "more columns": [
+        Option(
+            "--tolerance",
+            "add p_within, the chance of an error at most this: a number, a column, or a "
+            "percentage of the prediction such as 10%%",
+            number_or_text,
+        ),
+        Option("--quantiles", "add q50 and q95 for 0.5,0.95", probabilities, action="extend"),
+        Option(
+            "--above",
+            "add p_above, the chance of a target above this number or column",
+            number_or_text,
+        ),
+        Option("--corrected", "add corrected_prediction, the distribution's mean", bool),
+        Option("--reasons", "name up to this many causes of each row's error", options.count),
     ],
     "reading files": options.READING,
 }
 
 
 def run(arguments: Namespace) -> Result:
-    from ipr_mlflow.jobs.predict import score_file
+    from ipr_mlflow.cli.inputs import filled, given
+    from ipr_mlflow.core.outputs import REQUEST_OPTIONS
+    from ipr_mlflow.data import ReadOptions
+    from ipr_mlflow.jobs.predict import score_file, total_file
 
-    n_rows = score_file(
-        ipr_mlflow.load_model(arguments.model_uri),
-        arguments.data,
-        arguments.output,
-        filled(ReadOptions, arguments),
-        **given(arguments, ["prefix", "confidence_level", "tolerance"]),
+    request, by = given(arguments, list(REQUEST_OPTIONS)), arguments.total_by
+    if by is not None and (for_rows := [name for name in request if name != "confidence_level"]):
+        raise InputError(
+            f"--{for_rows[0]} adds a column to each row, but --total-by writes totals in place of "
+            "rows. Leave one of them out."
+        )
+    model = ipr_mlflow.load_model(arguments.model_uri)
+    job = (model, arguments.data, arguments.output, filled(ReadOptions, arguments))
+    if by is None:
+        written = f"{score_file(*job, prefix=arguments.prefix, **request):,} row(s)"
+    else:
+        written = f"{total_file(*job, by, prefix=arguments.prefix, **request):,} total(s)"
+    return Result(
+        model_uri=arguments.model_uri, summary=[f"Wrote {written} to {arguments.output}."]
     )
-    summary = [f"Wrote {n_rows:,} row(s) to {arguments.output}."]
-    return Result(model_uri=arguments.model_uri, summary=summary)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.core.schema import Column, Schema
-from ipr_mlflow.core.values import as_dates, as_flags, as_numbers
+from ipr_mlflow.core.values import as_dates
 
 _DROPPED_BITS = np.uint64(29)  # what a 64-bit float has more than a 32-bit one
 _ONE = np.uint64(1)
@@ -55,4 +55,4 @@ def _cells(column: Column, values: pd.Series) -> np.ndarray:
         return hash_labels(column.labels(values))
     if column.kind == "date":
         return as_dates(values).as_unit("ms").asi8.view(np.uint64)
-    return hash_numbers(as_flags(values) if column.kind == "boolean" else as_numbers(values))
+    return hash_numbers(column.numbers(values))

@@ -19,8 +19,9 @@ from ipr_mlflow.errors import InputError
 
 Split = tuple[np.ndarray, np.ndarray]
 
-FEW_ROWS, MANY_UNITS = 1_000, 5_000
+FEW_ROWS, MANY_UNITS = 300, 5_000
 MOST_COPIES = 20
+SALT = 0x1F01D5  # a user's own shuffle with the same seed must not be undone by ours
 
 
 def find_units(
@@ -29,7 +30,7 @@ def find_units(
     keys = [] if groups is None else [_codes(groups, "groups", len(target), sort=False)]
     if time is None:
         units = _merge([_copies(features, target), *keys])
-        return np.random.default_rng(seed).permutation(units.max() + 1)[units]
+        return np.random.default_rng([SALT, seed]).permutation(units.max() + 1)[units]
 
     moments = _codes(time, "time", len(target), sort=True)
     units = _merge([moments, *keys])

@@ -6,12 +6,13 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.core.sample import is_number
 from ipr_mlflow.core.values import as_numbers
 from ipr_mlflow.errors import InputError
 
@@ -134,10 +135,6 @@ def percentage(text: Any) -> float | None:
     """0.1 for "10%", and None for anything that is no percentage."""
     found = isinstance(text, str) and re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*", text)
     return float(Decimal(found[1]) / 100) if found else None
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def check_quantiles(quantiles: Any) -> Sequence[float]:

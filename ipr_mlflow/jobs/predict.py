@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
 
+from ipr_mlflow.core.outputs import percentage
+from ipr_mlflow.core.values import Kind
 from ipr_mlflow.data import ReadOptions, read_batches, write_batches
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
+
+PER_ROW = ("tolerance", "above")
 
 
 def score_file(
@@ -18,22 +23,64 @@ def score_file(
     options: ReadOptions,
     *,
     prefix: str = "",
-    confidence_level: float | None = None,
-    tolerance: float | None = None,
+    **request: Any,
 ) -> int:
-    """Write the rows as they are, with the output columns added, and count them."""
+    """Write the rows as they are, with the output columns added, and count them.
+
+    `request` has keywords of `predict_reliability`. Those in `PER_ROW` may name a column.
+    """
+    named = {key: request[key] for key in PER_ROW if _names_a_column(key, request.get(key))}
 
     def scored() -> Iterator[pd.DataFrame]:
-        with tqdm(desc="Predicting", unit=" rows", delay=2) as bar:
-            for rows, X in read_batches(source, model.schema_.kinds, options):
-                outputs = model.predict_reliability(X, confidence_level, tolerance)
-                outputs = outputs.add_prefix(prefix)
-                if clashes := [name for name in outputs if name in rows]:
-                    raise InputError(
-                        f"The data already have the output column(s) {clashes}. "
-                        f"Give the new ones other names with --prefix, such as ipr_{prefix}."
-                    )
-                yield pd.concat([rows, outputs], axis=1)
-                bar.update(len(rows))
+        for rows, X in _batches(model, source, options, dict.fromkeys(named.values(), "number")):
+            per_row = {key: X[name] for key, name in named.items()}
+            yield _beside(rows, model.predict_reliability(X, **request | per_row), prefix)
 
     return write_batches(output, scored())
+
+
+def total_file(
+    model: ReliabilityRegressor,
+    source: str,
+    output: str | Path,
+    options: ReadOptions,
+    by: str,
+    *,
+    prefix: str = "",
+    confidence_level: float | None = None,
+) -> int:
+    """Write a total for each value of the column `by`, and count them."""
+
+    def totals() -> Iterator[pd.DataFrame]:
+        batches = ((X, by) for _, X in _batches(model, source, options, {by: "category"}))
+        table = model.total_of_batches(batches, confidence_level)
+        values = table.index.to_frame(index=False).convert_dtypes()
+        yield _beside(values, table.reset_index(drop=True), prefix)
+
+    # Given a generator, the writer refuses a bad destination before any work is done.
+    return write_batches(output, totals())
+
+
+def _batches(
+    model: ReliabilityRegressor, source: str, options: ReadOptions, more: dict[str, Kind]
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    kinds = model.schema_.kinds
+    kinds = kinds | {name: kind for name, kind in more.items() if name not in kinds}
+    with tqdm(desc="Predicting", unit=" rows", delay=2) as bar:
+        for rows, X in read_batches(source, kinds, options):
+            yield rows, X
+            bar.update(len(rows))
+
+
+def _beside(rows: pd.DataFrame, outputs: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    outputs = outputs.add_prefix(prefix)
+    if clashes := [name for name in outputs if name in rows]:
+        raise InputError(
+            f"The data already have the output column(s) {clashes}. "
+            f"Give the new ones other names with --prefix, such as ipr_{prefix}."
+        )
+    return pd.concat([rows, outputs], axis=1)
+
+
+def _names_a_column(key: str, value: Any) -> bool:
+    return isinstance(value, str) and not (key == "tolerance" and percentage(value) is not None)

@@ -9,11 +9,11 @@ from ipr_mlflow.core.calibration import Calibration, Estimate, Sample, rows_need
 from ipr_mlflow.core.rows import Rows
 
 
-def calibrated(residuals, error=None, labels=None, *, prediction=0.0, relative=False):
-    prediction = np.full(len(residuals), prediction)
+def calibrated(residuals, error=None, labels=None):
+    prediction = np.zeros(len(residuals))
     rows = Rows(np.zeros((len(residuals), 1)), target=prediction + residuals, prediction=prediction)
     error = np.ones(len(rows)) if error is None else error
-    return Calibration(rows, Estimate.around(prediction, error, 0), labels, relative=relative)
+    return Calibration(rows, Estimate.around(prediction, error, 0), labels, relative=False)
 
 
 def unit_estimate(n_rows=1):
@@ -73,10 +73,9 @@ def test_reliability_is_the_share_of_larger_errors_with_ties_counting_half():
 
 def test_p_within_is_the_share_of_residuals_within_the_tolerance():
     residuals = np.array([-3.0, -1, 0.5, 2])
-    assert calibrated(residuals).p_within(unit_estimate(), None, np.zeros(1), 2) == 0.75
-    relative = calibrated(residuals, prediction=10.0, relative=True)
-    asked = Estimate.around(np.full(1, 10.0), np.ones(1), 1)
-    assert relative.p_within(asked, None, np.full(1, 10.0), 0.11) == 0.5
+    rows = calibrated(residuals).apply(unit_estimate(2))
+    within = rows.pools.share_between(*rows.score_range(np.zeros(2), np.array([2, 1])))
+    assert within.tolist() == [0.75, 0.5]
 
 
 def test_common_labels_get_their_own_interval_and_rare_ones_share_one():

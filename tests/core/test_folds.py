@@ -44,7 +44,7 @@ def test_repeated_measurements_of_the_same_inputs_are_not_copies():
 @pytest.mark.parametrize(
     ("n_rows", "n_units", "timed", "n_folds"),
     [
-        (999, 999, False, 10),
+        (299, 299, False, 10),
         (1000, 1000, False, 5),
         (6000, 6000, False, 3),
         (6000, 6000, True, 5),

@@ -1,0 +1,91 @@
+"""What a reliability method says about some rows, before calibration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+GOLDEN = (5**0.5 - 1) / 2  # its multiples, modulo 1, spread more evenly than random numbers
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Each row's error, and the knots of its distribution.
+
+    `knots` (rows, k) are increasing marks on the target's axis that sketch each row's error
+    distribution. A target's *score* is its position among them: 0 at the first knot, 1 at the
+    second, linear between and beyond. Calibration learns how scores are distributed, so the
+    knots need only the right shape, not the right level. Inner knots may be equal, which gives
+    that value, such as 0 or a rating, a probability of its own.
+    """
+
+    error: np.ndarray
+    knots: np.ndarray
+
+    @classmethod
+    def of(cls, error: np.ndarray, knots: np.ndarray) -> Self:
+        """An estimate whose knots are made strictly increasing."""
+        knots = np.sort(knots, axis=1)
+        gap = 1e-9 * (knots[:, -1] - knots[:, 0]) + 1e-14 * np.abs(knots).max(axis=1) + 1e-100
+        for k in range(1, knots.shape[1]):
+            knots[:, k] = np.maximum(knots[:, k], knots[:, k - 1] + gap)
+        return cls(np.maximum(error, 0), knots)
+
+    @classmethod
+    def around(cls, prediction: np.ndarray, error: np.ndarray, typical_error: float) -> Self:
+        """Scores that are the residual over the expected error."""
+        # Without a floor, one estimate near zero gives a huge score that widens every interval.
+        scale = np.maximum(error, 0.1 * typical_error)
+        return cls.of(error, np.column_stack([prediction, prediction + scale]))
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty(0), np.empty((0, 2)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(np.concatenate([p.error for p in parts]), np.vstack([p.knots for p in parts]))
+
+    def __len__(self) -> int:
+        return len(self.error)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return type(self)(self.error[rows], self.knots[rows])
+
+    def score(self, target: np.ndarray, *, strict: bool = False) -> np.ndarray:
+        """On a run of equal knots it is that of the last one, or with `strict` the first."""
+        passed = np.greater if strict else np.greater_equal
+        segment = passed(target[:, None], self.knots[:, 1:-1]).sum(axis=1)
+        start, length = self._segment(np.arange(len(self)), segment)
+        return segment + (target - start) / length
+
+    def drawn_score(self, target: np.ndarray, offset: np.ndarray | float = 0.5) -> np.ndarray:
+        """Scores for calibration: targets on a run of equal knots are spread evenly along it."""
+        first, last = self.score(target, strict=True), self.score(target)
+        return first + (offset + GOLDEN * np.arange(len(self))) % 1 * (last - first)
+
+    def target_at(self, score: np.ndarray, outward: int | np.ndarray) -> np.ndarray:
+        """The inverse of `score`, rounded outward so that a target on the edge stays inside.
+
+        `score` has one value for each row, or a row of values.
+        """
+        rows = np.arange(len(self))
+        start, step = self._step(rows if score.ndim == 1 else rows[:, None], score)
+        return start + step + outward * 1e-15 * np.where(step, np.abs(start) + np.abs(step), 0)
+
+    def targets_at(self, scores: np.ndarray) -> np.ndarray:
+        """Every row's target at each of these scores."""
+        start, step = self._step(slice(None), scores)
+        return start + step
+
+    def _step(self, rows: np.ndarray | slice, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        segment = np.floor(score).clip(0, self.knots.shape[1] - 2).astype(int)
+        start, length = self._segment(rows, segment)
+        return start, (score - segment) * length
+
+    def _segment(
+        self, rows: np.ndarray | slice, segment: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        start = self.knots[rows, segment]
+        return start, self.knots[rows, segment + 1] - start

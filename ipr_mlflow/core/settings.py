@@ -1,0 +1,64 @@
+"""Check the estimator's settings, before any work is done."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from ipr_mlflow.core.outputs import check_tolerance
+from ipr_mlflow.core.sample import is_number, rows_needed
+from ipr_mlflow.errors import InputError
+
+
+def check_settings(
+    confidence_level: float, error_scale: str, bounds: Any, tolerance: Any, min_precision: Any
+) -> None:
+    rows_needed(confidence_level)
+    if error_scale not in ("absolute", "relative"):
+        raise InputError(f"error_scale must be 'absolute' or 'relative', got {error_scale!r}.")
+    read_bounds(bounds)
+    if tolerance is not None:
+        if not is_number(tolerance):
+            raise InputError(
+                f"The model's tolerance must be one number, got {tolerance!r:.60}. For 10% of "
+                "each prediction, write tolerance=0.1 and error_scale='relative'."
+            )
+        check_tolerance(tolerance, pd.RangeIndex(1), relative=error_scale == "relative")
+    if min_precision is None:
+        return
+    if not is_number(min_precision) or not 0 < min_precision < 1:
+        raise InputError(
+            f"min_precision must be a number between 0 and 1, got {min_precision!r}. "
+            "For 85%, write 0.85."
+        )
+    if tolerance is None:
+        raise InputError(
+            "min_precision needs a tolerance: the error that an accepted row may have."
+        )
+
+
+def read_bounds(bounds: Any) -> tuple[float, float]:
+    try:
+        low, high = (None, None) if bounds is None else bounds
+        low, high = float("-inf" if low is None else low), float("inf" if high is None else high)
+    except (TypeError, ValueError):
+        low = high = np.nan
+    if not low < high:
+        raise InputError(
+            f"bounds must be (low, high) in that order, such as (0, None), got {bounds!r}."
+        )
+    return low, high
+
+
+def draw_seed(random_state: Any) -> int:
+    """One integer from anything that scikit-learn accepts as a `random_state`."""
+    if isinstance(random_state, int | np.integer) and 0 <= random_state < 2**31:
+        return int(random_state)
+    try:
+        return int(check_random_state(random_state).randint(2**31))
+    except ValueError as error:
+        raise InputError(
+            f"random_state must be None, a RandomState or a whole number from 0 to 2**32 - 1, "
+            f"got {random_state!r}."
+        ) from error
