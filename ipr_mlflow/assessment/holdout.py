@@ -1,19 +1,25 @@
 """Set test rows aside, then tune, fit and judge a model."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ipr_mlflow.assessment.gate import MIN_ROWS, Decision, as_holder, check_promotion
 from ipr_mlflow.assessment.judging import Assessment, assess
 from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.assessment.resampling import MIN_BLOCKS
 from ipr_mlflow.core.calibration import rows_needed
 from ipr_mlflow.core.folds import hold_out
 from ipr_mlflow.core.inputs import Reader
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor, draw_seed
 from ipr_mlflow.tuning import tune_with_history
+
+TEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -23,14 +29,72 @@ class Training:
     assessment: Assessment
 
 
-def split_off_test(rows: Labelled, share: float, random_state: Any) -> tuple[Labelled, Labelled]:
-    """Whole groups go to the test, and with time the latest rows. Copies stay together."""
-    if not 0 < share < 1:
+def split_off_test(
+    rows: Labelled,
+    share: float | None,
+    random_state: Any,
+    holder: ReliabilityRegressor | None = None,
+) -> tuple[Labelled, Labelled]:
+    """Whole groups go to the test, and with time the latest rows. Copies stay together.
+
+    A candidate and a `holder` can be compared only on rows that are new to both, so those are
+    tested on. Some of them are left to train on, or the candidate could be no better.
+    """
+    if share is not None and not 0 < share < 1:
         raise InputError(f"test_share must be between 0 and 1, such as 0.2, got {share}.")
     reader, seed = Reader(rows.X, keep_table=False), draw_seed(random_state)
     units = reader.labelled(rows.X, rows.y, seed=seed, **rows.fit_options).units
-    train, test = hold_out(units, share)
+    if holder is not None:
+        seen = as_holder(_as_fitted(holder).has_seen, rows.X, rows.y)
+        enough = max(2 * MIN_ROWS, rows_needed(holder.confidence_level))
+        if rows.time is None:
+            units = _new_units_last(units, seen, (share or TEST_SHARE) * len(rows), enough)
+        elif share is None and seen.any():
+            share = min(
+                _later_half(units[units > units[seen].max()], enough) / len(rows), TEST_SHARE
+            )
+    train, test = hold_out(units, share or TEST_SHARE)
     return rows[train], rows[test]
+
+
+def check_retrained(
+    candidate: ReliabilityRegressor,
+    train: Labelled,
+    test: Labelled,
+    holder: ReliabilityRegressor | None,
+) -> Decision:
+    """The gate on the test rows. A holder that is kept updated goes back to before them."""
+    if (
+        holder is not None
+        and getattr(holder, "updates_", None)
+        and holder.has_seen(test.X, test.y).any()
+    ):
+        holder = holder.without_updates()
+        with warnings.catch_warnings(action="ignore"):  # of rows too old to matter
+            holder.update(train.X, train.y, time=train.time)
+    return check_promotion(candidate, holder, test.X, test.y, **test.fit_options)
+
+
+def _as_fitted(model: ReliabilityRegressor) -> ReliabilityRegressor:
+    return model if getattr(model, "updates_", None) is None else model.without_updates()
+
+
+def _later_half(units: np.ndarray, enough: int) -> int:
+    """How many of these rows to test on: the later half, or as many as the gate needs."""
+    latest = np.unique(units, return_counts=True)[1][::-1].cumsum()[MIN_BLOCKS - 1 :]
+    return int(latest[latest >= max(len(units) / 2, enough)].min(initial=len(units)))
+
+
+def _new_units_last(units: np.ndarray, seen: np.ndarray, n_test: float, enough: int) -> np.ndarray:
+    """Renumber the units so that the test, which takes the last, gets those that are new."""
+    sizes = np.bincount(units)
+    # A copy of a row that the holder has seen is no reason to pass over a whole group.
+    new = np.flatnonzero(np.bincount(units, seen) < sizes / 2)[::-1]
+    n_new = sizes[new].sum()
+    # A whole test's worth is the holder's own test, which it may not have seen on purpose.
+    wanted = n_test if n_new >= 0.75 * n_test else max(n_new / 2, enough)
+    chosen = new[sizes[new].cumsum() - sizes[new] < wanted]
+    return units + len(sizes) * np.isin(units, chosen)
 
 
 def share_since(holder: ReliabilityRegressor, rows: Labelled) -> float:

@@ -4,17 +4,13 @@ from argparse import Namespace
 
 import ipr_mlflow
 from ipr_mlflow.cli import options
-from ipr_mlflow.cli.inputs import (
-    given,
-    judged,
-)
 from ipr_mlflow.cli.options import DATA, Option
 from ipr_mlflow.tracking.result import Result
 
 OPTIONS = {
     "data": [
         Option("name", "the registered model"),
-        Option("version", "the version to check"),
+        Option("version", "the version to check: its number, or latest"),
         Option("data", DATA),
         *options.JUDGING,
         options.ALIAS,
@@ -24,10 +20,12 @@ OPTIONS = {
 
 
 def run(arguments: Namespace) -> Result:
-    from ipr_mlflow.tracking.registry import fetch
+    from ipr_mlflow.cli.inputs import given, judged
+    from ipr_mlflow.tracking.registry import fetch, version_number
 
-    stored = fetch(f"models:/{arguments.name}/{arguments.version}")
+    version = version_number(arguments.name, arguments.version)
+    stored = fetch(f"models:/{arguments.name}/{version}")
     data, chosen = judged(arguments, stored.model)
     # The holder of the alias may need columns that this version does without.
     X, chosen = data.X.join(data.dropped), chosen | given(arguments, ["alias"])
-    return ipr_mlflow.promote(arguments.name, arguments.version, X, data.y, **chosen)
+    return ipr_mlflow.promote(arguments.name, version, X, data.y, **chosen)

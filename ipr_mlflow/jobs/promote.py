@@ -1,9 +1,11 @@
 """`promote`: move an alias to a version that passes its checks."""
 
+from functools import partial
 from typing import Any
 
 from ipr_mlflow.assessment.gate import check_promotion
 from ipr_mlflow.tracking import records, registry, runs
+from ipr_mlflow.tracking.promotion import Contest
 from ipr_mlflow.tracking.result import Result
 
 
@@ -17,31 +19,48 @@ def promote(
     confidence_level: float | None = None,
     groups: Any = None,
     time: Any = None,
+    sample_weight: Any = None,
     source: str | None = None,
 ) -> Result:
-    """Give a version the alias if, on these labelled rows and beyond sampling range, its coverage
-    is not below the level and its interval score no worse than the current holder's.
+    """Give a version the alias, unless labelled rows show that it should not have it.
 
-    The result's `promoted` says whether it did.
+    It is refused if, beyond sampling range, its coverage is below the level or its interval score
+    worse than the current holder's. The result's `promoted` and `reasons` say what happened.
+
+    Parameters
+    ----------
+    name, version : the registered model, and a version's number or "latest".
+    X, y : labelled rows. Those that the version or the holder has seen are left out.
+    alias : the alias to move.
+    confidence_level : the level at which both are judged; by default the version's own.
+    groups, time : rows that err together, which sampling ranges must keep together.
+    sample_weight : weighs coverage and the interval score.
+    source : where the rows came from.
+
+    Examples
+    --------
+    >>> import ipr_mlflow
+    >>> from ipr_mlflow.data import friedman
+    >>> model = ipr_mlflow.ReliabilityRegressor("lr", "constant", random_state=0)
+    >>> model = model.fit(*friedman(500, random_state=0))
+    >>> _ = ipr_mlflow.log_model(model, registered_model_name="yields")
+    >>> ipr_mlflow.promote("yields", "latest", *friedman(200, random_state=1)).promoted
+    True
     """
     registry.check_names(name, alias)
+    version = registry.version_number(name, version)
     stored = registry.fetch(f"models:/{name}/{version}")
     with runs.job_run("promote", f"promote {name} {version}") as run_id:
         records.log_data(X, y, source, "promotion")
-        decision = check_promotion(
-            stored.model,
-            registry.load_holder(name, alias),
-            X,
-            y,
-            confidence_level=confidence_level,
-            time=time,
-            groups=groups,
+        runs.link_model(run_id, stored.model_id)
+        options = {"time": time, "groups": groups, "sample_weight": sample_weight}
+        judge = partial(
+            check_promotion, stored.model, X=X, y=y, confidence_level=confidence_level, **options
         )
+        decision, summary = Contest.open(name, alias).decide(run_id, version, judge)
         level = {"confidence_level": decision.confidence_level}
         runs.log_params({"model_uri": stored.uri, "alias": alias, "promoted": decision.passed})
         runs.log_params(level)
         metrics = runs.log_metrics(run_id, decision.metrics | level, stored.model_id)
-        summary = registry.apply_decision(name, str(version), alias, decision)
-    return Result(
-        run_id, stored.uri, metrics, summary, str(version), decision.passed, decision.reasons
-    )
+        runs.describe(run_id, summary)
+    return Result(run_id, stored.uri, metrics, summary, version, decision.passed, decision.reasons)

@@ -103,3 +103,62 @@ def test_rows_that_either_model_has_seen_are_left_out():
     decision = check_promotion(candidate, holder, X, y)
     assert "Left out 500 rows" in decision.reasons[-1]
     assert decision.metrics == check_promotion(candidate, holder, X[500:], y[500:]).metrics
+
+
+def test_coverage_a_little_short_is_not_said_to_be_no_less(sharp):
+    outputs = sharp.predict_reliability(X)
+    y = np.where(X.index < 890, outputs["prediction"], outputs["upper"] + 1)
+    assert check_promotion(sharp, None, X, y).reasons[0] == (
+        "Coverage of 1,000 rows is 89.0% (range 86.9% to 90.9%). "
+        "The level of 90% lies within that range."
+    )
+
+
+def test_weights_decide_what_counts(sharp):
+    off = X.index < 300
+    assert not check_promotion(sharp, None, X, Y + 50 * off).passed
+    assert check_promotion(sharp, None, X, Y + 50 * off, sample_weight=1 - 0.999 * off).passed
+    weight = np.where(X.index < 50, 5.0, 1.0)
+    weighed = check_promotion(sharp, None, X, Y, sample_weight=weight).metrics["picp"]
+    outputs = sharp.predict_reliability(X)
+    assert weighed == pytest.approx(np.average(Y.between(outputs.lower, outputs.upper), 0, weight))
+
+
+class TestWhenTheHolderFails:
+    """Targets have risen by 40, which the holder knows nothing of."""
+
+    def decide(self, holder, change):
+        X_old, y_old = TRAINING
+        return check_promotion(fitted(X_old, change(y_old)), holder, X, Y + 40)
+
+    def test_a_candidate_that_is_on_its_way_passes(self, sharp):
+        decision = self.decide(sharp, lambda y: y + 32)
+        assert decision.passed
+        assert decision.metrics["picp"] < 0.7
+        assert "waived" in decision.reasons[1]
+
+    def test_one_that_is_no_better_does_not(self, sharp):
+        decision = self.decide(sharp, lambda y: y - 1)
+        assert not decision.passed
+        assert "not clearly better" in decision.reasons[1]
+
+    @pytest.mark.parametrize("rise", [32, 40])
+    def test_nor_does_one_that_learned_from_shuffled_targets(self, sharp, rise):
+        decision = self.decide(sharp, lambda y: y.sample(frac=1, random_state=1) + rise)
+        assert not decision.passed
+        assert "does not clearly beat a constant" in " ".join(decision.reasons)
+
+
+def test_low_coverage_is_not_waived_beside_a_holder_that_covers(sharp):
+    X_old, y_old = TRAINING
+    wide = fitted(X_old, y_old + 50 * np.random.default_rng(0).normal(size=len(y_old)))
+    decision = check_promotion(sharp, wide, X, Y + 3)
+    assert not decision.passed
+    assert "better beyond sampling range" in decision.reasons[1]
+
+
+def test_an_error_estimate_that_points_the_wrong_way_is_told_so(sharp, blunt):
+    X, y = orders(1000, 2, lambda X: 10.2 - X["size"])
+    told = "clearly worse than a constant"
+    assert told in check_promotion(sharp, None, X, y).reasons[-1]
+    assert told not in " ".join(check_promotion(blunt, None, X, y).reasons)

@@ -1,0 +1,88 @@
+"""Carry out a decision on an alias, and leave a record of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+from mlflow import MlflowClient
+
+from ipr_mlflow.assessment.gate import Decision
+from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.tracking import registry, runs
+
+ROUNDS = 3  # of judging, while others keep moving the alias
+
+Judge = Callable[[ReliabilityRegressor | None], Decision]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """An alias, and who held it when the job began."""
+
+    name: str
+    alias: str
+    held_by: str | None
+    holder: ReliabilityRegressor | None  # None also for a model without intervals
+
+    @classmethod
+    def open(cls, name: str, alias: str) -> Self:
+        # The version comes first, so that a move between the two readings is noticed later.
+        held_by = registry.version_with(name, alias)
+        return cls(name, alias, held_by, registry.load_holder(name, alias))
+
+    def decide(
+        self, run_id: str, version: str, judge: Judge, rounds: int = ROUNDS
+    ) -> tuple[Decision, list[str]]:
+        """Move the alias to `version` if `judge(holder)` passes it. Returns that, and a summary.
+
+        A registry has no compare-and-set, so the alias may still move between the last look and
+        the write. That takes two jobs that end within one request of each other.
+        """
+        decision, held_by = self._against_latest_holder(judge, rounds)
+        if decision.passed:
+            MlflowClient().set_registered_model_alias(self.name, self.alias, version)
+
+        outcome = "passed" if decision.passed else "refused"
+        tags = {
+            "ipr.promotion": outcome,
+            "ipr.promotion.alias": self.alias,
+            "ipr.promotion.reasons": " ".join(decision.reasons),
+        }
+        # The tags of a version in use say why it was put to use.
+        in_use = version in registry.aliases_of(self.name).values()
+        if not in_use or (decision.passed and held_by != version):
+            registry.tag_version(self.name, version, tags | {"ipr.promotion.run": run_id})
+        runs.set_tags(tags | {"ipr.promotion.version": version})
+        runs.set_tag("ipr.promotion.holder", held_by or "none")
+        if not decision.passed:
+            _mark_refused(run_id)
+        return decision, [self._headline(version, decision.passed, held_by), *decision.reasons]
+
+    def _against_latest_holder(self, judge: Judge, rounds: int) -> tuple[Decision, str | None]:
+        held_by, decision = self.held_by, judge(self.holder)
+        while decision.passed and (now := registry.version_with(self.name, self.alias)) != held_by:
+            held_by, rounds = now, rounds - 1
+            moved = f"@{self.alias} moved to version {now} while this job ran"
+            if not rounds:
+                reasons = [f"{moved}. Run it again.", *decision.reasons]
+                return replace(decision, passed=False, reasons=reasons), held_by
+            decision = judge(registry.load_version(self.name, now))
+            reasons = [*decision.reasons, f"{moved}, so that is the holder here."]
+            decision = replace(decision, reasons=reasons)
+        return decision, held_by
+
+    def _headline(self, version: str, passed: bool, held_by: str | None) -> str:
+        who, alias = f"version {version} of {self.name}", f"@{self.alias}"
+        if passed:
+            return f"Promoted: {who} is now {alias}."
+        if held_by == version:
+            return f"Refused: {who} does not pass the checks, but it is {alias} already and stays."
+        stays = f", which stays with version {held_by}" if held_by else ""
+        return f"Refused: {who} does not become {alias}{stays}."
+
+
+def _mark_refused(run_id: str) -> None:
+    """The name is all that a table of runs shows unasked. One that the user chose stays."""
+    run = MlflowClient().get_run(run_id)
+    if "ipr.job" in run.data.tags and "mlflow.project.entryPoint" not in run.data.tags:
+        runs.name_run(run_id, f"refused: {run.info.run_name}")
