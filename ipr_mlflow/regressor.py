@@ -1,5 +1,6 @@
 """A regressor that also says how far off each prediction is likely to be."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
@@ -210,6 +211,13 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
             self.updates_, self._followed = updates, None
             self.review_ = self.review_ and self.review_.following(self._calibration)
         return self
+
+    def without_updates(self) -> Self:
+        """A copy that answers as it did when fitted. Updating it leaves this model as it is."""
+        fitted = copy.copy(self)
+        fitted.updates_ = fitted._followed = None
+        fitted.review_ = self.review_ and self.review_.as_fitted()
+        return fitted
 
     def has_seen(self, X: Any, y: Any) -> np.ndarray:
         """Which rows were used to fit or calibrate the model, and so cannot test it."""

@@ -51,6 +51,7 @@ class ReviewRule(Part, name="review_rule"):
     surprise: np.ndarray  # whether it missed, less the chance that it would
     weight: np.ndarray
     dependence: float
+    fitted: Self | None = None
 
     @classmethod
     def of(
@@ -80,6 +81,10 @@ class ReviewRule(Part, name="review_rule"):
     def accepts(self, p_within: np.ndarray) -> np.ndarray:
         return p_within >= (np.inf if self.threshold is None else self.threshold)
 
+    def as_fitted(self) -> Self:
+        """The rule before any update."""
+        return self.fitted or self
+
     def following(self, calibration: Calibration) -> Self:
         """The rule after the errors have changed.
 
@@ -91,6 +96,7 @@ class ReviewRule(Part, name="review_rule"):
         p_within = pools.share_between(self.low, self.high)
         walk = _Walk.of(p_within, 1 - p_within + self.surprise, self.weight, self.dependence)
         rule = copy.copy(self)
+        rule.fitted = self.as_fitted()
         rule._settle(walk, "rows like the held-out ones, at the recent errors")
         return rule
 

@@ -18,13 +18,18 @@ def check_settings(
     if error_scale not in ("absolute", "relative"):
         raise InputError(f"error_scale must be 'absolute' or 'relative', got {error_scale!r}.")
     read_bounds(bounds)
+    check_goal(tolerance, min_precision, relative=error_scale == "relative")
+
+
+def check_goal(tolerance: Any, min_precision: Any, *, relative: bool) -> None:
+    """Either may be None."""
     if tolerance is not None:
         if not is_number(tolerance):
             raise InputError(
                 f"The model's tolerance must be one number, got {tolerance!r:.60}. For 10% of "
                 "each prediction, write tolerance=0.1 and error_scale='relative'."
             )
-        check_tolerance(tolerance, pd.RangeIndex(1), relative=error_scale == "relative")
+        check_tolerance(tolerance, pd.RangeIndex(1), relative=relative)
     if min_precision is None:
         return
     if not is_number(min_precision) or not 0 < min_precision < 1:
