@@ -34,13 +34,16 @@ class Labelled:
             if values is not None
         }
         target = pd.Series(check_target(y, len(table)), name=name)
-        return cls(X if isinstance(X, np.ndarray) else table, target, **checked)
+        # A user's own estimator must get the container that it was made for.
+        as_it_came = isinstance(X, np.ndarray | pd.Series) or hasattr(X, "to_pandas")
+        return cls(X if as_it_came else table, target, **checked)
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, index: np.ndarray) -> Self:
-        return type(self)(*(_take(part, index) for part in vars(self).values()))
+        positions = np.arange(len(self))[index]  # polars takes no mask
+        return type(self)(*(_take(part, positions) for part in vars(self).values()))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(_join, vars(self).values(), vars(other).values()))
@@ -63,4 +66,8 @@ def _join(first: Any, second: Any) -> Any:
         return None
     if isinstance(first, np.ndarray):
         return np.vstack([first, second])
-    return pd.concat([first, second], ignore_index=True)
+    if type(first) is not type(second):
+        first, second = as_table(first), as_table(second)
+    if isinstance(first, pd.DataFrame | pd.Series):
+        return pd.concat([first, second], ignore_index=True)
+    return first.vstack(second)
