@@ -17,16 +17,22 @@ from ipr_mlflow.errors import InputError
 
 
 class Reader(Part, name="reader"):
-    """Reads any table that has the training columns."""
+    """Reads any table that has the training columns. `plain` is for the papers' studies."""
 
     schema: Schema
     encoder: Encoder
     original: OriginalForm | None  # only for a user's own estimator
 
     def __init__(
-        self, X: Any, more_X: Any = None, *, keep_table: bool, not_features: Sequence[Any] = ()
+        self,
+        X: Any,
+        more_X: Any = None,
+        *,
+        keep_table: bool,
+        not_features: Sequence[Any] = (),
+        plain: bool = False,
     ) -> None:
-        self.schema = Schema.of(X)
+        self.schema = Schema.of(X, verbatim=keep_table)
         self.original = OriginalForm.of(X, self.schema) if keep_table else None
         table = self.schema.select(X)
         if not len(table):
@@ -34,14 +40,24 @@ class Reader(Part, name="reader"):
         columns = [column for column in self.schema.columns if column.name not in not_features]
         if more_X is not None:
             table = pd.concat([table, self.schema.select(more_X)], ignore_index=True)
-        self.encoder = Encoder(columns or self.schema.columns, table)
+        self.encoder = Encoder(columns or self.schema.columns, table, plain=plain)
+
+    @property
+    def keeps_words(self) -> bool:
+        """Whether it holds labels or words from training. Hashes count: they can be guessed."""
+        return any(column.kind == "category" for column in self.schema.columns)
+
+    @property
+    def zeros(self) -> np.ndarray:
+        """Where 0 lies on the first features, which are those of the columns of numbers."""
+        return self.encoder.zeros
 
     def read(self, table: pd.DataFrame) -> tuple[Rows, np.ndarray]:
         """Rows for selected columns, and which of them hold a kind of value not seen before."""
-        features, novel = self.encoder.encode(table)
+        rows, novel = self.encoder.read(table)
         if self.original:
-            return Rows(features, self.original.restore_table(table)), novel
-        return Rows(features), novel
+            rows = rows.but(table=self.original.restore_table(table))
+        return rows, novel.any(axis=1)
 
     def labelled(
         self,

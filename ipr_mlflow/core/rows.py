@@ -23,6 +23,9 @@ class Rows(Part, name="rows"):
     weight: np.ndarray = field(default_factory=_absent)
     units: np.ndarray = field(default_factory=_absent)  # see `folds`
     prediction: np.ndarray = field(default_factory=_absent)
+    # For text columns with many labels: (rows, columns) and (rows, slots). See `Encoder`.
+    labels: Any = ()
+    words: Any = ()
 
     def __len__(self) -> int:
         return len(self.features)
@@ -63,9 +66,11 @@ def sample_index(n_rows: int, size: int | None, seed: int) -> np.ndarray:
 
 
 def _take(values: Any, index: np.ndarray | slice) -> Any:
-    if not isinstance(values, np.ndarray):
-        return getattr(values, "iloc", values)[np.arange(len(values))[index]]  # pandas or polars
-    return values[index] if len(values) else values
+    if not len(values):
+        return values
+    if isinstance(values, np.ndarray):
+        return values[index]
+    return getattr(values, "iloc", values)[np.arange(len(values))[index]]  # pandas or polars
 
 
 def _join(first: Any, second: Any) -> Any:

@@ -15,6 +15,7 @@ from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import own
+from ipr_mlflow.learners.effects import Effects, with_effects
 from ipr_mlflow.learners.named import LEARNERS, NETWORKS, OUTCOMES, Stage, sized_params
 from ipr_mlflow.learners.own import LoggedPredictions
 from ipr_mlflow.learners.plain import as_plain
@@ -26,9 +27,7 @@ __all__ = [
     "Learner",
     "LoggedPredictions",
     "Stage",
-    "as_numbers",
     "make_learner",
-    "refuse",
 ]
 
 
@@ -36,9 +35,10 @@ __all__ = [
 class Learner(Part, name="learner"):
     """A regressor with its handling of inputs and target. `fit` returns a fitted copy.
 
-    A named learner gets the encoded features and a standardised target. A user's estimator
-    (`name` is None) gets their own columns and their own target. Once fitted, a named learner's
-    `estimator` is plain data, and `params` say how to fit it again.
+    A named learner gets the encoded features, the `effects` of labels and words, and a
+    standardised target. A user's estimator (`name` is None) gets their own columns and their own
+    target. Once fitted, a named learner's `estimator` is plain data, and `params` say how to fit
+    it again.
     """
 
     estimator: Any
@@ -47,6 +47,8 @@ class Learner(Part, name="learner"):
     center: float = 0.0
     scale: float = 1.0
     params: dict[str, Any] = field(default_factory=dict)
+    effects: Effects | None = None
+    given: tuple[str, ...] = ()  # the names of those `params` that the user chose
 
     @cached_property
     def hyperparameters(self) -> dict[str, Any]:
@@ -85,21 +87,25 @@ class Learner(Part, name="learner"):
                 own.fit(estimator, rows, target)
             return replace(self, estimator=estimator)
         center, scale = float(target.mean()), float(np.ptp(target) and target.std())
-        target, sized = (target - center) / (scale or 1), sized_params(self.name, estimator, rows)
-        with _quiet_but_interruptible():
-            estimator.set_params(**sized).fit(
-                rows.features, target, **own.fit_params(estimator, rows)
-            )
-        plain = as_plain(self.name, estimator, rows.features, target)
+        target = (target - center) / (scale or 1)
+        effects, features = Effects.learn(rows, target)
+        with _quiet_but_interruptible(), self._blaming_given_params():
+            sized = sized_params(self.name, estimator, rows)
+            estimator.set_params(**sized).fit(features, target, **own.fit_params(estimator, rows))
         return replace(
-            self, estimator=plain, center=center, scale=scale, params=self.params | sized
+            self,
+            estimator=as_plain(self.name, estimator, features, target),
+            center=center,
+            scale=scale,
+            params=self.params | sized,
+            effects=effects,
         )
 
     def predict(self, rows: Rows) -> np.ndarray:
         if not len(rows):
             return np.empty(0)
         raw = (
-            self.estimator.predict(rows.features)
+            self.estimator.predict(self._inputs(rows))
             if self.name
             else own.predict(self.estimator, rows)
         )
@@ -127,7 +133,18 @@ class Learner(Part, name="learner"):
         return OUTCOMES[self.name].build(self.params) if self.name else own.unfitted(self.estimator)
 
     def _inputs(self, rows: Rows) -> Any:
-        return rows.features if self.name else rows.table
+        return with_effects(self.effects, rows) if self.name else rows.table
+
+    @contextmanager
+    def _blaming_given_params(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError) as error:
+            if not self.given or isinstance(error, InputError | np.linalg.LinAlgError):
+                raise
+            given = {name: self.params[name] for name in self.given}
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"{self.name!r} cannot be fitted with {given}: {reason}") from error
 
     def _slope(self, rows: Rows) -> np.ndarray | float:
         """Target units per unit of the estimator's output, at each row's prediction."""
@@ -154,8 +171,9 @@ def make_learner(
     if unknown := sorted(set(params or {}) - set(known)):
         raise InputError(f"{choice!r} has no parameter {unknown}. It has {sorted(known)}.")
     seeded = {"random_state": seed} if "random_state" in known else {}
-    params = recipe.defaults(stage) | seeded | (params or {})
-    return Learner(recipe.build(params), choice, log_target, params=params)
+    chosen = recipe.defaults(stage) | seeded | (params or {})
+    given = tuple(params or ())
+    return Learner(recipe.build(chosen), choice, log_target, params=chosen, given=given)
 
 
 def _one_per_row(output: Any, n_rows: int) -> np.ndarray:

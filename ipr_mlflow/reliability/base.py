@@ -7,7 +7,6 @@ from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from ipr_mlflow.core.calibration import Estimate
 from ipr_mlflow.core.folds import Split, k_folds
@@ -98,6 +97,8 @@ def gather_evidence(
     n_jobs: int | None = None,
 ) -> Evidence:
     """Fit the outcome model on each split and on all rows, and predict the rows held out."""
+    from sklearn.utils.parallel import Parallel, delayed  # they pass its settings on to workers
+
     if outcome.frozen and outcome_rows is not None:
         final = Fitted(outcome, outcome_rows)
         folds, splits = [final], [(np.arange(0), np.arange(len(rows)))]

@@ -4,6 +4,7 @@ import numpy as np
 
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners import Learner
+from ipr_mlflow.learners.effects import with_effects
 
 # The added row's target is the prediction plus these shares of the target's range: (2, 4).
 STEPS = np.outer([1, -1], [0.01, 0.1, 0.5, 1.0])
@@ -117,5 +118,5 @@ def _ridge_pull(model: Learner, known: Rows, rows: Rows) -> np.ndarray:
 
 def _knn_targets(model: Learner, known: Rows, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The targets of the model's own neighbours, and which of those have the row's inputs."""
-    distance, index = model.estimator.kneighbors(rows.features)
+    distance, index = model.estimator.kneighbors(with_effects(model.effects, rows))
     return known.target[index], distance < 1e-6

@@ -82,12 +82,12 @@ class Cell:
 
     def _split(self) -> list[Rows]:
         X, y, groups = self.data
-        reader = Reader(X, keep_table=False)
+        reader = Reader(X, keep_table=False, plain=True)
         rows = reader.labelled(X, y, groups=groups, seed=self.seed)
         fitting, judged = hold_out(rows.units, SHARES[2])
         first, second = hold_out(rows.units[fitting], SHARES[1] / (1 - SHARES[2]))
         # The judged rows take no part even in choosing scales and fill-in values.
-        features, _ = Encoder(reader.schema.columns, X.iloc[fitting]).encode(X)
+        features, _ = Encoder(reader.schema.columns, X.iloc[fitting], plain=True).encode(X)
         rows = rows.but(features=features)
         return [rows[fitting[first]], rows[fitting[second]], rows[judged]]
 
