@@ -197,26 +197,25 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         fresh = ~self.seen_.among(self.seen_.keys(self.reader_, table, target))
         table, target, time = table[fresh], target[fresh], taken(time, fresh)
         keys, (prediction, estimate) = self._fingerprints(table, target), self._estimate(table)
+        rows = Rows(np.empty((len(table), 0)), target=target, prediction=prediction)
         fitted = self.calibration_
         updates = self.updates_ or Updates(fitted.scores.values, fitted.scores.weight)
-        intake = updates.take(
-            keys,
-            estimate.drawn_score(target, keys / 2.0**64),
-            np.abs(target - prediction),
-            fitted.expected_error(estimate),
-            time,
-        )
+        known, scores = updates.knows(keys), estimate.drawn_score(target, keys / 2.0**64)
+        intake = updates.take(keys, scores, rows.error, fitted.expected_error(estimate), time)
         self._intake = intake._replace(repeated=intake.repeated + int((~fresh).sum()))
         if intake.learned:
             self.updates_, self._followed = updates, None
-            self.review_ = self.review_ and self.review_.following(self._calibration)
+        if intake.learned and self.review_:
+            new = np.flatnonzero(updates.knows(keys) & ~known)
+            calibrated = self._calibrated(estimate[new], table.iloc[new])
+            self.review_ = self.review_.following(rows[new], calibrated)
         return self
 
     def without_updates(self) -> Self:
         """A copy that answers as it did when fitted. Updating it leaves this model as it is."""
         fitted = copy.copy(self)
         fitted.updates_ = fitted._followed = None
-        fitted.review_ = self.review_ and self.review_.as_fitted()
+        fitted.review_ = self.review_ and (self.review_.fitted or self.review_)
         return fitted
 
     def has_seen(self, X: Any, y: Any) -> np.ndarray:
@@ -415,13 +414,13 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     ) -> Calibrated:
         labels, relative = self._labels(table), self.error_scale == "relative"
         self.calibration_ = Calibration(rows, estimate, labels, relative=relative, earlier=earlier)
-        calibrated = self.calibration_.apply(estimate, labels, read_bounds(self.bounds))
         expected, residual = (
             self.calibration_.expected_error(estimate),
             rows.target - rows.prediction,
         )
         self.baseline_ = Baseline(self.schema_, table, residual, expected, rows.units)
         self.review_ = self.updates_ = self._followed = None
+        calibrated = self._calibrated(estimate, table)
         if self.tolerance is not None and self.min_precision is not None:
             self.review_ = ReviewRule.of(
                 rows, calibrated, self.tolerance, self.min_precision, relative=relative
@@ -429,6 +428,9 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
             if self.review_.threshold is None:
                 warnings.warn(self.review_.message, stacklevel=3)
         return calibrated
+
+    def _calibrated(self, estimate: Estimate, table: pd.DataFrame) -> Calibrated:
+        return self._calibration.apply(estimate, self._labels(table), read_bounds(self.bounds))
 
     def _select(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self, "familiarity_")
@@ -483,7 +485,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
             self.calibration_.reliability(estimate, prediction),
             notes,
             self._calibration,
-            self._calibration.apply(estimate, self._labels(table), read_bounds(self.bounds)),
+            self._calibrated(estimate, table),
             self.tolerance,
             self.review_,
         )
