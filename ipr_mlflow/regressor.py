@@ -156,7 +156,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         if outcome_data is not None:
             self.seen_.also_fitted_on(self._fingerprints(*outcome_data))
         known = rows if outcome_rows is None else rows + outcome_rows
-        self.familiarity_ = Familiarity(known.features, seed)
+        self.familiarity_ = Familiarity(known.features, seed, reader.zeros)
         return self
 
     def conformalize(
@@ -252,6 +252,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         if most_reasons:
             shares = self._contributions(table, columns["expected_error"])
             columns["reasons"] = reason_texts(self.schema_, table, shares, most_reasons)
+            columns["unfamiliar_reason"] = self.familiarity_.reasons(self.reader_, table)
         return pd.DataFrame(columns, table.index, copy=False)
 
     def predict_levels(
@@ -366,6 +367,11 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         """The stages whose saved form holds training rows."""
         stages = {"outcome": self.outcome_, "reliability": self.reliability_}
         return [name for name, stage in stages.items() if stage.keeps_rows]
+
+    @property
+    def keeps_words_(self) -> bool:
+        """Whether the saved form holds words of the training text."""
+        return self.reader_.keeps_words
 
     @property
     def n_features_in_(self) -> int:
