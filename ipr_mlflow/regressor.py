@@ -2,78 +2,95 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
-from operator import add
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from ipr_mlflow.core.answers import Answers
 from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.baseline import Baseline
 from ipr_mlflow.core.calibrated import Calibrated
 from ipr_mlflow.core.calibration import Calibration
 from ipr_mlflow.core.cautions import cautions
-from ipr_mlflow.core.distribution import PredictiveDistribution
 from ipr_mlflow.core.estimate import Estimate
 from ipr_mlflow.core.familiarity import Familiarity
 from ipr_mlflow.core.fingerprints import cell_fingerprints, row_fingerprints
 from ipr_mlflow.core.folds import make_folds
-from ipr_mlflow.core.inputs import Reader, check_target
+from ipr_mlflow.core.inputs import Reader
 from ipr_mlflow.core.labels import taken, with_labels
-from ipr_mlflow.core.outputs import Output, check_count, describe
 from ipr_mlflow.core.parts import EstimatorPart
-from ipr_mlflow.core.reasons import Background, reason_texts
+from ipr_mlflow.core.predictor import Predictor
+from ipr_mlflow.core.reasons import Background
 from ipr_mlflow.core.review import ReviewRule
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.core.sample import rows_needed
-from ipr_mlflow.core.schema import Schema
 from ipr_mlflow.core.seen import SeenRows
 from ipr_mlflow.core.settings import check_settings, read_bounds
 from ipr_mlflow.core.settings import draw_seed as draw_seed
-from ipr_mlflow.core.totals import Sharing, Tally, keys_of
+from ipr_mlflow.core.totals import Sharing
 from ipr_mlflow.core.updating import Intake, Updates
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner, LoggedPredictions, make_learner
 from ipr_mlflow.reliability import make_method
 from ipr_mlflow.reliability.base import gather_evidence
 
-BATCH_ROWS = 20_000  # bounds the memory that a prediction takes
 
-
-class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="regressor"):
+class ReliabilityRegressor(
+    Predictor, EstimatorPart, RegressorMixin, BaseEstimator, name="regressor"
+):
     """An outcome model, an estimate of each prediction's error, and calibrated intervals.
 
     Parameters
     ----------
-    outcome : a learner's name (knn, lr, nn, rf, rt, svr, xgb, mlp_ml, mlp_bayes, mlp_bootstrap)
-        or any regressor. One wrapped in `FrozenEstimator` is never refitted.
-    reliability : "auto", "constant", "variance", a heuristic's or learner's name, or any regressor.
-    outcome_params, reliability_params : hyperparameters of each stage; `tune` fills them in.
-    confidence_level : the share of targets that intervals should hold, unless a call overrides it.
-    error_scale : "absolute", or "relative" to measure `tolerance` and the `reliability` rank in
-        error over |prediction|.
-    log_target : the outcome model learns the logarithm; outputs stay in the original units.
-    bounds : (low, high), either of which may be None; clips `lower` and `upper`.
-    calibrate_by : a column whose values each get their own coverage.
-    cv : number of folds, or a splitter. By default 10, 5 or 3 folds: the more rows, the fewer.
-    n_jobs : how many folds are fitted at once.
-    random_state : seeds the folds and the named learners.
+    outcome : str or regressor
+        "auto" for a blend of learners, a learner's name (knn, lr, nn, rf, rt, svr, xgb, mlp_ml,
+        mlp_bayes, mlp_bootstrap), or any regressor. One in a `FrozenEstimator` is never refitted.
+    reliability : str or regressor
+        "auto", "constant", "variance", a heuristic's or learner's name, or any regressor.
+    outcome_params, reliability_params : dict, optional
+        Each stage's hyperparameters. `tune` fills them in.
+    confidence_level : float
+        The share of targets that intervals should hold, unless a call overrides it.
+    tolerance : float, optional
+        Adds `p_within`, the probability of an error at most this, unless a call overrides it.
+    min_precision : float, optional
+        With `tolerance`, adds `accept`. At least this share of accepted rows are within it.
+    error_scale : {"absolute", "relative"}
+        "relative" measures `tolerance` and the `reliability` rank in error over |prediction|.
+    log_target : bool
+        The outcome model learns the logarithm. Outputs stay in the original units.
+    bounds : (low, high), optional
+        The range of the target, which limits its distribution. Either end may be None.
+    calibrate_by : column name, optional
+        Each of its values gets its own coverage.
+    cv : int or splitter, optional
+        By default 10, 5 or 3 folds: the more rows, the fewer.
+    n_jobs : int, optional
+        How many folds are fitted at once.
+    random_state : int or RandomState, optional
+        Seeds the folds and the named learners.
+
+    Attributes
+    ----------
+    review_ : ReviewRule or None
+        With `min_precision`: the threshold behind `accept`, and how it did on held-out rows.
+    n_calibration_rows_ : int
+        How many held-out rows calibrate the model. A level of 0.95 needs 39.
+    intake_ : named tuple
+        How many labels the last `update` learned, knew already, and found too old.
+
+    Examples
+    --------
+    >>> from ipr_mlflow import ReliabilityRegressor
+    >>> from ipr_mlflow.data import friedman
+    >>> X, y = friedman(400, random_state=0)
+    >>> model = ReliabilityRegressor("lr", "lr", random_state=0).fit(X[:300], y[:300])
+    >>> outputs = model.predict_reliability(X[300:], confidence_level=0.9)
+    >>> bool(y[300:].between(outputs.lower, outputs.upper).mean() > 0.8)
+    True
     """
 
-    # What a model lacks if it was saved before these existed.
-    review_: ReviewRule | None = None
-    sharing_: Sharing | None = None
-    background_: Background | None = None
-    baseline_: Baseline | None = None
-    updates_: Updates | None = None
-    # Not saved.
-    _followed: Calibration | None = None
     _intake = Intake(0, 0, 0)
 
     def __init__(
@@ -121,8 +138,26 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     ) -> Self:
         """Fit both stages and calibrate, on errors taken out of fold.
 
-        Rows that share a value of `groups` are held out together. With `time`, folds are
-        consecutive periods. `outcome_data=(X0, y0)` are a frozen model's own training rows.
+        Parameters
+        ----------
+        X, y : table and one number per row
+        sample_weight : one number per row, optional
+            Reaches every fit and the calibration.
+        groups : one value per row, optional
+            Rows that share a value, such as a patient's, are held out together.
+        time : one date or number per row, optional
+            Folds are then consecutive periods.
+        outcome_data : (X, y), optional
+            A frozen outcome model's own training rows. They never give errors.
+
+        Examples
+        --------
+        >>> from ipr_mlflow import ReliabilityRegressor
+        >>> from ipr_mlflow.data import friedman
+        >>> X, y = friedman(400, random_state=0)
+        >>> model = ReliabilityRegressor("lr", "lr", random_state=0).fit(X[:300], y[:300])
+        >>> model.n_calibration_rows_
+        300
         """
         seed = draw_seed(self.random_state)
         outcome = self.make_outcome(seed)
@@ -131,7 +166,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
             X, y, seed, outcome_data, sample_weight=sample_weight, groups=groups, time=time
         )
         table = reader.schema.select(X)
-        self._caution(rows, table, groups, time)
+        self._caution(rows, table, related := _units_name(groups, time))
         with no_autologging():
             evidence = gather_evidence(
                 outcome,
@@ -149,7 +184,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         self.reader_, self.outcome_, self.reliability_ = reader, evidence.final.model, method
         held_out, positions = evidence.held_out, evidence.positions
         calibrated = self._calibrate(held_out, estimate, table.iloc[positions])
-        cells, related = cell_fingerprints(reader.schema, table), _units_name(groups, time)
+        cells = cell_fingerprints(reader.schema, table)
         self.sharing_ = Sharing(held_out, calibrated, cells, positions, related=bool(related))
         self.background_ = Background.of(reader.schema, table, seed)
         self.seen_, self.target_name_ = SeenRows(cells, rows.target, rows.units), _name_of(y)
@@ -162,7 +197,20 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     def conformalize(
         self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> Self:
-        """Recalibrate on fresh rows, which gives split conformal prediction's exact guarantee."""
+        """Recalibrate on fresh rows, which gives split conformal prediction's exact guarantee.
+
+        They replace the earlier calibration rows and any updates, and the review rule is found
+        anew from the present `tolerance` and `min_precision`. The keywords are those of `fit`.
+
+        Examples
+        --------
+        >>> from ipr_mlflow import ReliabilityRegressor
+        >>> from ipr_mlflow.data import friedman
+        >>> X, y = friedman(400, random_state=0)
+        >>> model = ReliabilityRegressor("lr", "lr", random_state=0).fit(X[:300], y[:300])
+        >>> model.conformalize(X[300:], y[300:]).n_calibration_rows_
+        100
+        """
         table = self._select(X)
         self._check_settings()
         if not len(table):
@@ -170,7 +218,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         rows = self.reader_.labelled(
             table, y, sample_weight=sample_weight, groups=groups, time=time
         )
-        self._caution(rows, table, groups, time)
+        self._caution(rows, table, related := _units_name(groups, time))
         counted = np.flatnonzero(rows.weight_or_ones)
         rows, table = rows[counted], table.iloc[counted]
         keys = self.seen_.keys(self.reader_, table, rows.target)
@@ -186,13 +234,26 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         self.seen_.recalibrated_on(keys)
         self.background_ = self.background_ or Background.of(self.schema_, table, 0)
         if not self.sharing_:
-            cells, related = cell_fingerprints(self.schema_, table), _units_name(groups, time)
-            everyone = np.arange(len(rows))
+            cells, everyone = cell_fingerprints(self.schema_, table), np.arange(len(rows))
             self.sharing_ = Sharing(rows, calibrated, cells, everyone, related=bool(related))
         return self
 
     def update(self, X: Any, y: Any, *, time: Any = None) -> Self:
-        """Take in labels as they arrive."""
+        """Take in labels as they arrive. All but the predictions then follows the recent errors.
+
+        Labels may come late, out of order or twice. Rows whose target is missing are skipped.
+        `time` is a date or number for each row, or one for all; without it, these rows count as
+        the newest. `intake_` tells what became of them.
+
+        Examples
+        --------
+        >>> from ipr_mlflow import ReliabilityRegressor
+        >>> from ipr_mlflow.data import friedman
+        >>> X, y = friedman(400, random_state=0)
+        >>> model = ReliabilityRegressor("lr", "lr", random_state=0).fit(X[:300], y[:300])
+        >>> model.update(X[300:], y[300:], time=range(100)).intake_
+        Intake(learned=100, repeated=0, too_old=0)
+        """
         table, target, time = with_labels(self._select(X), y, time)
         fresh = ~self.seen_.among(self.seen_.keys(self.reader_, table, target))
         table, target, time = table[fresh], target[fresh], taken(time, fresh)
@@ -217,100 +278,6 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         fitted.updates_ = fitted._followed = None
         fitted.review_ = self.review_ and (self.review_.fitted or self.review_)
         return fitted
-
-    def has_seen(self, X: Any, y: Any) -> np.ndarray:
-        """Which rows were used to fit or calibrate the model, and so cannot test it."""
-        table = self._select(X)
-        seen = self.seen_.among(self.seen_.keys(self.reader_, table, check_target(y, len(table))))
-        return seen | self.updates_.knows(self._fingerprints(table, y)) if self.updates_ else seen
-
-    def predict(self, X: Any) -> np.ndarray:
-        table = self._select(X)
-        return self.outcome_.predict(self.reader_.read(table)[0])
-
-    def predict_reliability(
-        self,
-        X: Any,
-        confidence_level: float | None = None,
-        tolerance: Any = None,
-        *,
-        quantiles: Any = None,
-        above: Any = None,
-        corrected: bool = False,
-        reasons: int | None = None,
-    ) -> pd.DataFrame:
-        """Each row's prediction, expected error, reliability rank, interval and familiarity."""
-        table = self._select(X)
-        most_reasons = check_count(reasons or 0, "reasons")
-        columns = self._answer(table).columns(
-            self._level(confidence_level),
-            tolerance,
-            quantiles=quantiles,
-            above=above,
-            corrected=corrected,
-        )
-        if most_reasons:
-            shares = self._contributions(table, columns["expected_error"])
-            columns["reasons"] = reason_texts(self.schema_, table, shares, most_reasons)
-            columns["unfamiliar_reason"] = self.familiarity_.reasons(self.reader_, table)
-        return pd.DataFrame(columns, table.index, copy=False)
-
-    def predict_levels(
-        self, X: Any, confidence_levels: Sequence[float], tolerance: Any = None
-    ) -> list[pd.DataFrame]:
-        """`predict_reliability` at several levels, for the cost of one."""
-        answers = self.answer(X)
-        return [answers.table(self._level(level), tolerance) for level in confidence_levels]
-
-    def predict_distribution(self, X: Any) -> PredictiveDistribution:
-        """Each row's calibrated distribution, from which all other answers are read."""
-        return self.answer(X).distribution
-
-    def predict_total(
-        self, X: Any, by: Any = None, confidence_level: float | None = None
-    ) -> pd.DataFrame:
-        """The sum of the rows' targets, with an interval."""
-        totals = self.total_of_batches([(X, by)], confidence_level)
-        return totals.reindex([0], fill_value=0) if by is None else totals
-
-    def total_of_batches(
-        self, batches: Iterable[tuple[Any, Any]], confidence_level: float | None = None
-    ) -> pd.DataFrame:
-        """`predict_total` for pairs of X and `by`, of which only one is in memory at a time."""
-        level = self._level(confidence_level)
-
-        def tally(X: Any, by: Any) -> Tally:
-            table, keys = self._select(X), keys_of(X, by)
-            cells = cell_fingerprints(self.schema_, table)
-            return Tally.of(self._answer(table).calibrated, cells, keys, level)
-
-        tallies = reduce(add, (tally(X, by) for X, by in batches))
-        least = max(1 / self.n_calibration_rows_, self.updates_.shared if self.updates_ else 0)
-        return tallies.table(level, read_bounds(self.bounds), self.sharing_, least)
-
-    def explain(self, X: Any) -> pd.DataFrame:
-        """How much each column adds to each row's expected error."""
-        table = self._select(X)
-        shares = self._contributions(table, self._expected_error(table))
-        baseline = "baseline"
-        while baseline in self.schema_.names:
-            baseline += "_"
-        return pd.DataFrame(shares, table.index, [*self.schema_.names, baseline])
-
-    def answer(self, X: Any) -> Answers:
-        """One pass through the models, from which any level or option can then be read."""
-        return self._answer(self._select(X))
-
-    def output_columns(self, *, reasons: int | None = None, **options: Any) -> list[Output]:
-        """The columns that `predict_reliability` gives, with these options if any."""
-        options.pop("confidence_level", None)
-        names = list(self.answer(pd.DataFrame(columns=self.schema_.names)).columns(**options))
-        names[3:3] = ["lower", "upper"]
-        return [*map(describe, names + ["reasons", "unfamiliar_reason"] * bool(reasons))]
-
-    def supports(self, confidence_level: float) -> bool:
-        """Whether there are enough calibration rows for this level."""
-        return rows_needed(confidence_level) <= len(self._calibration.scores)
 
     def make_outcome(self, seed: int) -> Learner:
         """The unfitted outcome model."""
@@ -349,66 +316,23 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         return reader, rows, _apart_from(own, SeenRows(cells, rows.target, rows.units).among(keys))
 
     @property
-    def schema_(self) -> Schema:
-        """The columns that the model takes."""
-        return self.reader_.schema
-
-    @property
-    def n_calibration_rows_(self) -> int:
-        return len(self.calibration_.scores)
-
-    @property
     def intake_(self) -> Intake:
         """How many labels the last `update` learned, knew already, and found too old."""
         return self._intake
-
-    @property
-    def stages_keeping_rows_(self) -> list[str]:
-        """The stages whose saved form holds training rows."""
-        stages = {"outcome": self.outcome_, "reliability": self.reliability_}
-        return [name for name, stage in stages.items() if stage.keeps_rows]
-
-    @property
-    def keeps_words_(self) -> bool:
-        """Whether the saved form holds words of the training text."""
-        return self.reader_.keeps_words
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self.reader_.schema.columns)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        names = self.reader_.schema.names
-        if not all(isinstance(name, str) for name in names):
-            raise AttributeError("The model was fitted without text column names.")
-        return np.array(names, object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    @property
-    def _calibration(self) -> Calibration:
-        """The one in force: as fitted, or as the updates have moved it."""
-        if self.updates_ and not self._followed:
-            self._followed = self.calibration_.following(self.updates_)
-        return self._followed or self.calibration_
-
     def _check_settings(self) -> None:
         check_settings(
             self.confidence_level, self.error_scale, self.bounds, self.tolerance, self.min_precision
         )
 
-    def _caution(self, rows: Rows, table: pd.DataFrame, groups: Any, time: Any) -> None:
-        for sentence in cautions(
-            rows,
-            table.index,
-            read_bounds(self.bounds),
-            held_together=_units_name(groups, time),
-            log_target=self.log_target,
-        ):
+    def _caution(self, rows: Rows, table: pd.DataFrame, held_together: str) -> None:
+        bounds, logged = read_bounds(self.bounds), self.log_target
+        for sentence in cautions(rows, table.index, bounds, held_together, log_target=logged):
             warnings.warn(sentence, stacklevel=3)
 
     def _calibrate(
@@ -420,10 +344,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     ) -> Calibrated:
         labels, relative = self._labels(table), self.error_scale == "relative"
         self.calibration_ = Calibration(rows, estimate, labels, relative=relative, earlier=earlier)
-        expected, residual = (
-            self.calibration_.expected_error(estimate),
-            rows.target - rows.prediction,
-        )
+        expected = self.calibration_.expected_error(estimate)
+        residual = rows.target - rows.prediction
         self.baseline_ = Baseline(self.schema_, table, residual, expected, rows.units)
         self.review_ = self.updates_ = self._followed = None
         calibrated = self._calibrated(estimate, table)
@@ -434,71 +356,6 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
             if self.review_.threshold is None:
                 warnings.warn(self.review_.message, stacklevel=3)
         return calibrated
-
-    def _calibrated(self, estimate: Estimate, table: pd.DataFrame) -> Calibrated:
-        return self._calibration.apply(estimate, self._labels(table), read_bounds(self.bounds))
-
-    def _select(self, X: Any) -> pd.DataFrame:
-        check_is_fitted(self, "familiarity_")
-        return self.schema_.select(X)
-
-    def _level(self, confidence_level: float | None) -> float:
-        return self.confidence_level if confidence_level is None else confidence_level
-
-    def _labels(self, table: pd.DataFrame) -> np.ndarray | None:
-        by = self.calibrate_by
-        return None if by is None else self.schema_.column(by).labels(table[by])
-
-    def _fingerprints(self, X: Any, y: Any) -> np.ndarray:
-        table = self.schema_.select(X)
-        return row_fingerprints(self.schema_, table, check_target(y, len(table)))
-
-    def _predicted(self, table: pd.DataFrame) -> Iterator[tuple[Rows, np.ndarray, Estimate]]:
-        """Batches of rows with their predictions, which of them are novel, and their estimates."""
-        for start in range(0, max(len(table), 1), BATCH_ROWS):
-            batch = table if len(table) <= BATCH_ROWS else table.iloc[start : start + BATCH_ROWS]
-            rows, novel = self.reader_.read(batch)
-            with no_autologging():  # some heuristics refit the outcome model
-                rows = rows.but(prediction=self.outcome_.predict(rows))
-                estimate = len(rows) and self.reliability_.estimate(rows, self.outcome_)
-            yield rows, novel, estimate or Estimate.none()
-
-    def _estimate(self, table: pd.DataFrame) -> tuple[np.ndarray, Estimate]:
-        parts = [(rows.prediction, estimate) for rows, _, estimate in self._predicted(table)]
-        predictions, estimates = zip(*parts, strict=True)
-        return np.concatenate(predictions), Estimate.joined(estimates)
-
-    def _expected_error(self, table: pd.DataFrame) -> np.ndarray:
-        return self._calibration.expected_error(self._estimate(table)[1])
-
-    def _answer(self, table: pd.DataFrame) -> Answers:
-        if self.min_precision is not None and not self.review_:
-            raise InputError(
-                "min_precision was set after fitting, so there is no review rule yet. "
-                "Call fit again, or conformalize on fresh rows."
-            )
-        estimates, batches = [], []
-        for rows, novel, estimate in self._predicted(table):
-            unfamiliar = novel | self.familiarity_.is_unfamiliar(rows.features)
-            std_parts = self.outcome_.std_parts(rows)
-            batches.append({"prediction": rows.prediction, "unfamiliar": unfamiliar, **std_parts})
-            estimates.append(estimate)
-        notes = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-        prediction, estimate = notes.pop("prediction"), Estimate.joined(estimates)
-        return Answers(
-            table.index,
-            prediction,
-            self.calibration_.reliability(estimate, prediction),
-            notes,
-            self._calibration,
-            self._calibrated(estimate, table),
-            self.tolerance,
-            self.review_,
-        )
-
-    def _contributions(self, table: pd.DataFrame, error: np.ndarray) -> np.ndarray:
-        background = self.background_ or Background.typical(self.schema_)
-        return background.contributions(self.schema_, table, error, self._expected_error)
 
 
 def _units_name(groups: Any, time: Any) -> str:

@@ -19,8 +19,8 @@ def cautions(
     rows: Rows,
     index: pd.Index,
     bounds: tuple[float, float],
-    *,
     held_together: str,
+    *,
     log_target: bool,
 ) -> Iterator[str]:
     """Sentences, each with its remedy. `held_together` names the units, if the user gave any."""
