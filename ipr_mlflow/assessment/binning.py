@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.core.schema import Column
-from ipr_mlflow.core.values import as_dates, as_flags, as_labels, as_numbers
+from ipr_mlflow.core.values import as_dates
 
 MAX_VALUES = 50  # a column with no more distinct values gets a bin for each
 
@@ -34,13 +34,13 @@ class Bins:
 def bin_column(column: Column, values: pd.Series, n_bins: int) -> Bins:
     name = str(column.name)
     if column.kind == "number":
-        return _numbers(name, as_numbers(values), n_bins)
+        return _numbers(name, column.numbers(values), n_bins)
     if column.kind == "date":
         return _dates(name, _local_dates(column, values), n_bins)
     if column.kind == "boolean":
-        flags = np.nan_to_num(as_flags(values), nan=2).astype(int)
+        flags = np.nan_to_num(column.numbers(values), nan=2).astype(int)
         return _unordered(name, flags, ["false", "true"])
-    return _text(name, as_labels(values))
+    return _text(name, column.texts(values))
 
 
 def bin_table(columns: Sequence[Column], table: pd.DataFrame) -> list[Bins]:

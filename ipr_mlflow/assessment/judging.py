@@ -8,25 +8,31 @@ import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from ipr_mlflow.assessment.acceptance import Acceptance, judge_acceptance
 from ipr_mlflow.assessment.binning import bin_table
 from ipr_mlflow.assessment.breakdowns import by_expected_error, by_group, by_level
 from ipr_mlflow.assessment.drivers import driver_table, find_drivers
 from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.assessment.least_reliable import least_reliable
+from ipr_mlflow.assessment.ranges import (
+    correction_range,
+    correlation_range,
+    metric_ranges,
+    misleads,
+    skill_range,
+)
 from ipr_mlflow.assessment.resampling import Bootstrap, Range, weights_of
 from ipr_mlflow.assessment.review import kept_curve, review_table
 from ipr_mlflow.assessment.segments import find_segments
-from ipr_mlflow.core.calibration import relative_error, rows_needed
+from ipr_mlflow.core.calibration import relative_error
 from ipr_mlflow.core.metrics import (
-    correlation,
-    interval_scores,
     reliability_metrics,
-    skill,
 )
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 LEVELS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
-SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 5_000_000  # for the other levels, segments and drivers
+SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 5_000_000  # for segments and drivers
 PLOTTED_ROWS = 1_500
 SMALLEST_DIVISOR = 0.01  # of the mean |prediction|
 
@@ -56,7 +62,9 @@ class Assessment:
     expected_error: float
     error_ratio: Range  # actual over expected
     skill: Range
+    misleads: bool
     correlation: Range
+    correction: Range  # the share by which the corrected prediction lowers the RMSE
 
     points: pd.DataFrame
     by_level: pd.DataFrame
@@ -67,6 +75,8 @@ class Assessment:
     kept: pd.DataFrame
     segments: pd.DataFrame
     drivers: pd.DataFrame
+    acceptance: Acceptance | None
+    least_reliable: pd.DataFrame | None
 
     @property
     def has_skill(self) -> bool:
@@ -85,10 +95,13 @@ def assess(
     y: Any,
     *,
     confidence_level: float | None = None,
+    tolerance: float | str | None = None,
+    min_precision: float | None = None,
     by: Any = None,
     time: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
+    show_rows: bool = False,
     seed: int = 0,
 ) -> Assessment:
     """Judge a fitted model on rows that it has not seen.
@@ -96,17 +109,17 @@ def assess(
     `by` splits the results by its values. Ranges resample whole `groups`, or else whole periods
     of `time`. `sample_weight` weighs every mean and share, and a row of weight 0 is left out.
     All of these, like `y`, are matched to X by position.
+
+    `tolerance` and `min_precision` default to the model's own. `show_rows` keeps the data of the
+    few least reliable rows.
     """
     level = model.confidence_level if confidence_level is None else confidence_level
     rows = Labelled.of(X, y, by=by, time=time, groups=groups, sample_weight=sample_weight)
     if sample_weight is not None:
         rows = rows[weights_of(rows.sample_weight, len(rows)) > 0]
     target, by, table = rows.target, rows.by, model.schema_.select(rows.X)
-    sample = sample_index(len(table), min(SAMPLE_ROWS, SAMPLE_CELLS // table.shape[1]), seed)
-    levels = _supported_levels(model, level)
-    at_level = dict(zip(levels, model.predict_levels(table.iloc[sample], levels), strict=True))
-    sampled_all = len(sample) == len(table)
-    outputs = at_level[level] if sampled_all else model.predict_reliability(table, level)
+    answers = model.answer(table)
+    outputs = answers.against(target, level).drop(columns="accept", errors="ignore")
 
     relative, size = model.error_scale == "relative", outputs["prediction"].abs().to_numpy()
     # A prediction near zero would otherwise decide every mean by itself.
@@ -116,19 +129,22 @@ def assess(
     judged = judge(target, outputs, divisor)
     error, expected = judged["error"].to_numpy(), judged["expected_error"].to_numpy()
     bootstrap = Bootstrap.of(relative_error(error, expected), **rows.fit_options, seed=seed)
-    weighted = {} if sample_weight is None else {"sample_weight": bootstrap.weights}
+    acceptance = judge_acceptance(answers, target, bootstrap, tolerance, min_precision)
+    of_rule = acceptance.review.ranges if acceptance and acceptance.review else {}
+    metrics = reliability_metrics(target, outputs, level, bootstrap.weights)
+    levels = sorted({level, *filter(model.supports, LEVELS)})
+    at_level = {other: judge(target, answers.table(other), divisor) for other in levels}
+
+    sample = sample_index(len(table), min(SAMPLE_ROWS, SAMPLE_CELLS // table.shape[1]), seed)
     columns = bin_table(model.schema_.columns, table.iloc[sample])
-    sampled_levels = {
-        level: judge(target[sample], frame, divisor[sample]) for level, frame in at_level.items()
-    }
     sampled = judged.iloc[sample]
     drivers = find_drivers(columns, expected[sample], bootstrap.weights[sample])
     return Assessment(
         target=model.target_name_ or rows.y.name,
         outcome=_method_name(model.outcome),
         method=_method_name(model.reliability),
-        metrics=reliability_metrics(target, outputs, level, **weighted),
-        ranges=_metric_ranges(target, outputs, level, bootstrap),
+        metrics=metrics | {name: found.value for name, found in of_rule.items()},
+        ranges=metric_ranges(target, outputs, level, bootstrap) | of_rule,
         confidence_level=level,
         weighted=bool(np.ptp(bootstrap.weights)),
         relative=relative,
@@ -141,10 +157,12 @@ def assess(
         error=bootstrap.mean(error),
         expected_error=bootstrap.average(expected),
         error_ratio=bootstrap.range(np.divide, error, expected),
-        skill=_skill(expected, error, bootstrap),
-        correlation=_correlation(expected, error, bootstrap),
+        skill=skill_range(expected, error, bootstrap),
+        misleads=misleads(expected, error, bootstrap),
+        correlation=correlation_range(expected, error, bootstrap),
+        correction=correction_range(target, outputs, bootstrap),
         points=judged.iloc[sample_index(len(judged), PLOTTED_ROWS, seed)],
-        by_level=by_level(sampled_levels, bootstrap[sample]),
+        by_level=by_level(at_level, bootstrap),
         by_expected_error=by_expected_error(judged, level, bootstrap),
         by_name=None if by is None else str("group" if by.name is None else by.name),
         by_group=None if by is None else by_group(by, judged, level, bootstrap),
@@ -152,6 +170,8 @@ def assess(
         kept=kept_curve(judged, bootstrap.weights),
         segments=find_segments(columns, sampled, bootstrap[sample], [d.worst for d in drivers]),
         drivers=driver_table(drivers, error[sample], bootstrap[sample]),
+        acceptance=acceptance,
+        least_reliable=least_reliable(model, table, target, judged, level, show_rows=show_rows),
     )
 
 
@@ -178,51 +198,3 @@ def _method_name(choice: Any) -> str:
     if isinstance(choice, Pipeline):
         return f"{_method_name(choice[-1])} in a pipeline"
     return choice if isinstance(choice, str) else type(choice).__name__
-
-
-def _supported_levels(model: ReliabilityRegressor, level: float) -> list[float]:
-    """The level asked for, which the model may refuse, and the usual ones that it can give."""
-    rows_needed(level)
-    n_scores = len(model.calibration_.scores)
-    return sorted({level, *(other for other in LEVELS if rows_needed(other) <= n_scores)})
-
-
-def _metric_ranges(
-    target: np.ndarray, outputs: pd.DataFrame, level: float, bootstrap: Bootstrap
-) -> dict[str, Range]:
-    judged, squares = judge(target, outputs), (target - outputs["prediction"].to_numpy()) ** 2
-    error, expected = judged["error"].to_numpy(), judged["expected_error"].to_numpy()
-    scores = interval_scores(target, outputs["lower"], outputs["upper"], level)
-    return {
-        "reliability_corr": _correlation(expected, error, bootstrap),
-        "reliability_rmse": bootstrap.range(np.sqrt, (expected - error) ** 2),
-        "reliability_skill": _skill(expected, error, bootstrap),
-        "picp": bootstrap.share(judged["coverage"]),
-        "interval_width": bootstrap.mean(judged["width"]),
-        "interval_score": bootstrap.mean(scores),
-        "outcome_mae": bootstrap.mean(error),
-        "outcome_rmse": bootstrap.range(np.sqrt, squares),
-    }
-
-
-def _skill(expected: np.ndarray, error: np.ndarray, bootstrap: Bootstrap) -> Range:
-    if skill(expected, error) == 0:
-        return bootstrap.mean(np.zeros(len(error)))
-    centred = error - error.mean()
-    return bootstrap.range(
-        lambda loss, mean, square: 1 - loss / np.maximum(square - mean**2, 0),
-        (expected - error) ** 2,
-        centred,
-        centred**2,
-    )
-
-
-def _correlation(expected: np.ndarray, error: np.ndarray, bootstrap: Bootstrap) -> Range:
-    if correlation(expected, error) == 0:
-        return bootstrap.mean(np.zeros(len(error)))
-
-    def from_moments(a: Any, b: Any, aa: Any, bb: Any, ab: Any) -> Any:
-        return ((ab - a * b) / np.sqrt((aa - a**2) * (bb - b**2))).clip(-1, 1)
-
-    a, b = expected - expected.mean(), error - error.mean()
-    return bootstrap.range(from_moments, a, b, a * a, b * b, a * b)

@@ -25,7 +25,8 @@ def review_table(judged: pd.DataFrame, bootstrap: Bootstrap) -> pd.DataFrame:
     usable = np.flatnonzero((shares > 0) & (shares <= 0.5))
     lines = []
     for aim in REVIEWED_SHARES if len(usable) else ():
-        nearest = min(usable, key=lambda k: (abs(shares[k] - aim), abs(THRESHOLDS[k] - aim)))
+        gaps = np.abs(shares - aim).round(9)  # the weights' unit must not decide a tie
+        nearest = min(usable, key=lambda k: (gaps[k], abs(THRESHOLDS[k] - aim)))
         reviewed = reliability < THRESHOLDS[nearest]
         kept = bootstrap.contrast(error, ~reviewed)
         lines.append(

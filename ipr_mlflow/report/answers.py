@@ -11,6 +11,8 @@ from ipr_mlflow.report.wording import (
     coverage_finding,
     error_format,
     error_size_finding,
+    p_within_finding,
+    rule_finding,
 )
 
 MAX_NAMED = 5
@@ -60,6 +62,11 @@ def groups(a: Assessment) -> str:
     return " ".join([answer, *sentences])
 
 
+def acceptance(a: Assessment) -> str:
+    found = filter(None, (rule_finding(a), p_within_finding(a)))
+    return " ".join(f"{finding.headline}: {finding.detail}" for finding in found)
+
+
 def review(a: Assessment) -> str:
     write = error_format(a)
     if a.review.empty:
@@ -105,6 +112,20 @@ def drivers(a: Assessment) -> str:
         f"Most of all {first.column}, which explains {percent(first.explained)} of the "
         "differences in expected error between rows."
     )
+
+
+def least_reliable(a: Assessment) -> str:
+    rows, write = a.least_reliable, error_format(a)
+    if rows is None:
+        return "That would take too long for this model. Ask for the reasons of the rows you need."
+    if rows.empty:
+        return "There are none: every row is as reliable as the others."
+    first = rows["reasons"].iloc[0]
+    return (
+        f"The {counted(len(rows), 'least reliable rows')} here are expected to be off by "
+        f"{write(rows['expected_error'].mean())}, against {write(a.expected_error)} for all. "
+        + (f"The reasons for the first: {first}." if first else "")
+    ).strip()
 
 
 def metrics(a: Assessment) -> str:

@@ -13,9 +13,10 @@ from ipr_mlflow.assessment.breakdowns import MIN_ROWS_TO_JUDGE
 from ipr_mlflow.assessment.formats import counted, percent, round_percent
 from ipr_mlflow.assessment.judging import SMALLEST_DIVISOR, Assessment
 from ipr_mlflow.assessment.resampling import CONFIDENCE
+from ipr_mlflow.core.outputs import OUTPUTS
 from ipr_mlflow.report import answers, tables
 from ipr_mlflow.report.figures import figures
-from ipr_mlflow.report.wording import findings
+from ipr_mlflow.report.wording import findings, tolerance_text
 
 
 def render_report(
@@ -44,6 +45,8 @@ def render_report(
         answers=answers,
         tables=tables,
         images={name: _data_uri(figure) for name, figure in figures(assessment).items()},
+        outputs=OUTPUTS,
+        tolerance_text=tolerance_text,
         percent=percent,
         round_percent=round_percent,
         counted=counted,

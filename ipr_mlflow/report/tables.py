@@ -3,28 +3,13 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ipr_mlflow.assessment.acceptance import Acceptance
 from ipr_mlflow.assessment.breakdowns import worst_first
 from ipr_mlflow.assessment.formats import hundredths, number, percent, round_percent
 from ipr_mlflow.assessment.judging import Assessment
 from ipr_mlflow.assessment.resampling import Range
+from ipr_mlflow.core.metrics import METRICS
 from ipr_mlflow.report.wording import error_format
-
-METRICS = {
-    "reliability_corr": "Correlation of expected with actual error",
-    "reliability_spearman": "The same, on ranks",
-    "reliability_skill": "Gain over a constant estimate: 0 is none, 1 is perfect",
-    "reliability_rmse": "RMSE of expected against actual error",
-    "picp": "Share of targets inside their interval",
-    "picp_worst_bin": "The same, in the worst fifth by expected error",
-    "picp_raw": "Share within two uncalibrated standard deviations",
-    "miss_below": "Share of targets below their interval",
-    "miss_above": "Share of targets above their interval",
-    "interval_width": "Mean width of the intervals",
-    "interval_score": "Width plus a penalty for misses: lower is better",
-    "outcome_mae": "Mean absolute error of the predictions",
-    "outcome_rmse": "RMSE of the predictions",
-    "outcome_r2": "Share of the target's variance explained",
-}
 
 
 class Cell(NamedTuple):
@@ -41,7 +26,7 @@ def bins(a: Assessment) -> Table:
     write = error_format(a)
     return [
         {
-            "Bin": Cell(" to ".join(dict.fromkeys(map(write, (x.smallest, x.largest))))),
+            "Bin": _span(x, write),
             **_summary(x, write),
         }
         for x in a.by_expected_error.itertuples()
@@ -53,7 +38,7 @@ def levels(a: Assessment) -> Table:
         {
             "Level": Cell(round_percent(x.level), style="chosen" * (x.level == a.confidence_level)),
             "Mean width": Cell(error_format(a)(x.width)),
-            "Coverage": _coverage(x),
+            "Coverage": _marked(_ranged(x, "coverage", percent), x.falls_short),
         }
         for x in a.by_level.itertuples()
     ]
@@ -84,6 +69,34 @@ def review(a: Assessment) -> Table:
         }
         for x in a.review.itertuples()
     ]
+
+
+def p_within(acceptance: Acceptance) -> Table:
+    return [
+        {
+            "p_within": _span(x, hundredths),
+            "Rows": Cell(f"{x.rows:,}"),
+            "Foretold": Cell(percent(x.foretold)),
+            "Within": _marked(_ranged(x, "within", percent), x.gap < 0),
+        }
+        for x in acceptance.bins.itertuples()
+    ]
+
+
+def least_reliable(a: Assessment) -> Table:
+    write, lines = error_format(a), []
+    for place, x in enumerate(() if a.least_reliable is None else a.least_reliable.itertuples(), 1):
+        shown = hasattr(x, "row")
+        line = {
+            "Row": Cell(f"row {x.row}", style="words")
+            if shown
+            else Cell(f"no. {place}", style="words"),
+            "Actual error": Cell(write(x.error), f"expected {write(x.expected_error)}"),
+        }
+        if shown:
+            line["Target"] = Cell(number(x.target), f"predicted {number(x.prediction)}")
+        lines.append(line | {"Reasons": Cell(x.reasons or "no column stands out", style="words")})
+    return lines
 
 
 def segments(a: Assessment) -> Table:
@@ -120,7 +133,7 @@ def metrics(a: Assessment) -> Table:
         {
             "Metric": Cell(name, style="code"),
             "Value": Cell(number(value), _ends(a.ranges.get(name, Range(value)), number)),
-            "Meaning": Cell(METRICS[name], style="words"),
+            "Meaning": Cell(METRICS[name].meaning, style="words"),
         }
         for name, value in a.metrics.items()
     ]
@@ -131,17 +144,16 @@ def _summary(line: Any, write: Callable[[float], str]) -> dict[str, Cell]:
         "Rows": Cell(f"{line.rows:,}"),
         "Expected": Cell(write(line.expected_error)),
         "Actual error": _ranged(line, "error", write),
-        "Coverage": _coverage(line),
+        "Coverage": _marked(_ranged(line, "coverage", percent), line.falls_short),
     }
 
 
-def _coverage(line: Any) -> Cell:
-    cell = _ranged(line, "coverage", percent)
-    return (
-        cell._replace(text=f"▼\N{NO-BREAK SPACE}{cell.text}", style="short")
-        if line.falls_short
-        else cell
-    )
+def _span(line: Any, write: Callable[[float], str]) -> Cell:
+    return Cell(" to ".join(dict.fromkeys([write(line.smallest), write(line.largest)])))
+
+
+def _marked(cell: Cell, falls_short: bool) -> Cell:
+    return Cell(f"▼\N{NO-BREAK SPACE}{cell.text}", cell.note, "short") if falls_short else cell
 
 
 def _ranged(line: Any, name: str, write: Callable[[float], str]) -> Cell:

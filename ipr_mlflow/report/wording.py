@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from ipr_mlflow.assessment.acceptance import Acceptance
 from ipr_mlflow.assessment.breakdowns import rules_out_shortfall
 from ipr_mlflow.assessment.formats import counted, hundredths, number, percent, round_percent
 from ipr_mlflow.assessment.judging import Assessment
@@ -13,11 +14,21 @@ from ipr_mlflow.assessment.resampling import MIN_BLOCKS
 SLIGHT_COVERAGE_GAP = 0.01
 SLIGHT_ERROR_GAP = 0.1
 SLIGHT_SKILL = 0.02
+SLIGHT_CORRECTION = 0.02
 # A range that reaches this far leaves the question open.
 USEFUL_SKILL = 0.05
 CLEAR_ERROR_RATIO = 4 / 3
+CLEAR_SHARE_RANGE = 0.1
 MANY_UNFAMILIAR = 0.1
-HEADLINE = ("reliability_corr", "reliability_rmse", "picp", "picp_raw", "outcome_rmse")
+HEADLINE = (
+    "reliability_corr",
+    "reliability_rmse",
+    "picp",
+    "picp_raw",
+    "outcome_rmse",
+    "accept_share",
+    "accept_precision",
+)
 
 
 class Finding(NamedTuple):
@@ -31,11 +42,12 @@ def verdict(assessment: Assessment) -> list[str]:
 
 
 def findings(assessment: Assessment) -> list[Finding]:
-    """Skill, coverage and the size of errors, then any warnings."""
+    """Skill, coverage and the size of errors, then any warnings, and what helps to decide."""
     if not assessment.error.known:
         return [_too_few(assessment)]
     judges = (skill_finding, coverage_finding, error_size_finding, _weak_spots, _unfamiliar)
-    return [finding for judge in judges if (finding := judge(assessment))]
+    judges_of_decisions = (rule_finding, p_within_finding, _correction)
+    return [finding for judge in judges + judges_of_decisions if (finding := judge(assessment))]
 
 
 def headline_metrics(metrics: dict[str, float]) -> list[str]:
@@ -79,22 +91,25 @@ def _too_few(assessment: Assessment) -> Finding:
 
 
 def skill_finding(assessment: Assessment) -> Finding:
-    skill, correlation = assessment.skill, assessment.correlation.text(hundredths)
+    skill, metrics = assessment.skill, assessment.metrics
+    detail = (
+        f"its skill is {skill.text(hundredths)}, where a constant has 0, and it correlates "
+        f"{assessment.correlation.text(hundredths)} with the actual errors."
+    )
     if assessment.relative:
-        logged = hundredths(assessment.metrics["reliability_corr"])
-        correlation = (
-            f"as shares of the prediction, expected and actual errors correlate {correlation}. In "
-            f"the target's units, as reliability_corr is logged, they correlate {logged}"
+        detail = (
+            f"with errors as shares of the prediction, {detail} In the target's units, as they are "
+            f"logged, reliability_skill is {hundredths(metrics['reliability_skill'])} and "
+            f"reliability_corr {hundredths(metrics['reliability_corr'])}."
         )
-    else:
-        correlation = f"expected and actual errors correlate {correlation}"
-    detail = f"its skill is {skill.text(hundredths)}, where a constant has 0; {correlation}."
     if assessment.has_skill:
         if skill.value < SLIGHT_SKILL:
             return Finding("caution", "The error estimate barely beats a constant one", detail)
         return Finding("good", "The error estimate beats a constant one", detail)
     if assessment.ranks_errors:
         detail += " It can still be used to rank rows."
+    if assessment.misleads:
+        return Finding("bad", "The error estimate is clearly worse than a constant", detail)
     if skill.value > 0 and skill.high > USEFUL_SKILL:
         return _cannot_tell(assessment, "the error estimate beats a constant one", detail)
     return Finding("caution", "The error estimate shows no skill", detail)
@@ -134,6 +149,71 @@ def error_size_finding(assessment: Assessment) -> Finding:
     if not 1 / CLEAR_ERROR_RATIO < ratio.low <= ratio.high < CLEAR_ERROR_RATIO:
         return _cannot_tell(assessment, "errors are as large as expected", detail)
     return Finding("good", "Errors are about as large as expected", detail)
+
+
+def rule_finding(assessment: Assessment) -> Finding | None:
+    if not (acceptance := assessment.acceptance) or not (review := acceptance.review):
+        return None
+    rule, precision = review.rule, review.precision
+    goal, within = round_percent(rule.min_precision), f"within {tolerance_text(acceptance)}"
+    if rule.threshold is None:
+        return Finding("caution", "No row can skip review", rule.message.partition(": ")[2])
+    if precision is None:
+        detail = f"the goal is that {goal} of accepted rows are {within}, and none here is so sure."
+        return Finding("caution", "None of these rows can skip review", detail)
+    detail = (
+        f"of the {counted(review.n_accepted, 'accepted rows')}, {precision.text(percent)} were "
+        f"{within}. The goal is {goal}."
+    )
+    if precision.high < rule.min_precision:
+        return Finding(
+            "bad", "Accepted rows miss their goal", f"{detail} Recalibrate on fresh rows."
+        )
+    headline = f"{percent(review.share.value)} of rows can skip review"
+    if precision.value >= rule.min_precision and rules_out_shortfall(precision, rule.min_precision):
+        return Finding("good", headline, detail)
+    return Finding(
+        "caution", headline, f"{detail} These rows are too few to tell whether it is met."
+    )
+
+
+def p_within_finding(assessment: Assessment) -> Finding | None:
+    if not (acceptance := assessment.acceptance):
+        return None
+    detail = (
+        f"this probability foretold that {percent(acceptance.foretold)} of rows would be within "
+        f"{tolerance_text(acceptance)}, and {acceptance.within.text(percent)} were."
+    )
+    if acceptance.gap < 0:
+        return Finding("bad", "p_within is too hopeful", detail)
+    if acceptance.gap > 0:
+        return Finding("caution", "p_within is too cautious", detail)
+    if acceptance.bins["gap"].any():
+        worst = acceptance.bins.loc[acceptance.bins["gap"].abs().idxmax()]
+        detail += f" But where it foretold {percent(worst.foretold)}, {percent(worst.within)} were."
+        return Finding("caution", "p_within is calibrated only on average", detail)
+    if not acceptance.within.high - acceptance.within.low <= CLEAR_SHARE_RANGE:
+        return _cannot_tell(assessment, "p_within is calibrated", detail)
+    return Finding("good", "p_within is calibrated", detail)
+
+
+def tolerance_text(acceptance: Acceptance) -> str:
+    if acceptance.relative:
+        return f"{round_percent(acceptance.tolerance)} of the prediction"
+    return f"±{acceptance.tolerance:,.10g}"
+
+
+def _correction(assessment: Assessment) -> Finding | None:
+    gain, metrics = assessment.correction, assessment.metrics
+    if not (gain.low > 0 and gain.value >= SLIGHT_CORRECTION and assessment.error.value):
+        return None
+    return Finding(
+        "good",
+        "The corrected prediction is better",
+        f"its RMSE is {number(metrics['corrected_rmse'])} against the model's own "
+        f"{number(metrics['outcome_rmse'])}, lower by {gain.text(percent)}. Ask for it with "
+        "--corrected, or corrected=True.",
+    )
 
 
 def _cannot_tell(assessment: Assessment, claim: str, detail: str) -> Finding:

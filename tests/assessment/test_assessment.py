@@ -28,8 +28,10 @@ def outputs(model):
     )
 
 
-def test_metrics_are_the_standard_ones_and_lie_in_their_ranges(assessment, outputs):
-    assert assessment.metrics == reliability_metrics(Y, outputs, 0.9)
+def test_metrics_are_the_standard_ones_and_lie_in_their_ranges(model, assessment, outputs):
+    distribution = model.predict_distribution(X)
+    outputs = outputs.assign(crps=distribution.crps(Y), corrected_prediction=distribution.mean())
+    assert assessment.metrics == pytest.approx(reliability_metrics(Y, outputs, 0.9))
     assert assessment.has_skill
     for name, (value, low, high) in assessment.ranges.items():
         assert low < value < high
@@ -144,8 +146,36 @@ def test_large_tables_are_sampled_but_metrics_use_every_row(model, assessment, m
     monkeypatch.setattr(module, "SAMPLE_ROWS", 400)
     sampled = assess(model, X, Y)
     assert sampled.metrics == assessment.metrics
-    assert set(sampled.by_level["rows"]) == {400}
+    assert sampled.segments["out_of"].max() <= 400
     assert "size" in sampled.segments["segment"].iloc[0]
+
+
+def test_weights_count_as_copies_of_rows_in_every_figure(model):
+    weights = np.where(X["city"] == "Oslo", 4, X["express"].astype(int))
+    y, copies = Y + 3 * (X["city"] == "Oslo"), np.repeat(X.index, weights)
+    weighted = assess(model, X, y, by=X["hour"], sample_weight=weights / 7, tolerance=4)
+    copied = assess(model, X.loc[copies], y[copies], by=X["hour"][copies], tolerance=4)
+    assert weighted.n_rows == np.count_nonzero(weights)
+    # Bins hold equal numbers of rows, whatever their weights.
+    assert weighted.metrics | {"picp_worst_bin": 0} == pytest.approx(
+        copied.metrics | {"picp_worst_bin": 0}
+    )
+    for name, found in weighted.ranges.items():
+        assert found.value == pytest.approx(weighted.metrics[name])
+    for name in ("error", "error_ratio", "skill", "correlation", "correction"):
+        assert getattr(weighted, name).value == pytest.approx(getattr(copied, name).value)
+    assert weighted.acceptance.within.value == pytest.approx(copied.acceptance.within.value)
+    for table, columns in {
+        "by_level": ["coverage", "width"],
+        "by_group": ["expected_error", "error", "coverage"],
+        "review": ["threshold", "share", "error_reviewed", "error_kept", "reduction"],
+        "kept": ["error", "best_possible"],
+    }.items():
+        np.testing.assert_allclose(*(getattr(a, table)[columns] for a in (weighted, copied)))
+    driver = weighted.drivers.iloc[0]
+    rows, error = X.eval(driver["worst"]), (y - model.predict(X)).abs()
+    ratio = np.average(error, weights=weights * rows) / np.average(error, weights=weights)
+    assert driver["ratio"] == pytest.approx(ratio)
 
 
 def test_mistakes(model):

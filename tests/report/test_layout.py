@@ -36,10 +36,11 @@ def test_nothing_is_cut_off(page, unit):
         X, y = orders(1500, seed, lambda X: np.where(X["city"] == "Oslo", 5, 1))
         return X.replace({"city": {"Oslo": LONG}}).rename(columns={"city": LONG}), unit * y
 
+    asked = {"tolerance": 2 * unit, "min_precision": 0.8, "show_rows": True}
     X, y = with_long_names(1)
-    assessment = assess(fitted(*with_long_names(0)), X, y, by=X[LONG])
+    assessment = assess(fitted(*with_long_names(0)), X, y, by=X[LONG], **asked)
     page.set_content(render_report(assessment, LONG, [LONG], {"Model": LONG}))
-    assert page.locator("table").count() >= 7
+    assert page.locator("table").count() == 9
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     for width in WIDTHS:
         page.set_viewport_size({"width": width, "height": 800})

@@ -84,6 +84,10 @@ AWKWARD = {
     "Too few periods to judge": lambda: assess(fitted(X, Y), X, Y, time=X["day"].dt.quarter),
     "share one reliability": lambda: assess(fitted(X, Y, "constant"), X, Y),
     "Every prediction is exact": lambda: assess(fitted(X, 0 * Y + 3.3), X, 0 * Y + 3.3),
+    "Which rows can skip review?": lambda: assess(
+        fitted(X, Y), X[:3], Y[:3], tolerance=9, min_precision=0.6
+    ),
+    "would take too long": lambda: assess(fitted(X[:60], Y[:60], "sav"), X[60:70], Y[60:70]),
     "larger than expected": lambda: assess(fitted(X, 0 * Y), X, Y),
     "near zero": lambda: assess(fitted(X, 0 * Y, error_scale="relative"), X, 0 * Y),
     "% of the prediction": lambda: assess(fitted(X, Y, error_scale="relative"), X, Y),
@@ -96,6 +100,12 @@ def test_awkward_cases_are_put_into_words(phrase):
     text = Page(render_report(AWKWARD[phrase](), "Awkward")).text
     assert phrase in text
     assert not re.search(r"\b(nan|inf)\b", text)
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Drawing the figures takes most of a page's time."""
+    monkeypatch.setattr("ipr_mlflow.report.page._data_uri", lambda figure: "")
 
 
 def sections(html):
@@ -112,14 +122,26 @@ def test_every_section_opens_with_its_answer(html):
     assert len(sections(html)) == html.count("<section") >= 7
 
 
-def test_the_header_names_what_was_judged():
+def test_the_header_names_what_was_judged(undrawn):
     model = fitted(X, Y.rename("minutes"), "constant")
     text = Page(render_report(assess(model, X, Y), "Title", facts={"Model": MARKUP})).text
     assert f"Target minutes Predicted by lr Error estimated by constant Model {MARKUP}" in text
     assert re.search(rf"Date 20\d\d-\d\d-\d\d .* ipr-mlflow {ipr_mlflow.__version__}", text)
 
 
-def test_failing_groups_come_first_and_tiny_ones_last():
+@pytest.mark.parametrize("show_rows", [False, True])
+def test_the_least_reliable_rows_have_reasons_and_show_data_only_if_asked(show_rows, undrawn):
+    model, rows = fitted(X, Y), X.set_axis([f"customer-{k}" for k in X.index])
+    worst = model.predict_reliability(rows)["expected_error"].idxmax()
+    html = render_report(assess(model, rows, Y, show_rows=show_rows), "Reasons")
+    answer, lines = sections(html)["Why are the least reliable rows uncertain?"]
+    assert len(lines) == 5 and "for the first: size" in answer
+    for data in (worst, f"{rows['size'][worst]:.6g}", number(Y[rows.index == worst].item())):
+        assert (data in lines[0]) == show_rows
+    assert ("customer-" in html) == show_rows
+
+
+def test_failing_groups_come_first_and_tiny_ones_last(undrawn):
     rows, y = orders(2000, 2)
     city = rows["city"].mask(rows.index < 2, "Aden").mask(rows.index > 1987, "Bern")
     y = y + city.map({"Suva": 3, "Oslo": 1.5}).fillna(0)
@@ -131,7 +153,7 @@ def test_failing_groups_come_first_and_tiny_ones_last():
     assert ["too few rows to judge" in line for line in lines] == 5 * [False] + 2 * [True]
 
 
-def test_no_table_shows_worse_rows_than_those_named_as_the_worst():
+def test_no_table_shows_worse_rows_than_those_named_as_the_worst(undrawn):
     def noise(X):
         return 1 + 0.3 * X["size"] + 6 * X["weight"].isna() * X["express"] + 2 * X["express"]
 
@@ -144,7 +166,7 @@ def test_no_table_shows_worse_rows_than_those_named_as_the_worst():
     assert ratios and 1.2 <= min(ratios) <= max(ratios) <= round(worst, 2)
 
 
-def test_a_column_that_only_moves_the_estimate_names_no_weak_spot():
+def test_a_column_that_only_moves_the_estimate_names_no_weak_spot(undrawn):
     model = fitted(*orders(2000, 0, lambda X: noisy_when_large(X) + 3 * X["express"]))
     page = sections(render_report(assess(model, X, Y), "Drivers"))
     size, express, *_ = page["Which columns make a prediction less reliable?"][1]

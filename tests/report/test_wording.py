@@ -1,6 +1,9 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from sklearn.dummy import DummyRegressor
+from sklearn.frozen import FrozenEstimator
 
 from ipr_mlflow.assessment.judging import assess
 from ipr_mlflow.assessment.resampling import Range
@@ -98,8 +101,24 @@ def test_with_relative_errors_each_correlation_is_named():
     expected, error = outputs["expected_error"], (y_new - outputs["prediction"]).abs()
     relative = (expected / outputs["prediction"]).corr(error / outputs["prediction"])
     shares, units = verdict(assess(model, X_new, y_new))[0].split("In the target's units")
-    assert f"of the prediction, expected and actual errors correlate {relative:.2f}" in shares
-    assert f"reliability_corr is logged, they correlate {expected.corr(error):.2f}" in units
+    assert "shares of the prediction" in shares and f"correlates {relative:.2f}" in shares
+    assert f"reliability_corr {expected.corr(error):.2f}" in units
+
+
+def test_an_estimate_that_points_the_wrong_way(model):
+    reversed_noise = assess(model, *orders(500, 1, lambda X: 10.2 - X["size"]))
+    assert headlines(reversed_noise)[0] == "The error estimate is clearly worse than a constant"
+
+
+def test_a_biased_model_is_told_how_much_the_correction_gains():
+    (X_old, y_old), (X_new, y_new) = orders(1000, 0), orders(500, 1)
+    biased = FrozenEstimator(DummyRegressor(strategy="constant", constant=40).fit(X_old, y_old))
+    model = fitted(X_old, y_old, "constant").set_params(outcome=biased).fit(X_old, y_old)
+    corrected = model.predict_distribution(X_new).mean()
+    gain = 1 - np.sqrt(((y_new - corrected) ** 2).mean() / ((y_new - 40) ** 2).mean())
+    sentence = verdict(assess(model, X_new, y_new))[-1]
+    assert sentence.startswith("The corrected prediction is better")
+    assert f"lower by {gain:.1%}" in sentence
 
 
 def test_a_weak_group_is_named(model):
