@@ -16,21 +16,38 @@ from ipr_mlflow.core.calibration import LOWEST_LEVEL
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.loading import load_folder
+from ipr_mlflow.serving.source import source_of
 
 
 class ServedModel:
     def __init__(self, folder: Path) -> None:
         self.folder, self.model = folder, load_folder(folder)
+        source = source_of(self.model)
+        self.optional = source.optional_columns if source else []
         _let_csv_requests_through()
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:
-            return self.model.predict_reliability(_as_table(data), **params or {})
+            return self.model.predict_reliability(self._as_table(data), **params or {})
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
 
     def get_raw_model(self) -> ReliabilityRegressor:
         return self._installed_model
+
+    def _as_table(self, data: Any) -> Any:
+        # Without an input signature, MLflow passes records, rows or columns on as they came.
+        if isinstance(data, dict | list):
+            data = pd.DataFrame(data)
+        numbered = isinstance(data, pd.DataFrame) and isinstance(data.columns, pd.RangeIndex)
+        if (
+            numbered
+            and data.shape[1] == self.model.n_features_in_
+            and 0 not in self.model.schema_.names
+        ):
+            return data.set_axis(self.model.schema_.names, axis="columns")
+        absent = [name for name in self.optional if name not in data]
+        return data.assign(**dict.fromkeys(absent)) if absent else data
 
     @cached_property
     def _installed_model(self) -> ReliabilityRegressor:
@@ -49,9 +66,11 @@ def signature(model: ReliabilityRegressor) -> ModelSignature:
 
     MLflow's own check would refuse integers for floats, and cut 1.7 to 1 in an integer column.
     """
-    schema, inputs = model.schema_, None
-    if schema.named and all(isinstance(name, str) and name for name in schema.names):
-        inputs = Schema([ColSpec(AnyType(), name) for name in schema.names])
+    schema, source, inputs = model.schema_, source_of(model), None
+    named = schema.named and all(isinstance(name, str) and name for name in schema.names)
+    if named and not (source and source.takes_arrays):
+        optional = source.optional_columns if source else []
+        inputs = Schema([ColSpec(AnyType(), name, name not in optional) for name in schema.names])
     outputs = model.predict_reliability(input_example(model).head(0), LOWEST_LEVEL)
     kinds = {"f": "double", "b": "boolean"}
     return ModelSignature(
@@ -69,11 +88,6 @@ def signature(model: ReliabilityRegressor) -> ModelSignature:
 def input_example(model: ReliabilityRegressor) -> pd.DataFrame:
     """A made-up row of typical values, so that no training row is shown."""
     return pd.DataFrame([{column.name: column.typical for column in model.schema_.columns}])
-
-
-def _as_table(data: Any) -> Any:
-    """Without an input signature, MLflow passes records, rows or columns on as they came."""
-    return pd.DataFrame(data) if isinstance(data, dict | list) else data
 
 
 @cache
