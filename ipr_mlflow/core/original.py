@@ -158,7 +158,7 @@ def as_categories(
     new = {}
     for label, cell in dict(zip(labels, cells, strict=True)).items():
         if label is not None and label not in spellings:
-            spellings[label] = _code_by_value(label, known)
+            spellings[label] = _code_by_value(cell, known)
             if spellings[label] < 0 and not closed:
                 spellings[label] = len(known) + len(new)
                 new[label] = label if known.inferred_type == "string" else cell
@@ -167,17 +167,19 @@ def as_categories(
     return pd.Series(pd.Categorical.from_codes(codes, categories, ordered), cells.index)
 
 
-def _code_by_value(label: str, known: pd.Index) -> int:
-    """For categories that files and requests spell in several ways, such as dates."""
+def _code_by_value(cell: Any, known: pd.Index) -> int:
+    """For categories that are spelled in several ways, such as dates."""
     readers: dict[str, Any] = {
         **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], as_numbers),
         **dict.fromkeys(["date", "datetime", "datetime64"], as_dates),
         "boolean": as_flags,
     }
+    if known.inferred_type not in readers:
+        return list(known).index(cell) if cell in list(known) else -1
     try:
         read = readers[known.inferred_type]
-        same = read(pd.Series(known)) == read(pd.Series([label]))[0]
-    except (KeyError, ValueError):
+        same = read(pd.Series(known)) == read(pd.Series([cell]))[0]
+    except ValueError:
         return -1
     return int(same.argmax()) if same.any() else -1
 

@@ -1,5 +1,6 @@
 """The model as a pyfunc: its signature, and its answers to requests."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib import import_module
@@ -12,7 +13,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-from ipr_mlflow.core.calibration import LOWEST_LEVEL
+from ipr_mlflow.core.outputs import REQUEST_OPTIONS
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.loading import load_folder
@@ -71,18 +72,14 @@ def signature(model: ReliabilityRegressor) -> ModelSignature:
     if named and not (source and source.takes_arrays):
         optional = source.optional_columns if source else []
         inputs = Schema([ColSpec(AnyType(), name, name not in optional) for name in schema.names])
-    outputs = model.predict_reliability(input_example(model).head(0), LOWEST_LEVEL)
-    kinds = {"f": "double", "b": "boolean"}
-    return ModelSignature(
-        inputs,
-        Schema([ColSpec(kinds[dtype.kind], name) for name, dtype in outputs.dtypes.items()]),
-        ParamSchema(
-            [
-                ParamSpec("confidence_level", "double", float(model.confidence_level)),
-                ParamSpec("tolerance", "double", None),
-            ]
-        ),
-    )
+    outputs = Schema([ColSpec(column.type, column.name) for column in model.output_columns()])
+    return ModelSignature(inputs, outputs, ParamSchema([*_params(model)]))
+
+
+def _params(model: ReliabilityRegressor) -> Iterator[ParamSpec]:
+    for name, option in REQUEST_OPTIONS.items():
+        default = float(model.confidence_level) if name == "confidence_level" else option.default
+        yield ParamSpec(name, option.type, *([[], (-1,)] if option.many else [default]))
 
 
 def input_example(model: ReliabilityRegressor) -> pd.DataFrame:

@@ -123,11 +123,11 @@ def _load_pyfunc(path: str) -> Any:
 
 
 def _metadata(model: ReliabilityRegressor) -> dict[str, Any]:
-    stages = {"outcome": model.outcome_.keeps_rows, "reliability": model.reliability_.keeps_rows}
-    keepers = [stage for stage, keeps in stages.items() if keeps]
+    keepers = model.stages_keeping_rows_
     metadata = {
         "keeps_training_rows": bool(keepers),
         "training_rows_kept_by": keepers,
+        "keeps_training_words": model.reader_.keeps_words,
         "column_kinds": dict(model.schema_.kinds),
     }
     return metadata | ({"source_model": source.uri} if (source := source_of(model)) else {})

@@ -1,33 +1,55 @@
-"""Models that earlier releases saved must load with the same answers. Never regenerate them.
+"""Models that releases saved must load with the same answers. Never regenerate them.
 
-To add the fixtures of a new format: python -m tests.tracking.test_saved_models
+Each archive in `saved` is a model without its code, with `rows.parquet`, their `answers.parquet`
+at a level of 0.8 and, in most, some rows that it has seen. `make_fixtures.py` writes a new format's.
 """
 
-import contextlib
-import shutil
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import mlflow
 import pandas as pd
 import pytest
-from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from packaging.version import Version
 
-from ipr_mlflow import ReliabilityRegressor, load_model, save_model
-from ipr_mlflow.learners import LoggedPredictions
-from ipr_mlflow.serving.source import SourceModel
+from ipr_mlflow import load_model, save_model
+from ipr_mlflow.core.parts import PARTS
 from ipr_mlflow.storage import FORMAT_VERSION
-from tests.samples import assert_same, flats
+from ipr_mlflow.storage.manifest import own_objects
+from tests.samples import assert_same
 
 SAVED = Path(__file__).parent / "saved"
+# A user's estimator is not ours to keep: no library reads what its later versions wrote.
+OWN_ESTIMATORS = {"attached": "mlflow", "own_variance": "scikit-learn", "own_var_bag": "pandas"}
 
 
-def answers(model, X):
-    return model.predict_reliability(X, 0.8, tolerance=10)
+def unpacked(name, folder):
+    with zipfile.ZipFile(SAVED / f"{name}.zip") as packed:
+        packed.extractall(folder)
+    return load_model(folder)
+
+
+def assert_answers(model, folder):
+    X, expected = (pd.read_parquet(folder / f"{name}.parquet") for name in ("rows", "answers"))
+    tolerance = float(note.read_text()) if (note := folder / "tolerance.txt").exists() else 10
+    more = {"quantiles": [0.3], "corrected": True} if "q30" in expected else {}
+    assert_same(model.predict_reliability(X, 0.8, tolerance, **more), expected, rtol=1e-5)
+    if (folder / "seen.parquet").exists():
+        seen = pd.read_parquet(folder / "seen.parquet")
+        assert len(seen)
+        assert model.has_seen(seen, seen.target).all()
+        assert not model.has_seen(seen, seen.target + 0.1).any()
+    if (folder / "total.parquet").exists():
+        assert_same(
+            model.predict_total(X, None, 0.8), pd.read_parquet(folder / "total.parquet"), 1e-5
+        )
+
+
+def skip_if_older(library, archive):
+    needs = zipfile.ZipFile(archive).read("requirements.txt").decode().split()
+    [then] = [line.partition("==")[2] for line in needs if line.startswith(f"{library}==")]
+    if Version(version(library)) < Version(then):
+        pytest.skip(f"holds a user's estimator that was saved with {library} {then}")
 
 
 @pytest.mark.parametrize(
@@ -36,57 +58,46 @@ def answers(model, X):
 def test_a_saved_model_gives_the_answers_that_it_gave(archive, tmp_path):
     if "mlp" in archive.stem:
         pytest.importorskip("torch")
-    with zipfile.ZipFile(archive) as packed:
-        packed.extractall(tmp_path)
-    X, expected = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("rows", "answers"))
-    model, note = load_model(tmp_path), tmp_path / "tolerance.txt"
-    tolerance = float(note.read_text()) if note.exists() else 10
-    assert_same(model.predict_reliability(X, 0.8, tolerance), expected, rtol=1e-5)
-    if (tmp_path / "seen.parquet").exists():
-        seen = pd.read_parquet(tmp_path / "seen.parquet")
-        assert len(seen)
-        assert model.has_seen(seen, seen.target).all()
-        assert not model.has_seen(seen, seen.target + 0.1).any()
+    if archive.stem in OWN_ESTIMATORS:
+        skip_if_older(OWN_ESTIMATORS[archive.stem], archive)
+    model = unpacked(f"{archive.parent.name}/{archive.stem}", tmp_path)
+    assert_answers(model, tmp_path)
+    has_own = archive.stem.startswith(("own", "pickled"))
+    assert bool(own_objects(model)[0]) == has_own
+
+
+@pytest.mark.parametrize("name", ["auto_boosted", "auto_named", "knn_var_bag", "rf_nn", "nn_knn"])
+def test_a_model_of_format_1_is_saved_again_with_the_same_answers(name, tmp_path):
+    save_model(unpacked(f"format_1/{name}", tmp_path), tmp_path / "again")
+    assert_answers(load_model(tmp_path / "again"), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "part", "attribute", "broken"),
+    [
+        ("auto_boosted", "center_1", "trees", None),
+        ("auto_boosted", "scale_1", "trees", None),
+        ("auto_boosted", "shape_1", "trees", None),
+        ("auto_zeros", "head_1", "least", float("-inf")),
+        ("auto_robust", "kernel_ridge_1", "robust", "plain"),
+        ("auto_named", "learner", "log_target", False),
+        ("auto_named", "column", "zone", None),
+        ("auto_conformalized", "calibration", "error_factor", 1.0),
+        ("calibrated_by", "calibration", "pools", [None] * 4),
+    ],
+)
+def test_the_fixtures_notice_a_part_that_is_lost(
+    name, part, attribute, broken, tmp_path, monkeypatch
+):
+    restore = PARTS[part].restore
+
+    def damaged(fields):
+        return restore(fields | {attribute: fields[broken] if broken == "plain" else broken})
+
+    monkeypatch.setattr(PARTS[part], "restore", damaged)
+    with pytest.raises(AssertionError):
+        assert_answers(unpacked(f"format_1/{name}", tmp_path), tmp_path)
 
 
 def test_the_current_format_has_fixtures():
     assert list((SAVED / f"format_{FORMAT_VERSION}").glob("*.zip"))
-
-
-def kinds(scratch):
-    X, y = flats(120)
-    numbers = X[["area"]]
-    plain = LinearRegression().fit(*(lambda X, y: (X[["area"]], y))(*flats(seed=2)))
-    mlflow.sklearn.save_model(plain, scratch / "plain", pip_requirements=[])
-    few = {"n_estimators": 5}
-    small = {"hidden_layer_sizes": 4}
-    yield "xgb_auto", X, y, {"outcome_params": few, "calibrate_by": "lift", "bounds": (0, None)}
-    yield "knn_svr", X, y, {"outcome": "knn", "reliability": "svr", "error_scale": "relative"}
-    yield (
-        "rf_nn",
-        X,
-        y,
-        {"outcome": "rf", "reliability": "nn", "outcome_params": few, "reliability_params": small},
-    )
-    yield "rt_constant", X, y, {"outcome": "rt", "reliability": "constant", "log_target": True}
-    for heuristic in ("var_bag", "mse_ae", "sav"):
-        yield f"lr_{heuristic}", X, y, {"outcome": "lr", "reliability": heuristic}
-    for network in ("mlp_bayes", "mlp_bootstrap"):
-        yield network, numbers, y, {"outcome": network, "reliability": "variance"}
-    yield "logged", numbers, y / 4, {"outcome": LoggedPredictions("area"), "reliability": "lr"}
-    source = FrozenEstimator(SourceModel("models:/plain/1", "plain"))
-    yield "attached", numbers, y, {"outcome": source, "reliability": "lr"}
-    pickled = make_pipeline(FunctionTransformer(abs), LinearRegression())
-    yield "pickled", numbers, y, {"outcome": pickled, "reliability": "lr"}
-
-
-if __name__ == "__main__":
-    (destination := SAVED / f"format_{FORMAT_VERSION}").mkdir(parents=True)
-    with TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for name, X, y, settings in kinds(Path()):
-            model = ReliabilityRegressor(cv=2, random_state=0, **settings).fit(X, y)
-            save_model(model, name, allow_pickle=name == "pickled")
-            shutil.rmtree(Path(name, "code"))  # the point is to load it with today's code
-            (rows := flats(20, seed=1)[0][list(X)]).to_parquet(Path(name, "rows.parquet"))
-            answers(model, rows).to_parquet(Path(name, "answers.parquet"))
-            shutil.make_archive(str(destination / name), "zip", name)

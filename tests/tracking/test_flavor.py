@@ -1,7 +1,9 @@
-import os
+import re
+import shutil
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import mlflow
 import numpy as np
@@ -9,17 +11,12 @@ import pandas as pd
 import pytest
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from ipr_mlflow import ReliabilityRegressor, load_model, log_model, save_model
 from ipr_mlflow.learners import LEARNERS, NETWORKS
 from ipr_mlflow.tracking.requirements import requirements
-from tests.samples import OUTPUTS, RETYPINGS, assert_same, flats, line, without
+from tests.samples import OUTPUTS, RETYPINGS, ROOT, assert_same, flats, line, without
 
 X_NEW, _ = flats(30, seed=1)
 
@@ -91,56 +88,74 @@ def test_every_named_outcome_is_stored_without_pickle(name, tmp_path):
     assert metadata["keeps_training_rows"] == (name in ("knn", "svr"))
 
 
-def test_a_scikit_learn_pipeline_needs_no_pickle(tmp_path):
-    encode = make_column_transformer((OneHotEncoder(), ["heating"]), ("passthrough", ["area"]))
-    model = quick(make_pipeline(encode, HistGradientBoostingRegressor(max_iter=5))).fit(*flats())
-    save_model(model, tmp_path / "model")
-    np.testing.assert_array_equal(
-        load_model(tmp_path / "model").predict(X_NEW), model.predict(X_NEW)
-    )
-
-
-def test_pickle_is_an_explicit_choice(tmp_path, monkeypatch):
-    X, y = line()
-    model = quick(make_pipeline(FunctionTransformer(lambda X: X**2), LinearRegression())).fit(X, y)
-    with pytest.raises(ValueError, match="allow_pickle=True"):
-        save_model(model, tmp_path / "model")
-    assert not list(tmp_path.iterdir())
-    save_model(model, tmp_path / "model", allow_pickle=True)
-    np.testing.assert_array_equal(load_model(tmp_path / "model").predict(X), model.predict(X))
-    monkeypatch.setenv("MLFLOW_ALLOW_PICKLE_DESERIALIZATION", "false")
-    with pytest.raises(ValueError, match="is a pickle"):
-        load_model(tmp_path / "model")
-
-
 def test_the_model_runs_on_its_own_code_and_imports_only_what_it_requires(folder, tmp_path):
-    script = f"""{without("chardet", "duckdb", "openpyxl", "optuna", "torch", "tqdm")}
-sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in repr(finder).lower()]
+    script = f"""{without("ipr_mlflow", "openpyxl", "optuna", "skops", "torch", "tqdm")}
 import mlflow
 model = mlflow.pyfunc.load_model({str(folder)!r})
-print(len(model.predict(model.input_example)), sys.modules["ipr_mlflow"].__file__)
+assert "reasons" in model.predict(model.input_example, {{"reasons": 1}})
+assert model.get_raw_model().predict(model.input_example)
 """
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-    out = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
-    assert out.decode().split() == ["1", str(folder / "code/ipr_mlflow/__init__.py")]
+    subprocess.run([sys.executable, "-B", "-c", script], cwd=tmp_path, check=True)
+    [package] = (folder / "code").iterdir()
+    assert not {"cli", "data", "jobs", "tracking"} & {path.name for path in package.iterdir()}
     lines = (folder / "requirements.txt").read_text().split()
     assert f"scikit-learn=={version('scikit-learn')}" in lines
     assert all("==" in entry and "ipr" not in entry for entry in lines)
 
 
-def test_merged_requirements_keep_the_versions_in_use(model):
+def test_models_of_two_releases_and_the_package_load_in_one_process(folder, tmp_path):
+    # A later release stands in: another copy of the code, which reads a format that ours does not.
+    later = Path(shutil.copytree(folder, tmp_path / "later"))
+    [package] = (later / "code").iterdir()
+    for file in [later / "MLmodel", *package.rglob("*.py")]:
+        text = file.read_text(encoding="utf-8").replace(package.name, "ipr_mlflow_0a")
+        file.write_text(re.sub(r"(?i)(format_version(:| =)) 2", r"\1 3", text), encoding="utf-8")
+    package.rename(package.with_name("ipr_mlflow_0a"))
+    script = f"""
+import mlflow
+models = [mlflow.pyfunc.load_model(folder) for folder in {[str(folder), str(later)]}]
+import ipr_mlflow
+print(len({{model.predict(model.input_example).lower[0] for model in models}}), ipr_mlflow.__file__)
+print([isinstance(model.get_raw_model(), ipr_mlflow.ReliabilityRegressor) for model in models])
+"""
+    out = subprocess.check_output([sys.executable, "-B", "-c", script], cwd=ROOT, text=True)
+    assert out.splitlines() == [f"1 {ROOT / 'ipr_mlflow/__init__.py'}", "[True, False]"]
+
+
+def test_the_signature_lists_the_models_own_columns_and_requests_add_others(tmp_path):
+    X, y = line()
+    model = ReliabilityRegressor("lr", "lr", tolerance=1, min_precision=0.7).fit(X, y)
+    save_model(model, tmp_path / "model")
+    served = mlflow.pyfunc.load_model(str(tmp_path / "model"))
+    assert served.metadata.get_output_schema().input_names() == [*OUTPUTS, "p_within", "accept"]
+    for params in ({}, {"quantiles": [0.1, 0.975], "above": 2, "corrected": True, "reasons": 2}):
+        expected = model.predict_reliability(X[:5], **params)
+        pd.testing.assert_frame_equal(served.predict(X[:5], params), expected)
+
+
+def test_a_bug_of_ours_is_not_called_the_clients_mistake(pyfunc, monkeypatch):
+    def singular(*_):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr(pyfunc._model_impl.model.reader_, "read", singular)
+    with pytest.raises(np.linalg.LinAlgError):
+        pyfunc.predict(X_NEW)
+
+
+def test_merged_requirements_keep_the_versions_in_use():
     with pytest.warns(UserWarning, match="in place of numpy==1.0"):
-        lines = requirements(model, ["numpy==1.0", "Pandas", "lightgbm==4.1"])
-    assert [entry for entry in lines if entry not in requirements(model, [])] == ["lightgbm==4.1"]
+        lines = requirements({"numpy", "pandas"}, ["numpy==1.0", "Pandas", "lightgbm==4.1"])
+    assert lines == [*requirements({"numpy", "pandas"}, []), "lightgbm==4.1"]
 
 
 @pytest.mark.parametrize(
     ("file", "damage", "message"),
     [
-        ("model.skops", lambda content: content[:-100], "truncated"),
+        ("arrays.npz", lambda content: content[:-100], "truncated"),
+        ("manifest.json", lambda text: text.replace(b"0.95", b"0.59"), "changed"),
         (
             "MLmodel",
-            lambda text: text.replace(b"format_version: 1", b"format_version: 9"),
+            lambda text: text.replace(b"format_version: 2", b"format_version: 9"),
             "Upgrade",
         ),
         ("MLmodel", lambda text: text[: text.index(b"sha256")], "MLmodel file is damaged"),
