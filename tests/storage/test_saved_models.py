@@ -1,7 +1,7 @@
 """Models that releases saved must load with the same answers. Never regenerate them.
 
 Each archive in `saved` is a model without its code, with `rows.parquet`, their `answers.parquet`
-at a level of 0.8 and, in most, some rows that it has seen. `make_fixtures.py` writes a new format's.
+at a level of 0.8 and, in most, some rows that it has seen. See `make_fixtures.py`.
 """
 
 import zipfile
