@@ -124,8 +124,8 @@ def check_promotion(
     checks = _shortages(trial) or _checks(trial, ours, theirs)
     if seen.any():
         checks.append(Check(True, left_out))
-    weighted = {} if sample_weight is None else {"sample_weight": trial.bootstrap.weights}
-    return Decision.of(checks, reliability_metrics(rows.target, ours, level, **weighted), level)
+    metrics = reliability_metrics(rows.target, ours, level, rows.sample_weight)
+    return Decision.of(checks, metrics, level)
 
 
 def as_holder(ask: Callable[..., Any], *arguments: Any) -> Any:

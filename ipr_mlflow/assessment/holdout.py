@@ -45,7 +45,7 @@ def split_off_test(
     reader, seed = Reader(rows.X, keep_table=False), draw_seed(random_state)
     units = reader.labelled(rows.X, rows.y, seed=seed, **rows.fit_options).units
     if holder is not None:
-        seen = as_holder(_as_fitted(holder).has_seen, rows.X, rows.y)
+        seen = as_holder(holder.without_updates().has_seen, rows.X, rows.y)
         enough = max(2 * MIN_ROWS, rows_needed(holder.confidence_level))
         if rows.time is None:
             units = _new_units_last(units, seen, (share or TEST_SHARE) * len(rows), enough)
@@ -66,17 +66,13 @@ def check_retrained(
     """The gate on the test rows. A holder that is kept updated goes back to before them."""
     if (
         holder is not None
-        and getattr(holder, "updates_", None)
+        and holder.updates_
         and holder.has_seen(test.X, test.y).any()
     ):
         holder = holder.without_updates()
         with warnings.catch_warnings(action="ignore"):  # of rows too old to matter
             holder.update(train.X, train.y, time=train.time)
     return check_promotion(candidate, holder, test.X, test.y, **test.fit_options)
-
-
-def _as_fitted(model: ReliabilityRegressor) -> ReliabilityRegressor:
-    return model if getattr(model, "updates_", None) is None else model.without_updates()
 
 
 def _later_half(units: np.ndarray, enough: int) -> int:

@@ -1,58 +1,87 @@
-"""Estimate a model's error on rows whose targets have not arrived."""
+"""Watch a model on new rows: its estimated error without labels, and the truth where they are."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import betainc, ndtri
 
+from ipr_mlflow.assessment.alarm import RISK, Alarm, find_alarm
 from ipr_mlflow.assessment.periods import period_starts
 from ipr_mlflow.assessment.resampling import per_row
-from ipr_mlflow.core.calibration import LOWEST_LEVEL
+from ipr_mlflow.assessment.shifts import Shift, Shifts
+from ipr_mlflow.core.answers import Answers
+from ipr_mlflow.core.metrics import interval_scores
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.core.values import as_numbers
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 BAND_LEVEL = 0.9
-# How far the estimate is typically off for a batch of any size, as a share of itself: it was
-# learned from fold models and for the training mix of rows.
-MISFIT = 0.1
-SPREAD_ROWS, SPREAD_LEVELS = 2_000, 24
+UNMEASURED_MISFIT = 0.1**2  # for a model that was saved without a baseline
+SPREAD_ROWS = 2_000
 
 
 @dataclass(frozen=True)
 class Monitoring:
     """`periods` has each period's start, row count and metrics.
 
-    Where there are labels it also has `labelled_rows`, and `outside_band`: whether the true MAE
-    of those rows is outside the band for those same rows.
+    Where there are labels it also has `labelled_rows`; `outside_band`, whether the true MAE of
+    those rows is outside the band for those same rows; and `failed`, whether their coverage is
+    too low or their errors too large, by more than chance gives to any of so many periods.
     """
 
     metrics: dict[str, float]
     periods: pd.DataFrame
     n_rows: int
     band_level: float = BAND_LEVEL
+    confidence_level: float | None = None
+    alarm: Alarm | None = None
+    time: pd.Series | None = None  # of each row
+    n_stale: int = 0  # labels that cannot test the model, since it has learned as much or more
+    shifts: list[Shift] | None = None  # None if the model has no baseline
+    latest_shifts: list[Shift] = field(default_factory=list)  # in the last of several periods
 
 
 @dataclass(frozen=True)
-class Band:
-    """Where the mean of actual errors should fall, given their expected values."""
+class Chance:
+    """How far a batch's figures may be off while the model is as good as it was."""
 
     row_variance: float  # of one row's error, over its expected error squared
-    shared_variance: float  # of a relative deviation that all rows share
+    misfit: float  # see `Baseline`
+    clustering: float
+    n_calibration_rows: int
 
-    def around(self, expected: np.ndarray) -> tuple[float, float]:
+    @classmethod
+    def of(cls, model: ReliabilityRegressor, answers: Answers) -> Self:
+        mean, square = np.empty((2, len(answers.index)))
+        for rows, values, chances in answers.calibrated.grid():
+            errors = np.abs(values - answers.prediction[rows, None])
+            mean[rows], square[rows] = errors @ chances, errors**2 @ chances
+        row_variance = max(float(square.sum() / (mean @ mean)) - 1, 0.0) if mean.any() else 0.0
+        found = model.baseline_
+        misfit, clustering = (found.misfit, found.clustering) if found else (UNMEASURED_MISFIT, 1.0)
+        return cls(row_variance, misfit, clustering, model.n_calibration_rows_)
+
+    def band(self, expected: np.ndarray, level: float = BAND_LEVEL) -> tuple[float, float]:
+        """Where the mean of actual errors should fall, given their expected values."""
         if not expected.any():
             return 0.0, 0.0
         weights = expected / expected.sum()
+        sampled = min(self.clustering * (weights @ weights + 1 / self.n_calibration_rows), 1)
         # A mean of errors is positive and skewed, so the band is that of a log-normal variable.
-        variance = math.log1p(self.row_variance * weights @ weights) + self.shared_variance
-        reach = ndtri((1 + BAND_LEVEL) / 2) * math.sqrt(variance)
+        variance = math.log1p(self.row_variance * sampled + self.misfit)
+        reach = ndtri((1 + level) / 2) * math.sqrt(variance)
         low, high = expected.mean() * np.exp(np.array([-reach, reach]) - variance / 2)
         return float(low), float(high)
+
+    def of_coverage(self, covered: pd.Series, level: float) -> float:
+        """The chance of coverage this low or lower."""
+        worth = max(1 / (1 / len(covered) + 1 / self.n_calibration_rows) / self.clustering, 1)
+        hits = worth * covered.mean()
+        return float(betainc(worth - hits, hits + 1, 1 - level)) if hits < worth else 1.0
 
 
 def watch(
@@ -62,6 +91,7 @@ def watch(
     *,
     time: Any = None,
     period: str | None = None,
+    confidence_level: float | None = None,
     seed: int = 0,
 ) -> Monitoring:
     """Estimated MAE with a band, for all rows and for each period of `time`.
@@ -73,54 +103,98 @@ def watch(
         raise InputError("Monitoring needs at least 1 row, got none. Pass the rows to be scored.")
     if time is None and period is not None:
         raise InputError(f"{period=} needs time, the column that dates each row. Pass it too.")
-    starts = None if time is None else period_starts(per_row(time, "time", len(table)), period)
-    target = np.nan if y is None else as_numbers(per_row(y, "y", len(table), gaps=True))
+    time = None if time is None else per_row(time, "time", len(table))
+    target = np.full(len(table), np.nan)
+    if y is not None:
+        target = as_numbers(per_row(y, "y", len(table), gaps=True))
+    labelled, level = ~np.isnan(target), confidence_level
+    if level is None and model.supports(model.confidence_level):
+        level = model.confidence_level
 
-    outputs = model.predict_reliability(table, LOWEST_LEVEL).reset_index(drop=True)
-    rows = outputs.assign(error=(target - outputs["prediction"]).abs())
-    row_variance = _row_variance(model, table.iloc[sample_index(len(table), SPREAD_ROWS, seed)])
-    band = Band(row_variance, row_variance / len(model.calibration_.scores) + MISFIT**2)
+    answers = model.answer(table)
+    rows = answers.table(level).reset_index(drop=True)
+    rows["error"] = (target - rows["prediction"]).abs()
+    if level is not None:
+        rows["covered"] = rows["lower"].le(target) & rows["upper"].ge(target)
+        rows["score"] = interval_scores(target, rows["lower"], rows["upper"], level)
+    sample = sample_index(len(table), SPREAD_ROWS, seed)
+    sampled = answers if len(sample) == len(table) else model.answer(table.iloc[sample])
+    chance = Chance.of(model, sampled)
+    shifts = model.baseline_ and Shifts(model.baseline_, model.schema_, table)
 
-    parts = [("all rows", rows)] if starts is None else rows.groupby(starts, observed=True)
+    parts = [("all rows", rows)]
+    if time is not None:
+        parts = list(rows.groupby(period_starts(time, period), observed=True))
     periods = pd.DataFrame(
-        {"period": start, "rows": len(part), **_metrics(part, band), **_labels(part, band)}
+        {"period": start, "rows": len(part), **_metrics(part, chance, shifts)}
+        | (_judged(part, chance, level, RISK / len(parts)) if labelled.any() else {})
         for start, part in parts
     )
-    if rows["error"].isna().all():
-        periods = periods.drop(columns=["labelled_rows", "outside_band"])
-    return Monitoring(_metrics(rows, band), periods, len(rows))
+    metrics, alarm, fresh = _metrics(rows, chance, shifts), None, labelled
+    if labelled.any():
+        fresh = _fresh(model, table, target, time)
+        alarm = _alarm(answers, target, fresh, time, chance)
+        metrics |= {"alarm": float(bool(alarm)), "failed_periods": float(periods["failed"].sum())}
+    return Monitoring(
+        metrics,
+        periods,
+        len(rows),
+        confidence_level=level,
+        alarm=alarm,
+        time=time,
+        n_stale=int(labelled.sum() - fresh.sum()),
+        shifts=shifts and shifts.among(rows.index),
+        latest_shifts=shifts.among(parts[-1][1].index) if shifts and len(parts) > 1 else [],
+    )
 
 
-def _metrics(rows: pd.DataFrame, band: Band) -> dict[str, float]:
-    lower, upper = band.around(rows["expected_error"].to_numpy())
+def _metrics(rows: pd.DataFrame, chance: Chance, shifts: Shifts | None) -> dict[str, float]:
+    lower, upper = chance.band(rows["expected_error"].to_numpy())
     metrics = {
-        "estimated_mae": float(rows["expected_error"].mean()),
+        "estimated_mae": rows["expected_error"].mean(),
         "estimated_mae_lower": lower,
         "estimated_mae_upper": upper,
-        "unfamiliar_share": float(rows["unfamiliar"].mean()),
+        "unfamiliar_share": rows["unfamiliar"].mean(),
     }
-    if rows["error"].notna().any():
-        metrics["true_mae"] = float(rows["error"].mean())
-    return metrics
+    if shifts:
+        metrics["moved_columns"] = shifts.count(rows.index)
+    if len(labelled := rows.dropna(subset="error")):
+        means = {"true_mae": "error", "picp": "covered", "interval_score": "score"}
+        metrics |= {name: labelled[of].mean() for name, of in means.items() if of in rows}
+    return {name: float(value) for name, value in metrics.items()}
 
 
-def _labels(rows: pd.DataFrame, band: Band) -> dict[str, float]:
+def _judged(rows: pd.DataFrame, chance: Chance, level: float | None, risk: float) -> dict[str, Any]:
     """Labels seldom arrive at random, so their rows are held to a band of their own."""
-    labelled = rows.dropna(subset="error")
-    lower, upper = band.around(labelled["expected_error"].to_numpy())
-    true_mae = labelled["error"].mean()
-    return {"labelled_rows": len(labelled), "outside_band": true_mae < lower or true_mae > upper}
+    rows = rows.dropna(subset="error")
+    expected, true_mae = rows["expected_error"].to_numpy(), rows["error"].mean()
+    lower, upper = chance.band(expected)
+    failed = true_mae > chance.band(expected, 1 - risk)[1]
+    if level is not None and len(rows):
+        failed |= chance.of_coverage(rows["covered"], level) < risk / 2
+    outside = true_mae < lower or true_mae > upper
+    return {"labelled_rows": len(rows), "outside_band": bool(outside), "failed": bool(failed)}
 
 
-def _row_variance(model: ReliabilityRegressor, table: pd.DataFrame) -> float:
-    """The variance of a row's absolute error over its mean squared, read off the intervals."""
-    # Slices of probability that thin out toward the tails, where most of the variance lies.
-    n_scores = len(model.calibration_.scores)
-    edges = np.geomspace(1 / (n_scores + 1), 0.5, SPREAD_LEVELS + 1)
-    tails, chances = np.sqrt(edges[:-1] * edges[1:]), 2 * np.diff([0, *edges[1:]])
-    outputs = model.predict_levels(table, (1 - 2 * tails).tolist())
-    errors = np.array(
-        [at[["lower", "upper"]].sub(at["prediction"], axis=0).abs().to_numpy() for at in outputs]
-    )
-    mean, square = chances @ errors.mean(axis=2), chances @ (errors**2).mean(axis=2)
-    return max(float(square.sum() / (mean @ mean)) - 1, 0.0) if mean.any() else 0.0
+def _fresh(
+    model: ReliabilityRegressor, table: pd.DataFrame, target: np.ndarray, time: pd.Series | None
+) -> np.ndarray:
+    """The labelled rows that can test the model: after updates, it answers for later rows only."""
+    fresh = ~np.isnan(target)
+    fresh[fresh] = ~model.has_seen(table[fresh], target[fresh])
+    if model.updates_ and time is not None:
+        fresh &= ~model.updates_.predates(time, len(table))
+    return fresh
+
+
+def _alarm(
+    answers: Answers, target: np.ndarray, fresh: np.ndarray, time: pd.Series | None, chance: Chance
+) -> Alarm | None:
+    rows, known = np.flatnonzero(fresh), pd.Series(target[fresh])
+    moments = rows if time is None else pd.factorize(time, sort=True)[0][rows]
+    if time is None and (known.is_monotonic_increasing or known.is_monotonic_decreasing):
+        moments = 0 * rows  # a file that is sorted by its target tells nothing of time
+    distribution, filled = answers.distribution, np.nan_to_num(target)
+    below, at_most = (distribution.cdf(filled, strict=s).to_numpy()[rows] for s in (True, False))
+    alarm = find_alarm(below, at_most, moments, chance.n_calibration_rows, chance.clustering)
+    return alarm and Alarm(alarm.meaning, int(rows[alarm.began]), int(rows[alarm.raised]))

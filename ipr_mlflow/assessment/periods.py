@@ -12,9 +12,11 @@ MAX_PERIODS = 60
 USUAL_ROWS = 50  # fewer rows a period give a band too wide to be of use
 
 
-def period_starts(time: pd.Series, period: str | None) -> pd.Series:
+def period_starts(
+    time: pd.Series, period: str | None, limit: int = MAX_PERIODS, usual_rows: int = USUAL_ROWS
+) -> pd.Series:
     """The start of each row's period. By default the finest that keeps periods few and full."""
-    most = max(1, min(MAX_PERIODS, len(time) // USUAL_ROWS))
+    most = max(1, min(limit, len(time) // usual_rows))
     dates = _as_local_dates(time)
     if dates is None:
         if period is not None:
@@ -22,7 +24,7 @@ def period_starts(time: pd.Series, period: str | None) -> pd.Series:
                 f"{period=} needs time to hold dates, written as 2024-01-31, got "
                 f"{time.head(1).tolist()[0]!r}. Convert the column or leave period out."
             )
-        if time.nunique() <= min(MAX_PERIODS, len(time) / 5):
+        if time.nunique() <= min(limit, len(time) / 5):
             return time
         slices = slices_of_time(time, most)
         order = time.argsort(kind="stable").to_numpy()
@@ -33,6 +35,14 @@ def period_starts(time: pd.Series, period: str | None) -> pd.Series:
         fitting = (unit for unit in FREQUENCIES if distinct.dt.to_period(unit).nunique() <= most)
         period = next(fitting, "Y")
     return _floor(dates, period)
+
+
+def period_names(starts: pd.Series) -> pd.Series:
+    """Times as text: dates, with the time of day only if any has one."""
+    if starts.dtype.kind != "M":
+        return starts.map(lambda start: f"{start:.10g}" if isinstance(start, float) else str(start))
+    whole_days = (starts == starts.dt.normalize()).all()
+    return starts.dt.strftime("%Y-%m-%d" if whole_days else "%Y-%m-%d %H:%M")
 
 
 def _as_local_dates(time: pd.Series) -> pd.Series | None:

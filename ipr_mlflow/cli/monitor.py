@@ -1,16 +1,10 @@
-"""Estimate the error on unlabelled rows."""
+"""Estimate the error on new rows, and tell whether inputs or errors have changed."""
 
 from argparse import Namespace
 
 import ipr_mlflow
 from ipr_mlflow.cli import options
-from ipr_mlflow.cli.inputs import (
-    given,
-    per_row,
-    read,
-)
 from ipr_mlflow.cli.options import DATA, MODEL_URI, Option
-from ipr_mlflow.data.names import matches
 from ipr_mlflow.tracking.result import Result
 
 OPTIONS = {
@@ -20,12 +14,20 @@ OPTIONS = {
         Option("--target", "the column of labels, if any (default: the model's target)"),
         Option("--time", "the column by which to report each period"),
         Option("--period", "such as D, W or M (default: chosen from the data)"),
+        options.LEVEL,
+        Option(
+            "--fail-if",
+            "exit with status 1 if this holds, such as 'picp<0.85' or 'alarm>0'; may be repeated",
+            action="append",
+        ),
     ],
     **options.TRACKED,
 }
 
 
 def run(arguments: Namespace) -> Result:
+    from ipr_mlflow.cli.inputs import given, per_row, read
+    from ipr_mlflow.data.names import matches
     from ipr_mlflow.tracking.registry import fetch
 
     stored = fetch(arguments.model_uri)
@@ -33,5 +35,5 @@ def run(arguments: Namespace) -> Result:
     data = read(arguments, arguments.data, kinds, labelled=False)
     if data.y is None and target and matches(target, data.dropped):
         data = read(arguments, arguments.data, kinds, target, labelled=False)
-    chosen = per_row(arguments, data) | given(arguments, ["period"])
+    chosen = per_row(arguments, data) | given(arguments, ["period", "confidence_level", "fail_if"])
     return ipr_mlflow.monitor(stored, data.X, data.y, source=data.source, **chosen)

@@ -8,7 +8,6 @@ import pandas as pd
 from ipr_mlflow.core.fingerprints import hash_labels
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.schema import Column, Schema
-from ipr_mlflow.core.values import as_numbers
 
 MAX_ROWS = 20_000
 BINS = 10
@@ -30,7 +29,7 @@ class Histogram(Part, name="histogram"):
     def __init__(self, column: Column, values: pd.Series) -> None:
         self.column, self.median = column.name, None
         if column.kind == "number":
-            known = pd.Series(as_numbers(values)).dropna().to_numpy()
+            known = pd.Series(column.numbers(values)).dropna().to_numpy()
             known = known if len(known) else np.zeros(1)
             levels = np.arange(1, BINS) / BINS
             edges = np.unique(np.quantile(known, levels, method="lower"))
@@ -44,7 +43,7 @@ class Histogram(Part, name="histogram"):
 
     def bins(self, column: Column, values: pd.Series) -> np.ndarray:
         if column.kind == "number":
-            numbers = as_numbers(values)
+            numbers = column.numbers(values)
             last = len(self.marks) + 1
             return np.where(np.isnan(numbers), last, np.searchsorted(self.marks, numbers))
         found = pd.Index(self.marks).get_indexer(hash_labels(column.labels(values)))

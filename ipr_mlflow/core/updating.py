@@ -99,7 +99,10 @@ class Updates(Part, name="updates"):
 
     def predates(self, time: Any, n_rows: int) -> np.ndarray:
         """Which times lie before the newest label, where the two can be compared."""
-        moments, clock = read_time(time, n_rows)
+        try:
+            moments, clock = read_time(time, n_rows)
+        except InputError:
+            return np.zeros(n_rows, bool)
         return (moments < self.time.max(initial=-np.inf)) & (clock == self.clock)
 
     def take(
@@ -114,6 +117,7 @@ class Updates(Part, name="updates"):
 
         Without `time`, they count as one moment that is later than all others.
         """
+        self.last_learned = np.empty(0, int)  # positions in this call; not saved
         if not len(rows):
             return Intake(0, 0, 0)
         rows = rows.astype(np.uint64)
@@ -127,7 +131,7 @@ class Updates(Part, name="updates"):
         new = np.flatnonzero(~repeated)
         order = np.lexsort([np.append(self.label, label[new]), np.append(self.time, moments[new])])
         kept = order[-HORIZON:] - len(self.time)
-        new = new[kept[kept >= 0]]
+        self.last_learned = new = new[kept[kept >= 0]]
         batch = {"time": moments, "row": rows, "label": label, "score": scores}
         batch |= {"error": error, "expected": expected}
         _, moment, sizes = np.unique(moments[new], return_inverse=True, return_counts=True)

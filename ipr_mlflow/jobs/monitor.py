@@ -1,10 +1,12 @@
-"""`monitor`: log a model's estimated error on rows whose targets may not have arrived."""
+"""`monitor`: watch a model on new rows, whose targets may not have arrived."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from ipr_mlflow.assessment.conditions import Condition
+from ipr_mlflow.assessment.formats import number
 from ipr_mlflow.assessment.monitoring import watch
-from ipr_mlflow.report.figures import monitoring_figure
-from ipr_mlflow.report.wording import monitoring_summary
+from ipr_mlflow.report.monitoring import monitoring_figure, monitoring_summary, monitoring_verdict
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.registry import Stored
 from ipr_mlflow.tracking.result import Result
@@ -17,23 +19,62 @@ def monitor(
     *,
     time: Any = None,
     period: str | None = None,
+    confidence_level: float | None = None,
+    fail_if: str | Sequence[str] | None = None,
     source: str | None = None,
 ) -> Result:
-    """Log `estimated_mae` with its band and `unfamiliar_share`, whole and per period of `time`.
+    """Log a model's estimated error on new rows, and whether its inputs or errors have changed.
 
-    Where `y` has values, `true_mae` is logged beside them. `period` is a pandas frequency.
+    Without labels it gives `estimated_mae` with its band, `unfamiliar_share` and `moved_columns`.
+    Labels add `true_mae`, `picp`, `interval_score`, `failed_periods` and `alarm`, which is 1 if
+    the errors have changed beyond chance.
+
+    Parameters
+    ----------
+    model_uri : such as "models:/prices@champion".
+    X, y : the rows, and their targets where those are known.
+    time, period : dates or numbers that order the rows, and a pandas frequency to report by.
+    confidence_level : of the intervals that are judged; by default the model's.
+    fail_if : conditions such as "picp<0.85". Those that hold are the result's `failed`.
+    source : where the rows came from.
+
+    Examples
+    --------
+    >>> import ipr_mlflow
+    >>> from ipr_mlflow.data import friedman
+    >>> model = ipr_mlflow.ReliabilityRegressor("lr", "constant", random_state=0)
+    >>> uri = ipr_mlflow.log_model(model.fit(*friedman(500, random_state=0))).model_uri
+    >>> X, y = friedman(200, random_state=1)
+    >>> ipr_mlflow.monitor(uri, X, 2 * y, fail_if="alarm>0").failed
+    ['alarm>0']
     """
+    conditions = Condition.all_of(fail_if)
     stored = registry.fetch(model_uri)
+    watched = watch(stored.model, X, y, time=time, period=period, confidence_level=confidence_level)
+    failed = [condition for condition in conditions if condition.holds(watched.metrics)]
+    verdict = [monitoring_verdict(watched)] + [
+        f"Failed: {each.text} holds, since {each.metric} is {_value(watched.metrics[each.metric])}."
+        for each in failed
+    ]
     with runs.job_run("monitor", f"monitor on {records.data_name(source)}") as run_id:
-        watched = watch(stored.model, X, y, time=time, period=period)
         records.log_data(X, None, source, "monitoring")
+        runs.link_model(run_id, stored.model_id)
         runs.log_params({"model_uri": stored.uri, "rows": watched.n_rows, "period": period})
+        runs.log_params({"confidence_level": watched.confidence_level})
+        runs.log_params({"fail_if": ", ".join(each.text for each in conditions) or None})
         metrics = runs.log_metrics(run_id, watched.metrics, stored.model_id)
         periods = watched.periods
         if time is not None:
-            by_period = {f"period/{name}": periods[name] for name in metrics}
+            by_period = {f"period/{name}": periods[name] for name in metrics if name in periods}
             runs.log_series(run_id, by_period, stored.model_id)
         runs.log_table(periods.astype({"period": str}), "periods.json")
         runs.log_figure(monitoring_figure(watched), "figures/monitoring.png")
-        summary = [*monitoring_summary(watched), "", *runs.viewing_advice(run_id)]
-        return Result(run_id, stored.uri, metrics, summary)
+        found = monitoring_summary(watched)
+        runs.describe(run_id, [*verdict, *found])
+        summary = [*found, "", *runs.viewing_advice(run_id), "", *verdict]
+    texts = [condition.text for condition in failed] if conditions else None
+    return Result(run_id, stored.uri, metrics, summary, failed=texts)
+
+
+def _value(metric: float) -> str:
+    return f"{metric:,.0f}" if metric.is_integer() else number(metric)

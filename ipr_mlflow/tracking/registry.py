@@ -31,6 +31,11 @@ class Stored:
     folder: str = ""
     version: str | None = None  # the one that the alias in `uri` stood for
 
+    @property
+    def pinned_uri(self) -> str:
+        """A URI that will mean the same model after the alias has moved."""
+        return f"models:/{name_in(self.uri)}/{self.version}" if self.version else self.uri
+
 
 def fetch(model_uri: str | Stored) -> Stored:
     if isinstance(model_uri, Stored):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,6 +59,72 @@ def test_band_holds_nine_in_ten_small_batches(model, n_rows):
     batch = pd.to_datetime(X.index // n_rows, unit="D")
     outside = watch(model, X, y, time=batch, period="D").periods["outside_band"]
     assert 0.03 < outside.mean() < 0.13
+
+
+def test_coverage_and_interval_score_are_those_of_each_period(model):
+    quarter, known = X["day"].dt.quarter, Y.where(X.index % 3 > 0)
+    periods = watch(model, X, known, time=X["day"], period="Q", confidence_level=0.8).periods
+    rows = model.predict_reliability(X, 0.8).assign(y=known).dropna()
+    miss = (rows.lower - rows.y).clip(0) + (rows.y - rows.upper).clip(0)
+    np.testing.assert_allclose(periods["picp"], (miss == 0).groupby(quarter).mean())
+    scores = rows.upper - rows.lower + 10 * miss
+    np.testing.assert_allclose(periods["interval_score"], scores.groupby(quarter).mean())
+
+
+def test_a_change_raises_the_alarm_and_fails_its_periods(model):
+    calm = watch(model, X, Y, time=X["day"], period="M")
+    assert (calm.metrics["alarm"], calm.metrics["failed_periods"]) == (0, 0)
+    changed = watch(model, X, Y + 10 * (X["day"] >= "2024-10-01"), time=X["day"], period="M")
+    assert (changed.metrics["alarm"], changed.metrics["failed_periods"]) == (1, 3)
+    assert changed.periods["failed"].tolist() == 9 * [False] + 3 * [True]
+    assert abs(X["day"][changed.alarm.began] - pd.Timestamp("2024-10-01")).days <= 5
+
+
+def test_a_file_sorted_by_its_target_raises_no_alarm(model):
+    order = Y.sort_values().index
+    assert not watch(model, X.loc[order], Y[order]).alarm
+
+
+def test_an_updated_model_answers_only_for_later_rows(model):
+    y, late = Y + 30 * (X["day"] >= "2024-05-01"), X["day"] >= "2024-10-01"
+    learned = (X["day"] >= "2024-05-01") & ~late
+    updated = model.without_updates().update(X[learned], y[learned], time=X["day"][learned])
+    monitoring = watch(updated, X, y, time=X["day"])
+    assert not monitoring.alarm
+    assert monitoring.n_stale == (~late).sum()
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "words"),
+    [
+        ("size", X["size"] + 3, r"median [78]\.\d+, was [45]\."),
+        ("size", X["size"].clip(upper=7), r"to 7.00 in 4\d.\d% of rows, was 10.0%"),
+        ("city", X["city"].where(X.index % 2 > 0, "Oslo"), r"'Oslo' in [56]\d.\d% of rows, was"),
+        ("city", X["city"].replace("Rome", "Roma"), "new values such as 'Roma'"),
+        ("express", True, "'true' in 100.0% of rows, was [23]"),
+        ("weight", X["weight"].where(X.index % 2 > 0), r"missing in 5\d.\d% of rows"),
+    ],
+)
+def test_without_labels_the_column_that_moved_is_named(model, column, values, words):
+    monitoring = watch(model, X.assign(**{column: values}))
+    [shift] = monitoring.shifts
+    assert (shift.column, monitoring.metrics["moved_columns"]) == (column, 1)
+    assert re.search(words, shift.words), shift.words
+
+
+@pytest.mark.parametrize("n_rows", [2, 20, 100])
+def test_chance_moves_no_column(model, n_rows):
+    batch = pd.to_datetime(X.index // n_rows, unit="D")[: 100 * n_rows]
+    periods = watch(model, X[: len(batch)], time=batch, period="D").periods
+    assert periods["moved_columns"].mean() <= 0.02
+
+
+def test_the_band_is_as_wide_as_the_estimate_is_unsure(model):
+    def reach(model):
+        metrics = watch(model, X).metrics
+        return metrics["estimated_mae_upper"] / metrics["estimated_mae"] - 1
+
+    assert reach(model) < 0.1 < reach(fitted(*orders(3000, 0, noisy_when_large), "constant"))
 
 
 def test_exact_predictions_give_a_band_of_zero():
@@ -119,22 +187,3 @@ def test_band_holds_on_real_data(shared_data):
     held = pd.Series(held).unstack()
     print(f"\n{held}\n{held.mean()}")
     assert (held.mean() >= 0.85).all()
-
-
-@pytest.mark.slow
-def test_recalibrating_brings_later_weeks_nearer_their_band(bike):
-    X, y, time = bike
-    weeks = (time - pd.Timestamp("2012-01-02")).dt.days // 7
-    model = ReliabilityRegressor(random_state=0)
-    model.fit(X[weeks < 18], y[weeks < 18], time=time[weeks < 18])
-
-    def held(week):
-        return not watch(model, X[weeks == week], y[weeks == week]).periods["outside_band"].item()
-
-    as_fitted, recalibrated = sum(map(held, range(22, 52))), 0
-    for week in range(22, 52):
-        recent = weeks.between(week - 4, week - 1)
-        model.conformalize(X[recent], y[recent])
-        recalibrated += held(week)
-    print(f"\nof 30 later weeks, held {as_fitted} as fitted and {recalibrated} recalibrated")
-    assert recalibrated >= max(as_fitted, 15)

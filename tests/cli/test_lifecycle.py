@@ -1,11 +1,15 @@
-"""evaluate, promote and monitor, on registered models."""
+"""evaluate, promote, update and monitor, on registered models."""
+
+import re
 
 import mlflow
 import numpy as np
 import pytest
+from mlflow.exceptions import MlflowException
 
 import ipr_mlflow
-from tests.samples import coverage
+from ipr_mlflow.tracking import registry
+from tests.samples import coverage, flats
 
 
 def shifted(table):
@@ -14,6 +18,20 @@ def shifted(table):
 
 def champion(store):
     return str(store.get_registered_model("flats").aliases.get("champion"))
+
+
+@pytest.fixture
+def versions(store):
+    """Register a version for each list of columns, and make the first the champion."""
+
+    def register(*columns):
+        X, y = flats(600)
+        for chosen in columns or [list(X)]:
+            model = ipr_mlflow.ReliabilityRegressor("lr", "constant", cv=3, random_state=0)
+            ipr_mlflow.log_model(model.fit(X[chosen], y), registered_model_name="flats")
+        store.set_registered_model_alias("flats", "champion", "1")
+
+    return register
 
 
 def test_evaluate_logs_against_the_model_and_warns_of_rows_that_it_has_seen(
@@ -67,7 +85,8 @@ def test_weekly_retraining_is_judged_on_rows_that_the_champion_has_not_seen(
     train(*weekly, "--outcome", "rf")
     table = write(n_rows=2000)
     out = cli("train", "flats.csv", "--like", "models:/flats@champion", *weekly)
-    assert f"tested on {(table.sold >= '2024-12-01').sum()} others" in out
+    tested = int(re.search(r"tested on (\d+) others", out)[1])
+    assert tested == pytest.approx((table.sold >= "2024-12-01").sum() / 2, rel=0.1)
     assert champion(store) == "2"
     out = cli("train", "flats.csv", "--like", "models:/flats@champion", *weekly, status=1)
     assert "None remain" in out
@@ -83,6 +102,100 @@ def test_monitor_needs_no_labels_and_shows_them_when_they_are_there(train, cli, 
     outputs = ipr_mlflow.load_model(uri).predict_reliability(rows)
     assert blind["estimated_mae"] == pytest.approx(outputs.expected_error.mean())
     true_mae = (rows.price - outputs.prediction).abs().mean()
-    assert result["metrics"] == pytest.approx(blind | {"true_mae": true_mae})
+    expected = blind | {"true_mae": true_mae, "picp": coverage(outputs, rows.price), "alarm": 0}
+    assert {name: result["metrics"][name] for name in expected} == pytest.approx(expected)
     assert len(store.get_metric_history(result["run_id"], "period/estimated_mae")) == 4
     assert mlflow.load_table("periods.json", [result["run_id"]]).rows.sum() == 1500
+
+
+def test_monitor_ends_with_a_verdict_and_fails_when_told_to(versions, cli, write, store):
+    versions()
+    write("late.csv", 900, 1, lambda t: t.assign(price=t.price + 60 * (t.sold >= "2024-10-01")))
+    watch = ["monitor", "models:/flats@champion", "late.csv", "--time", "sold", "--period", "Q"]
+    out = cli(*watch, "--fail-if", "picp<0.1")
+    assert "1 period failed, with coverage too low or errors too large for chance: 2024-10-01" in out
+    assert out.splitlines()[-1].startswith("Alarm: targets are higher than expected")
+    result = cli(*watch, "--fail-if", "picp<0.1", "--fail-if", "alarm > 0", "--json", status=1)
+    run = store.get_run(result["run_id"])
+    assert (result["failed"], run.data.metrics["failed_periods"]) == (["alarm > 0"], 1)
+    assert run.data.tags["mlflow.note.content"].startswith("Alarm")
+    assert run.inputs.model_inputs[0].model_id == store.get_model_version("flats", "1").model_id
+
+    write("blind.csv", 50, 1, lambda table: table.drop(columns="price"))
+    blind = ["monitor", "models:/flats/1", "blind.csv", "--fail-if"]
+    assert "need labels" in cli(*blind, "picp<0.85", status=2)
+    assert "such as 'picp<0.85'" in cli(*blind, "picp<", status=2)
+
+
+def test_update_backtests_promotes_and_skips_what_it_has(versions, cli, write, store):
+    versions()
+    rows, later = write("labels.csv", 900, 1, shifted), write("later.csv", 2000, 2, shifted)
+    daily = ["update", "models:/flats@champion", "labels.csv", "--time", "sold", "--promote"]
+    result = cli(*daily, "--period", "M", "--json")
+    old, new = (ipr_mlflow.load_model(f"models:/flats/{n}") for n in (1, 2))
+    metrics = result["metrics"]
+    assert (champion(store), metrics["labels_learned"]) == ("2", 900)
+    assert metrics["picp_without_update"] == coverage(old.predict_reliability(rows), rows.price)
+    assert metrics["picp_without_update"] < 0.8 < 0.9 < metrics["picp"]
+    assert coverage(new.predict_reliability(later), later.price) == pytest.approx(0.95, abs=0.03)
+    np.testing.assert_array_equal(old.predict(later), new.predict(later))
+    assert store.get_model_version("flats", "2").tags["ipr.updated_from"] == "models:/flats/1"
+    january = mlflow.load_table("periods.json", [result["run_id"]]).iloc[0]
+    assert january.picp == january.picp_without_update
+
+    out = cli(*daily)
+    assert "Skipped 900 that the model already had" in out
+    assert len(store.search_model_versions()) == 2
+    assert "needs time" in cli(*daily[:3], status=2)
+
+
+def test_an_update_of_a_worse_version_does_not_take_the_alias(versions, store):
+    X, y = flats(600, 1)
+    versions(list(X), ["heating"])
+    result = ipr_mlflow.update("models:/flats/2", X, y, time=X.sold, period="M", promote=True)
+    assert (result.promoted, result.version, champion(store)) == (False, "3", "1")
+    assert "current holder's" in result.reasons[0]
+
+
+def test_a_holder_that_arrives_meanwhile_is_judged_too(versions, store, monkeypatch):
+    X, y = flats(600, 1)
+    versions(["heating"], list(X), ["heating"])
+    load = registry.load_holder
+
+    def load_and_be_overtaken(name, alias):
+        holder = load(name, alias)
+        store.set_registered_model_alias(name, alias, "2")
+        return holder
+
+    monkeypatch.setattr(registry, "load_holder", load_and_be_overtaken)
+    result = ipr_mlflow.promote("flats", "latest", X, y)
+    run = store.get_run(result.run_id)
+    assert (result.version, result.promoted, champion(store)) == ("3", False, "2")
+    assert run.info.run_name == "refused: promote flats 3"
+    assert "moved to version 2" in run.data.tags["ipr.promotion.reasons"]
+
+
+def test_a_champion_keeps_its_reasons_even_where_tags_have_no_dots(versions, store, monkeypatch):
+    versions()
+    store.delete_registered_model_alias("flats", "champion")
+    tag, (X, y) = mlflow.MlflowClient.set_model_version_tag, flats(300, 1)
+
+    def without_dots(client, name, version, key, value):
+        if "." in key:
+            raise MlflowException(f"Tag name {key} is not valid")
+        tag(client, name, version, key, value)
+
+    monkeypatch.setattr(mlflow.MlflowClient, "set_model_version_tag", without_dots)
+    assert ipr_mlflow.promote("flats", 1, X, y).promoted
+    tags = store.get_model_version("flats", "1").tags
+    refused = ipr_mlflow.promote("flats", 1, X, y + 100)
+    assert (tags["ipr_promotion"], champion(store)) == ("passed", "1")
+    assert store.get_model_version("flats", "1").tags == tags
+    assert store.get_run(refused.run_id).data.tags["ipr.promotion"] == "refused"
+
+
+@pytest.mark.parametrize(("name", "version"), [("a@b", 1), ("a?", 1), ("flats", "newest")])
+def test_what_no_uri_can_name_is_refused_before_any_work(store, name, version):
+    with pytest.raises(ipr_mlflow.InputError, match=r"name must not|no version"):
+        ipr_mlflow.promote(name, version, *flats(50))
+    assert not store.search_runs(["0"])

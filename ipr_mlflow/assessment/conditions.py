@@ -1,0 +1,55 @@
+"""A user's conditions on metrics, such as picp<0.85."""
+
+import operator
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from ipr_mlflow.errors import InputError
+
+COMPARISONS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+    "=": operator.eq,
+}
+_CONDITION = re.compile(
+    rf"(\w+)(?:\s*({'|'.join(COMPARISONS)})\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?))?"
+)
+
+
+@dataclass(frozen=True)
+class Condition:
+    text: str
+    metric: str
+    comparison: str
+    limit: float
+
+    @classmethod
+    def all_of(cls, texts: str | Sequence[str] | None) -> list[Self]:
+        """Each text may list several, with commas between them."""
+        texts = [texts] if isinstance(texts, str) else texts or []
+        return [cls.of(part.strip()) for text in texts for part in re.split(r",(?!\d)", text)]
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        """A name alone means that the metric is above 0."""
+        if not (found := _CONDITION.fullmatch(text)):
+            raise InputError(
+                f"fail_if takes a metric, a comparison and a number, such as 'picp<0.85', got "
+                f"{text!r}. In a shell, put it in quotes."
+            )
+        metric, comparison, limit, is_percent = found.groups()
+        return cls(text, metric, comparison or ">", float(limit or 0) / (100 if is_percent else 1))
+
+    def holds(self, metrics: Mapping[str, float]) -> bool:
+        if self.metric not in metrics:
+            hint = "" if "true_mae" in metrics else " The others need labels, and there are none."
+            raise InputError(
+                f"fail_if names {self.metric!r}, but the metrics are {', '.join(metrics)}.{hint}"
+            )
+        return COMPARISONS[self.comparison](metrics[self.metric], self.limit)

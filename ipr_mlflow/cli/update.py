@@ -1,0 +1,37 @@
+"""Let a model's intervals follow its recent errors, with a backtest."""
+
+from argparse import Namespace
+
+import ipr_mlflow
+from ipr_mlflow.cli import options
+from ipr_mlflow.cli.options import DATA, MODEL_URI, Option
+from ipr_mlflow.tracking.result import Result
+
+OPTIONS = {
+    "data": [
+        Option("model_uri", MODEL_URI),
+        Option("data", DATA),
+        options.TARGET,
+        Option("--time", "the column of dates or numbers by which the rows are replayed (required)"),
+        Option("--period", "how much is learned at once, such as D or W (default: from the data)"),
+        options.LEVEL,
+    ],
+    "the new version": [
+        Option("--register", "its name (default: the one in MODEL_URI)"),
+        Option("--promote", "give it the alias, unless the backtest is clearly worse", bool),
+        Option("--alias", "that alias (default: the one in MODEL_URI, or champion)"),
+    ],
+    **options.TRACKED,
+}
+
+
+def run(arguments: Namespace) -> Result:
+    from ipr_mlflow.cli.inputs import given, judged
+    from ipr_mlflow.tracking.registry import fetch
+
+    stored = fetch(arguments.model_uri)
+    data, chosen = judged(arguments, stored.model)
+    # The holder of the alias may need columns that this model does without.
+    X = data.X.join(data.dropped) if arguments.promote else data.X
+    chosen |= given(arguments, ["period", "register", "promote", "alias"])
+    return ipr_mlflow.update(stored, X, data.y, **chosen)

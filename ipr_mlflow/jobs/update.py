@@ -1,0 +1,119 @@
+"""`update`: let a logged model follow its recent errors, and log it as a new one."""
+
+from dataclasses import replace
+from typing import Any
+
+from ipr_mlflow.assessment.backtest import Backtest, replay
+from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.report.monitoring import backtest_figure, backtest_summary
+from ipr_mlflow.tracking import records, registry, runs
+from ipr_mlflow.tracking.promotion import Contest
+from ipr_mlflow.tracking.publishing import publish_changed
+from ipr_mlflow.tracking.registry import Stored
+from ipr_mlflow.tracking.result import Result
+
+
+def update(
+    model_uri: str | Stored,
+    X: Any,
+    y: Any,
+    *,
+    time: Any = None,
+    period: str | None = None,
+    confidence_level: float | None = None,
+    register: str | None = None,
+    promote: bool = False,
+    alias: str | None = None,
+    source: str | None = None,
+) -> Result:
+    """Update a model with labelled rows, period by period, and log the result as a new model.
+
+    Each period is judged before it is learned from, so the run's metrics are a backtest. They
+    stand beside `picp_without_update` and `interval_score_without_update`. Labels that the model
+    already has are skipped, and if none is new, no model is logged.
+
+    Parameters
+    ----------
+    model_uri : such as "models:/prices@champion". That model stays as it is.
+    X, y : the rows and their targets.
+    time, period : each row's date or number, and a pandas frequency to replay by.
+    confidence_level : of the intervals that the backtest judges; by default the model's.
+    register : the name for the new version; by default the one in `model_uri`.
+    promote : give that version the alias, unless the backtest shows it to be clearly worse.
+    alias : by default the one in `model_uri`, or else "champion".
+    source : where the rows came from.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ipr_mlflow
+    >>> from ipr_mlflow.data import friedman
+    >>> model = ipr_mlflow.ReliabilityRegressor("lr", "constant", random_state=0)
+    >>> uri = ipr_mlflow.log_model(model.fit(*friedman(500, random_state=0))).model_uri
+    >>> X, y = friedman(500, random_state=1)
+    >>> metrics = ipr_mlflow.update(uri, X, y + 10, time=np.arange(500) // 50).metrics
+    >>> metrics["picp_without_update"] < 0.2 < 0.8 < metrics["picp"]
+    True
+    """
+    uri = model_uri.uri if isinstance(model_uri, Stored) else str(model_uri)
+    name = register or registry.name_in(uri)
+    alias = alias or registry.alias_in(uri) or registry.DEFAULT_ALIAS
+    if time is None:
+        raise InputError("update replays the rows in order, so it needs time. Pass their dates.")
+    if promote and not name:
+        raise InputError("promote moves an alias in the registry, so it needs register too.")
+    registry.check_names(name, alias)
+    runs.require_logged_models()
+    stored, rows = registry.fetch(model_uri), Labelled.of(X, y, time=time)
+    contest = _contest(stored, name, alias) if name and promote else None
+    level = stored.model.confidence_level if confidence_level is None else confidence_level
+
+    with runs.job_run("update", f"update on {records.data_name(source)}") as run_id:
+        records.log_data(rows.X, rows.y, source, "updating")
+        runs.link_model(run_id, stored.model_id)
+        runs.log_params({"model_uri": uri, "period": period, "confidence_level": level})
+        backtest = replay(stored.model, rows, level, period)
+        result = Result(run_id, uri, summary=backtest_summary(backtest))
+        new = None
+        if backtest.intake.learned:
+            note = f"Updated from {stored.pinned_uri}. Its predictions are the same."
+            new = publish_changed(stored, [note], result.summary, backtest.metrics)
+        metrics = _log_backtest(run_id, backtest, new.model_id if new else None, stored.model_id)
+
+        headline = [f"Nothing is new, so {uri} stays as it is."]
+        if new:
+            new = new.register(name, {"ipr.updated_from": stored.pinned_uri}) if name else new
+            result = replace(result, model_uri=new.uri, version=new.version)
+            headline = [f"The updated model is {new.uri}."]
+        if contest and result.version:
+            # A holder that arrives meanwhile may be a retrained one, which these rows cannot judge.
+            decision, lines = contest.decide(run_id, result.version, backtest.decide, rounds=1)
+            result = replace(result, promoted=decision.passed, reasons=decision.reasons)
+            headline = lines
+        runs.describe(run_id, [*headline, *result.summary])
+        summary = [*result.summary, *headline, "", *runs.viewing_advice(run_id)]
+        return replace(result, metrics=metrics, summary=summary)
+
+
+def _contest(stored: Stored, name: str, alias: str) -> Contest:
+    """Where the holder is the model that is updated, there is no other to compare with."""
+    by_alias = stored.uri == f"models:/{name}@{alias}"
+    held_by = stored.version if by_alias else registry.version_with(name, alias)
+    is_holder = stored.pinned_uri == f"models:/{name}/{held_by}"
+    return Contest(name, alias, held_by, None) if is_holder else Contest.open(name, alias)
+
+
+def _log_backtest(
+    run_id: str, backtest: Backtest, new_id: str | None, old_id: str | None
+) -> dict[str, float]:
+    counts = {f"labels_{kind}": count for kind, count in backtest.intake._asdict().items()}
+    own = backtest.metrics | counts | {"confidence_level": backtest.confidence_level}
+    metrics = runs.log_metrics(run_id, own, new_id)
+    if len(backtest.rows):
+        periods = backtest.periods
+        series = periods.drop(columns=["period", "rows"]).add_prefix("period/")
+        runs.log_series(run_id, dict(series.items()), new_id)
+        runs.log_table(periods.astype({"period": str}), "periods.json")
+        runs.log_figure(backtest_figure(backtest), "figures/backtest.png")
+    return metrics | runs.log_metrics(run_id, backtest.metrics_without, old_id)
