@@ -64,11 +64,7 @@ def check_retrained(
     holder: ReliabilityRegressor | None,
 ) -> Decision:
     """The gate on the test rows. A holder that is kept updated goes back to before them."""
-    if (
-        holder is not None
-        and holder.updates_
-        and holder.has_seen(test.X, test.y).any()
-    ):
+    if holder is not None and holder.updates_ and holder.has_seen(test.X, test.y).any():
         holder = holder.without_updates()
         with warnings.catch_warnings(action="ignore"):  # of rows too old to matter
             holder.update(train.X, train.y, time=train.time)

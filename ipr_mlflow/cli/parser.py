@@ -10,7 +10,17 @@ from ipr_mlflow import __version__
 
 # Each is a module of this package with a docstring, `OPTIONS` and `run`. It imports its job only
 # in `run`, so that --help and a mistyped option answer at once.
-VERBS = ("train", "predict", "compare", "coverage", "attach", "evaluate", "update", "monitor", "promote")
+VERBS = (
+    "train",
+    "predict",
+    "compare",
+    "coverage",
+    "attach",
+    "evaluate",
+    "update",
+    "monitor",
+    "promote",
+)
 
 
 def parse(argv: Sequence[str]) -> Namespace:

@@ -12,7 +12,9 @@ OPTIONS = {
         Option("model_uri", MODEL_URI),
         Option("data", DATA),
         options.TARGET,
-        Option("--time", "the column of dates or numbers by which the rows are replayed (required)"),
+        Option(
+            "--time", "the column of dates or numbers by which the rows are replayed (required)"
+        ),
         Option("--period", "how much is learned at once, such as D or W (default: from the data)"),
         options.LEVEL,
     ],

@@ -126,7 +126,9 @@ def backtest_figure(backtest: Backtest) -> Figure:
     """Coverage and interval score by period, with and without updating."""
     periods = backtest.periods
     pools = periods.index // -(-len(periods) // MAX_POINTS)
-    sums = periods.drop(columns=["period", "rows"]).mul(periods["rows"], axis=0).groupby(pools).sum()
+    sums = (
+        periods.drop(columns=["period", "rows"]).mul(periods["rows"], axis=0).groupby(pools).sum()
+    )
     means = sums.div(periods["rows"].groupby(pools).sum(), axis=0)
     figure = Figure(figsize=(8, 4.8), dpi=150, layout="constrained")
     top, bottom = figure.subplots(2, sharex=True)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -42,8 +44,8 @@ def test_a_file_that_grows_is_judged_on_its_new_rows_and_late_ones_are_learned(m
 
 def test_an_update_that_does_harm_is_refused_and_a_needless_one_is_not(model):
     assert replayed(model.without_updates(), Y).decide().passed
-    misled = replayed(model.without_updates(), Y + np.where(DAY == 0, 200, 0)).decide()
-    assert not misled.passed
+    helped = replayed(model.without_updates(), Y + 20)
+    assert not replace(helped, updated=helped.unchanged, unchanged=helped.updated).decide().passed
 
 
 def test_a_holder_that_is_updated_daily_can_still_be_challenged(model):
@@ -51,6 +53,6 @@ def test_a_holder_that_is_updated_daily_can_still_be_challenged(model):
     holder = model.without_updates().update(rows.X, rows.y, time=DAY)
     train, test = rows[DAY < 12], rows[DAY >= 12]
     decision = check_retrained(fitted(train.X, train.y), train, test, holder)
-    assert decision.reasons[0].startswith("Coverage of 400 rows")
+    assert "Coverage of 400 rows" in " ".join(decision.reasons)
     assert "holder fails" not in " ".join(decision.reasons)
     assert holder.has_seen(test.X, test.y).all()

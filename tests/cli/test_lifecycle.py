@@ -113,7 +113,9 @@ def test_monitor_ends_with_a_verdict_and_fails_when_told_to(versions, cli, write
     write("late.csv", 900, 1, lambda t: t.assign(price=t.price + 60 * (t.sold >= "2024-10-01")))
     watch = ["monitor", "models:/flats@champion", "late.csv", "--time", "sold", "--period", "Q"]
     out = cli(*watch, "--fail-if", "picp<0.1")
-    assert "1 period failed, with coverage too low or errors too large for chance: 2024-10-01" in out
+    assert (
+        "1 period failed, with coverage too low or errors too large for chance: 2024-10-01" in out
+    )
     assert out.splitlines()[-1].startswith("Alarm: targets are higher than expected")
     result = cli(*watch, "--fail-if", "picp<0.1", "--fail-if", "alarm > 0", "--json", status=1)
     run = store.get_run(result["run_id"])
