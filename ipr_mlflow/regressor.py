@@ -28,7 +28,7 @@ from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.seen import SeenRows
 from ipr_mlflow.core.settings import check_settings, read_bounds
 from ipr_mlflow.core.settings import draw_seed as draw_seed
-from ipr_mlflow.core.totals import Sharing
+from ipr_mlflow.core.totals import Misfit, Sharing
 from ipr_mlflow.core.updating import Intake, Updates
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner, LoggedPredictions, make_learner
@@ -349,6 +349,7 @@ class ReliabilityRegressor(
         self.baseline_ = Baseline(self.schema_, table, residual, expected, rows.units)
         self.review_ = self.updates_ = self._followed = None
         calibrated = self._calibrated(estimate, table)
+        self.misfit_ = Misfit.of(rows, calibrated)
         if self.tolerance is not None and self.min_precision is not None:
             self.review_ = ReviewRule.of(
                 rows, calibrated, self.tolerance, self.min_precision, relative=relative

@@ -1,6 +1,8 @@
 """What a fitted model answers. `ReliabilityRegressor` adds how it is fitted."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import add
 from typing import TYPE_CHECKING, Any
@@ -27,7 +29,7 @@ from ipr_mlflow.core.sample import rows_needed
 from ipr_mlflow.core.schema import Schema
 from ipr_mlflow.core.seen import SeenRows
 from ipr_mlflow.core.settings import read_bounds
-from ipr_mlflow.core.totals import Sharing, Tally, keys_of
+from ipr_mlflow.core.totals import PRIOR_ROWS, Misfit, Sharing, Tally, keys_of
 from ipr_mlflow.core.updating import Updates
 from ipr_mlflow.errors import InputError
 
@@ -54,6 +56,7 @@ class Predictor:
     seen_: SeenRows
     # Parts that a model may lack, if only because it was saved before they existed.
     review_: ReviewRule | None = None
+    misfit_: Misfit | None = None
     sharing_: Sharing | None = None
     background_: Background | None = None
     baseline_: Baseline | None = None
@@ -206,8 +209,17 @@ class Predictor:
             return Tally.of(self._answer(table).calibrated, cells, keys, level)
 
         tallies = reduce(add, (tally(X, by) for X, by in batches))
-        least = max(1 / self.n_calibration_rows_, self.updates_.shared if self.updates_ else 0)
-        return tallies.table(level, read_bounds(self.bounds), self.sharing_, least)
+        misfit = self.misfit_ or Misfit(0.0, 1.0, 2 / self.n_calibration_rows_)
+        shared = max(misfit.shared, self.updates_.shared if self.updates_ else 0)
+        if not self.sharing_ and len(tallies.sums) > 1:
+            shared += 1 / PRIOR_ROWS
+            warnings.warn(
+                "This model was saved without a measure of the error that similar rows share, so "
+                "a tenth is assumed. Fit it again, or conformalize it on fresh rows.",
+                stacklevel=3,
+            )
+        misfit = replace(misfit, shared=shared)
+        return tallies.table(level, read_bounds(self.bounds), misfit, self.sharing_)
 
     def explain(self, X: Any) -> pd.DataFrame:
         """How much each column adds to each row's expected error, in the target's units.

@@ -5,6 +5,7 @@ deviations s, a total's variance is (1 - c) Σs² + c (Σs)². How large c is de
 have in common, which is read from the rows themselves.
 """
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,14 +21,38 @@ from ipr_mlflow.errors import InputError
 PRIOR_ROWS = 10  # rows of a kind that training never showed share a tenth of their variance
 MOST_VALUES = 500  # per column; rarer ones count as unseen
 FEWEST_BLOCKS = 8
+COINCIDENCE = 0.1  # rows that agree on a column with less chance than this were chosen for it
+REFIT = 1.25  # the final model's bias is not quite that of the fold models
 SUMS = ["rows", "total", "lower", "upper", "s", "s2", "s3", "s4"]
+
+
+@dataclass
+class Misfit(Part, name="misfit"):
+    """How the held-out rows' errors added up, against what their distributions said.
+
+    Calibration gets shares of rows right, not sums. A method that misjudges some rows' spread
+    leaves a bias that is lost in one row's noise, but not in a total's.
+    """
+
+    bias: float  # of the means, in deviations
+    spread: float  # the errors' size over the deviations'
+    shared: float  # c for any rows, since the held-out ones tell the bias only so well
+
+    @classmethod
+    def of(cls, rows: Rows, calibrated: Calibrated) -> Self:
+        mean, std = calibrated.moments
+        weight, residual = rows.weight_or_ones / rows.weight_or_ones.sum(), rows.target - mean
+        if not (typical := float(weight @ std)):
+            return cls(0.0, 1.0, 0.0)
+        bias, variance = float(weight @ residual) / typical, weight @ (std / typical) ** 2
+        spread = np.sqrt(weight @ ((residual - bias * std) / typical) ** 2 / variance)
+        return cls(bias, float(spread), float(REFIT * variance * weight @ weight))
 
 
 class Sharing(Part, name="sharing"):
     """How much of their error held-out rows had in common with rows like them."""
 
     n_rows: int
-    spread: float  # of the errors around the means, over what the distributions said
     values: list[np.ndarray]  # for each column, the sorted fingerprints of its repeated values
     counts: list[np.ndarray]  # and how many training rows had each
     by_column: np.ndarray  # the correlation between rows with the same value
@@ -45,11 +70,9 @@ class Sharing(Part, name="sharing"):
     ) -> None:
         """`cells` are those of all training rows, among which `held_out` are at `positions`."""
         mean, std = calibrated.moments
-        weight, residual = held_out.weight_or_ones, held_out.target - mean
-        z = np.divide(residual, std, out=np.zeros(len(std)), where=std > 0).clip(-5, 5)
+        z = np.divide(held_out.target - mean, std, out=np.zeros(len(std)), where=std > 0)
+        z = z.clip(-5, 5)  # so that a few wild rows cannot decide
         z = (z - z.mean()) / (z.std() or 1)
-        said = weight @ std**2
-        self.spread = float(np.sqrt(weight @ residual**2 / said)) if said > 0 else 1.0
         self.n_rows, self.values, self.counts = len(cells[0]), [], []
         for column in cells:
             values, counts = np.unique(column, return_counts=True)
@@ -69,13 +92,20 @@ class Sharing(Part, name="sharing"):
         """c for each total. `alike` (totals, columns) is where its rows all have that cell."""
         counts = np.column_stack([self._count(k, column) for k, column in enumerate(cells.T)])
         frequency = np.where(alike, counts / self.n_rows, 1)
-        # A total is known no better than the rows that taught it. A value that nearly all rows
-        # have sets none apart.
-        n_similar = self.n_rows * frequency.prod(axis=1)
-        shared = ((1 - frequency) * self.by_column).max(axis=1) + 1 / (n_similar + PRIOR_ROWS)
+        # A value that nearly all rows have sets none of them apart.
+        shared = ((1 - frequency) * self.by_column).max(axis=1)
+        shared += self._untaught(frequency.prod(axis=1))
+        # Rows that are alike in several columns, as those of one day are, are of a kind whose
+        # correlation was never measured. It is taken to be as large again.
+        telling = np.where(frequency ** (n_rows[:, None] - 1) < COINCIDENCE, frequency, 1)
+        shared += self._untaught(telling.prod(axis=1)) - self._untaught(telling.min(axis=1))
         if len(self.by_block):
             shared += np.interp(np.log(n_rows), np.log(self.block_sizes), self.by_block)
         return shared
+
+    def _untaught(self, frequency: np.ndarray) -> np.ndarray:
+        """A total is known no better than the similar rows that taught it."""
+        return 1 / (self.n_rows * frequency + PRIOR_ROWS) - 1 / (self.n_rows + PRIOR_ROWS)
 
     def _count(self, column: int, cells: np.ndarray) -> np.ndarray:
         found = pd.Index(self.values[column]).get_indexer(cells)
@@ -104,22 +134,22 @@ class Tally:
         return type(self)(*(pd.concat(pair) for pair in pairs))
 
     def table(
-        self, level: float, bounds: tuple[float, float], sharing: Sharing | None, least: float
+        self, level: float, bounds: tuple[float, float], misfit: Misfit, sharing: Sharing | None
     ) -> pd.DataFrame:
-        """`least` is what any rows share, whatever they have in common."""
         n, total, lower, upper, s, s2, s3, s4 = self.sums.to_numpy(float).T
         cells, alike = self.least.to_numpy(), (self.least == self.most).to_numpy()
-        c = np.minimum(least + (sharing.shared(n, alike, cells) if sharing else 0), 1)
+        c = np.minimum(misfit.shared + (sharing.shared(n, alike, cells) if sharing else 0), 1)
         std = np.sqrt((1 - c) * s2 + c * s**2)
         with np.errstate(divide="ignore", invalid="ignore"):
             # One row keeps its own interval. In a sum, skew fades as the third moment does, and
             # the tails turn normal as the fourth does.
-            offset = s3 / std**2 * ((lower + upper) / 2 - total) / s
             own = s4 / std**4
-            normal = ndtri((1 + level) / 2) * (sharing.spread if sharing else 1)
+            offset = s3 / std**2 * ((lower + upper) / 2 - total) / s + (1 - own) * misfit.bias * s
+            normal = ndtri((1 + level) / 2) * misfit.spread
             reach = std * (own * (upper - lower) / 2 / s + (1 - own) * normal)
-        ends = total + np.nan_to_num(offset + np.array([-reach, reach]), posinf=0, neginf=0)
-        lower, upper = ends.clip(n * bounds[0], n * bounds[1])
+        ends = np.nan_to_num(offset + np.array([-reach, reach]), posinf=0, neginf=0)
+        ends = np.where(n > 1, [ends[0].clip(max=0), ends[1].clip(min=0)], ends)
+        lower, upper = (total + ends).clip(n * bounds[0], n * bounds[1])
         return self.sums[SUMS[:2]].assign(lower=lower, upper=upper)
 
 
