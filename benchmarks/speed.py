@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -85,11 +86,22 @@ def latencies(folders, row):
     return map(statistics.median, zip(*rounds, strict=True))
 
 
+def first_answers(folders, row):
+    """The least seconds that a fresh process takes to load each model and answer one row."""
+    script = (
+        "import sys, mlflow, pandas;"
+        f"mlflow.pyfunc.load_model(sys.argv[1]).predict(pandas.DataFrame({row.to_dict('list')}))"
+    )
+    commands = [[sys.executable, "-W", "ignore", "-c", script, folder] for folder in folders]
+    rounds = [[seconds(partial(subprocess.check_call, c)) for c in commands] for _ in range(4)]
+    return map(min, zip(*rounds, strict=True))
+
+
 def serving(name):
     data = load_dataset(name)
     model = ReliabilityRegressor(random_state=0).fit(data.X, data.y)
     many = data.X.sample(100_000, replace=True, random_state=0)
-    features, _ = model.reader_.encoder.encode(many)
+    features = model.reader_.read(many)[0].features
     own = seconds(lambda: model.outcome_.estimator.predict(features), 3)
     ours = seconds(lambda: model.predict_reliability(many), 3)
     print(f"{name}: 100,000 rows take {ours:.2f} s, {ours / own:.1f} times XGBoost's own predict")
@@ -98,15 +110,19 @@ def serving(name):
         folders = [f"{scratch}/{kind}" for kind in ("ours", "bare", "typed")]
         save_model(model, folders[0])
         size = sum(file.stat().st_size for file in Path(folders[0]).rglob("*")) / 1e6
-        typed = mlflow.models.infer_signature(data.X)
+        typed = mlflow.models.Model.load(folders[0]).signature
         for folder, signature in zip(folders[1:], [False, typed], strict=True):
             mlflow.pyfunc.save_model(
                 folder, python_model=Trivial(), signature=signature, pip_requirements=[]
             )
         ours, bare, typed = latencies(folders, data.X.head(1))
+        started, trivial = first_answers(folders[:2], data.X.head(1))
     print(
-        f"{name}: one row over REST takes {1000 * ours:.1f} ms, {ours / bare:.1f} times a trivial "
-        f"pyfunc ({ours / typed:.1f} times one with a signature). The model has {size:.1f} MB.",
+        f"{name}: a first answer takes {started:.1f} s, {started / trivial:.2f} times a trivial one"
+    )
+    print(
+        f"{name}: one row over REST takes {1000 * ours:.1f} ms, {ours / bare:.2f} times a trivial "
+        f"pyfunc ({ours / typed:.2f} times one with our signature). The model has {size:.1f} MB.",
         flush=True,
     )
 

@@ -26,7 +26,20 @@ def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Resu
     """Log a new model with the predictions of the one at `model_uri`, and their reliability.
 
     X and y must be rows that the model has not seen. Takes the options of `train` and of
-    `ReliabilityRegressor`, and tunes only if given `n_trials` or `timeout`.
+    `ReliabilityRegressor`, and tunes only if given `n_trials` or `timeout`. Refuses if any
+    prediction would change.
+
+    Examples
+    --------
+    >>> import ipr_mlflow, mlflow
+    >>> from ipr_mlflow.data import friedman
+    >>> from xgboost import XGBRegressor
+    >>> plain = XGBRegressor(n_estimators=5).fit(*friedman(200, random_state=0))
+    >>> mlflow.xgboost.save_model(plain, "plain", pip_requirements=[])
+    >>> X, y = friedman(90, random_state=1)
+    >>> result = ipr_mlflow.attach("plain", X, y, reliability="constant")
+    >>> bool((ipr_mlflow.load_model(result.model_uri).predict(X) == plain.predict(X)).all())
+    True
     """
     open_store()
     source = model_uri if isinstance(model_uri, SourceModel) else SourceModel.fetch(model_uri)

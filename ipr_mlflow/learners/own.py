@@ -22,7 +22,19 @@ from ipr_mlflow.learners.boosters import library_of, with_known_categories
 
 
 class LoggedPredictions(EstimatorPart, RegressorMixin, BaseEstimator, name="logged_predictions"):
-    """The outcome for a system that cannot be loaded: its predictions arrive as a column."""
+    """The outcome for a system that cannot be loaded: its predictions arrive as a column.
+
+    Examples
+    --------
+    >>> from ipr_mlflow import ReliabilityRegressor
+    >>> from ipr_mlflow.data import friedman
+    >>> from ipr_mlflow.learners import LoggedPredictions
+    >>> X, y = friedman(100)
+    >>> X["quoted"] = 10 + 10 * X.x4
+    >>> model = ReliabilityRegressor(LoggedPredictions("quoted"), "constant").fit(X, y)
+    >>> bool((model.predict(X) == X.quoted).all())
+    True
+    """
 
     def __init__(self, column: str) -> None:
         self.column = column

@@ -45,8 +45,21 @@ def save_model(
 ) -> None:
     """Save a fitted model as a new folder, which appears whole or not at all.
 
-    `allow_pickle` permits pickle for an estimator of your own that cannot be stored otherwise.
-    `code_paths` are files or folders with its source, if that is no installed package.
+    Parameters
+    ----------
+    allow_pickle : bool
+        Permits pickle for an estimator of your own that cannot be stored otherwise.
+    code_paths, extra_pip_requirements : list, optional
+        That estimator's source, if it is no installed package, and what it needs.
+    input_example, signature, metadata, mlflow_model : optional
+        As in MLflow's own flavors. The default example is a made-up row of typical values.
+
+    Examples
+    --------
+    >>> import ipr_mlflow
+    >>> from ipr_mlflow.data import friedman
+    >>> model = ipr_mlflow.ReliabilityRegressor("lr", "constant").fit(*friedman(100))
+    >>> ipr_mlflow.save_model(model, "prices")
     """
     if not isinstance(model, ReliabilityRegressor):
         raise InputError(f"The model must be a ReliabilityRegressor, got {type(model).__name__}.")
@@ -88,12 +101,32 @@ def save_model(
 
 
 def log_model(model: ReliabilityRegressor, name: str = "model", **options: Any) -> ModelInfo:
-    """Log a fitted model. Takes `registered_model_name`, and the options of `save_model`."""
+    """Log a fitted model. Takes `registered_model_name`, and the options of `save_model`.
+
+    Examples
+    --------
+    >>> import ipr_mlflow
+    >>> from ipr_mlflow.data import friedman
+    >>> model = ipr_mlflow.ReliabilityRegressor("lr", "constant").fit(*friedman(100))
+    >>> ipr_mlflow.log_model(model).model_uri.startswith("models:/")
+    True
+    """
     flavor = sys.modules[__name__]
     return Model.log(artifact_path=None, name=name, flavor=flavor, model=model, **options)
 
 
 def load_model(model_uri: str | Path, dst_path: str | None = None) -> ReliabilityRegressor:
+    """The estimator of a saved or logged model, of any release.
+
+    Examples
+    --------
+    >>> import ipr_mlflow
+    >>> from ipr_mlflow.data import friedman
+    >>> model = ipr_mlflow.ReliabilityRegressor("lr", "constant").fit(*friedman(100))
+    >>> ipr_mlflow.save_model(model, "saved")
+    >>> ipr_mlflow.load_model("saved").outcome
+    'lr'
+    """
     return load_folder(Path(mlflow.artifacts.download_artifacts(str(model_uri), dst_path=dst_path)))
 
 
