@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import mlflow
@@ -14,6 +15,7 @@ from ipr_mlflow.core.parts import EstimatorPart
 from ipr_mlflow.core.values import Kind
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners.boosters import with_known_categories
+from ipr_mlflow.storage.own import naming_versions, pinned_versions
 
 KINDS: dict[DataType, Kind] = {
     DataType.string: "category",
@@ -82,7 +84,8 @@ class SourceModel(EstimatorPart, RegressorMixin, BaseEstimator, name="mlflow_mod
 
     @cached_property
     def _pyfunc(self) -> Any:
-        return mlflow.pyfunc.load_model(self.folder)
+        with naming_versions(pinned_versions(Path(self.folder))):
+            return mlflow.pyfunc.load_model(self.folder)
 
     @cached_property
     def _raw(self) -> Any:

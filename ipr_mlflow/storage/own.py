@@ -87,13 +87,20 @@ def naming_versions(saved_with: dict[str, str]) -> Iterator[None]:
         changed = [
             f"{name} {then} (here: {now})"
             for name, then in saved_with.items()
-            if (now := _version(name)) != then
+            if (now := _version(name)).partition("+")[0] != then.partition("+")[0]
         ]
         cause = f"It was saved with {', '.join(changed)}. " if changed else ""
         raise InputError(
             f"The model's own estimator could not be loaded ({type(error).__name__}: {error}). "
             f"{cause}Install the versions in the model's requirements.txt, or fit it again here."
         ) from error
+
+
+def pinned_versions(folder: Path) -> dict[str, str]:
+    """What the requirements of the MLflow model in this folder say that it was saved with."""
+    file = folder / "requirements.txt"
+    text = file.read_text(encoding="utf-8") if file.exists() else ""
+    return dict(re.findall(r"^([\w.-]+)==(\S+)", text, re.MULTILINE))
 
 
 def versions(objects: list[Any]) -> dict[str, str]:

@@ -17,7 +17,7 @@ TRUSTED = (
     "functools.partial",
     "numpy.dtype",
     "numpy.number",
-    "scipy.interpolate._bsplines.BSpline",
+    "scipy.interpolate._bsplines.",
     "sklearn.compose._column_transformer.",
     "sklearn.metrics._scorer.",
     "sklearn.utils._metadata_requests.",

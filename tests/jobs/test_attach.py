@@ -149,12 +149,14 @@ def test_a_booster_with_categories_attaches_from_a_file(library, cli):
     own = {
         "lightgbm": lambda: module.LGBMRegressor(n_estimators=10, verbose=-1),
         "xgboost": lambda: module.XGBRegressor(n_estimators=10, enable_categorical=True),
-        "catboost": lambda: module.CatBoostRegressor(10, cat_features=["zone", "store"], verbose=0),
+        "catboost": lambda: module.CatBoostRegressor(
+            10, cat_features=["zone", "store"], verbose=0, allow_writing_files=False
+        ),
     }[library]().fit(*stores(0))
     getattr(mlflow, library).save_model(getattr(own, "booster_", own), "own", pip_requirements=[])
     X, y = stores(1)
     # The file lacks a store that the model knows, so the codes of the others must not shift.
-    X.join(y)[X.store != 0].to_csv("rows.csv", index=False)
+    X.assign(y=y)[X.store != 0].to_csv("rows.csv", index=False)
     options = ["--target", "y", "--reliability", "constant", "--cv", 2, "--json"]
     model = ipr_mlflow.load_model(cli("attach", "own", "rows.csv", *options)["model_uri"])
     np.testing.assert_array_equal(model.predict(X), own.predict(X))

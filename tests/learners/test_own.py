@@ -178,9 +178,10 @@ def test_weights_get_through_searches_and_wrappers():
         np.testing.assert_allclose(model.predict(X), expected)
     with sklearn.config_context(enable_metadata_routing=True):
         routed = ReliabilityRegressor(steps, "constant", cv=2)
+        for step in steps:
+            step.set_fit_request(sample_weight=False)
         with pytest.raises(InputError, match="set_fit_request"):
             routed.fit(X, y, sample_weight=weight)
-        steps[0].set_fit_request(sample_weight=False)
         steps[1].set_fit_request(sample_weight=True)
         np.testing.assert_allclose(routed.fit(X, y, sample_weight=weight).predict(X), expected)
 

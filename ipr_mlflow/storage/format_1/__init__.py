@@ -17,7 +17,7 @@ from ipr_mlflow.learners import OUTCOMES
 from ipr_mlflow.learners.plain import LibraryNeighbours, from_attributes, is_plain_xgb
 from ipr_mlflow.storage.format_1.dumps import Dumped, FromSkops, StandInUnpickler
 from ipr_mlflow.storage.manifest import part_named
-from ipr_mlflow.storage.own import naming_versions
+from ipr_mlflow.storage.own import naming_versions, pinned_versions
 from ipr_mlflow.storage.trust import check_allowed
 
 # Each of format 1's classes, and the part that has its attributes now.
@@ -60,13 +60,11 @@ KNN_PARAMS = ("algorithm", "leaf_size", "metric", "metric_params", "n_neighbors"
 
 
 def read(content: bytes, folder: Path, *, pickled: bool) -> Any:
-    needs = folder / "requirements.txt"
-    pinned = re.findall(r"^(\S+)==(\S+)", needs.read_text() if needs.exists() else "", re.M)
-    converter = Converter(dict(pinned))
+    converter = Converter(pinned_versions(folder))
     if not pickled:
         return converter.convert(FromSkops.read(content))
     check_allowed(pickled=True)
-    with naming_versions(dict(pinned)), warnings.catch_warnings():
+    with naming_versions(converter.saved_with), warnings.catch_warnings():
         warnings.simplefilter("ignore", InconsistentVersionWarning)
         dumped = StandInUnpickler(content, folder, converter.convert).load()
     return converter.convert(dumped)

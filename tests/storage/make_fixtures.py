@@ -1,0 +1,122 @@
+"""Write the fixtures of a new format: python -m tests.storage.make_fixtures [FOLDER]
+
+Between them they hold every part that a new fit can have. Each is small, to keep the files so.
+"""
+
+import contextlib
+import shutil
+import sys
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+from ipr_mlflow import ReliabilityRegressor, save_model
+from ipr_mlflow.learners import LoggedPredictions
+from ipr_mlflow.serving.source import SourceModel
+from ipr_mlflow.storage import FORMAT_VERSION
+from tests.samples import flats, line
+
+
+def hard(n_rows, seed):
+    """The centre, the width and the skew each jump where only trees can follow."""
+    X, _ = line(n_rows, seed)
+    noise = np.random.default_rng(seed + 50).exponential(1, n_rows) - 1
+    noise *= np.sign(X.c - 0.5) * np.where((X.b > 0.4) & (X.b < 0.6), 4, 1)
+    return X, 4 * (np.sin(14 * X.a) > 0) + noise
+
+
+def zeros(n_rows, seed):
+    (X, _), random = line(n_rows, seed), np.random.default_rng(seed + 50)
+    return X, (random.random(n_rows) < 0.6 * X.a**2) * random.exponential(10, n_rows)
+
+
+def ratings(n_rows, seed):
+    X, y = line(n_rows, seed)
+    return X, y.round().clip(0, 4)
+
+
+def named(n_rows, seed):
+    """Many labels with shared words, a unit, a time zone, and gaps in every kind of column."""
+    (X, y), random = flats(n_rows, seed), np.random.default_rng(seed + 50)
+    shop = random.integers(0, 90 + 10 * seed, n_rows)
+    X["shop"] = [f"{['Großer', 'Kleiner', 'Alter'][k % 3]} Laden {k}" for k in shop]
+    X["weight"] = [f"{weight:.1f} kg" for weight in random.uniform(1, 9, n_rows)]
+    X["sold"] = (X.sold + pd.to_timedelta(shop % 24, "h")).dt.tz_localize("Asia/Tokyo")
+    X["lift"] = X.lift.astype("boolean")
+    for name in ("sold", "lift", "area"):
+        X[name] = X[name].mask(random.random(n_rows) < 0.08)
+    return X, y + 20 * (shop % 3) + 3 * (shop % 7)
+
+
+def recipes():
+    few = {"n_estimators": 8}
+    yield "auto_boosted", hard, 2000, {"outcome": "lr"}
+    yield "auto_zeros", zeros, 400, {"outcome": "lr", "bounds": (0, None)}
+    yield "auto_ratings", ratings, 300, {"outcome": "rt", "cv": KFold(2)}
+    yield "auto_fallback", line, 28, {"outcome": "lr"}
+    yield "auto_named", named, 400, {"outcome_params": few, "log_target": True}
+    yield "auto_outcome", line, 150, {"outcome": "auto"}
+    review = {"tolerance": 0.1, "min_precision": 0.7, "error_scale": "relative"}
+    yield "updated", flats, 400, {"outcome": "lr", "reliability": "lr"} | review
+    yield "knn_svr", flats, 300, {"outcome": "knn", "reliability": "svr", "calibrate_by": "lift"}
+    yield "rf_nn", line, 80, {"outcome": "rf", "reliability": "nn", "outcome_params": few}
+    for heuristic in ("var_bag", "mse_ae", "lcv", "sav"):
+        yield f"lr_{heuristic}", line, 40, {"outcome": "lr", "reliability": heuristic}
+    for network in ("mlp_bayes", "mlp_bootstrap") if find_spec("torch") else ():
+        yield network, line, 60, {"outcome": network, "reliability": "variance"}
+    yield "logged", line, 60, {"outcome": LoggedPredictions("a"), "reliability": "lr"}
+    mlflow.sklearn.save_model(LinearRegression().fit(*line(seed=2)), "plain", pip_requirements=[])
+    source = FrozenEstimator(SourceModel("models:/plain/1", "plain"))
+    yield "attached", line, 60, {"outcome": source, "reliability": "lr"}
+    encode = make_column_transformer((OneHotEncoder(), ["heating"]), ("passthrough", ["area"]))
+    yield (
+        "own_pipeline",
+        flats,
+        80,
+        {"outcome": make_pipeline(encode, Ridge()), "reliability": "rt"},
+    )
+    pickled = make_pipeline(FunctionTransformer(abs), Ridge())
+    yield "pickled", line, 60, {"outcome": pickled, "reliability": "lr"}
+
+
+def write(name, draw, n_rows, settings):
+    X, y = draw(n_rows, 0)
+    model = ReliabilityRegressor(**{"cv": 2, "random_state": 0} | settings).fit(X, y)
+    if name == "updated":
+        later, target = draw(200, 2)
+        model.update(later, target + 10, time=np.arange(200) // 10)
+    save_model(model, name, allow_pickle=name == "pickled")
+    shutil.rmtree(Path(name, "code"))  # the point is to load it with a later release's code
+    rows = draw(30, 1)[0]
+    rows.iloc[:3, 0] *= 5  # beyond the training range
+    tolerance = settings.get("tolerance", 10 if draw in (flats, named) else 1)
+    Path(name, "tolerance.txt").write_text(str(tolerance))
+    tables = {
+        "rows": rows,
+        "answers": model.predict_reliability(rows, 0.8, tolerance, quantiles=[0.3], corrected=True),
+        "total": model.predict_total(rows, None, 0.8),
+        "seen": X.assign(target=y).head(20),
+    }
+    for file, table in tables.items():
+        table.to_parquet(Path(name, f"{file}.parquet"))
+
+
+if __name__ == "__main__":
+    default = Path(__file__).parent / "saved" / f"format_{FORMAT_VERSION}"
+    (destination := Path(sys.argv[1] if sys.argv[1:] else default).resolve()).mkdir()
+    warnings.simplefilter("ignore")
+    with TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        for name, *recipe in recipes():
+            write(name, *recipe)
+            shutil.make_archive(str(destination / name), "zip", name)
