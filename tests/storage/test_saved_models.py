@@ -8,6 +8,7 @@ import zipfile
 from importlib.metadata import version
 from pathlib import Path
 
+import mlflow
 import pandas as pd
 import pytest
 from packaging.version import Version
@@ -101,3 +102,10 @@ def test_the_fixtures_notice_a_part_that_is_lost(
 
 def test_the_current_format_has_fixtures():
     assert list((SAVED / f"format_{FORMAT_VERSION}").glob("*.zip"))
+
+
+def test_a_pyfunc_of_format_1_is_answered_by_the_package_once_that_is_imported(tmp_path):
+    unpacked("format_1/auto_robust", tmp_path)
+    X, expected = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("rows", "answers"))
+    served = mlflow.pyfunc.load_model(str(tmp_path))
+    assert_same(served.predict(X, {"confidence_level": 0.8, "tolerance": 1}), expected, rtol=1e-5)

@@ -1,7 +1,6 @@
 """Format 1 was a dump of live objects. This turns it into parts that give the same answers."""
 
 import copy
-import re
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
