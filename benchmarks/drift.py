@@ -140,7 +140,9 @@ def bike(peers=True):
     for today in range(700, 730):
         model.update(X[day == today], y[day == today], time=today)
     seconds = (time.process_time() - started) / 30
-    print(f"A day's update {seconds:.3f} s, a fit {fit_seconds:.1f} s: 1/{fit_seconds / seconds:.0f}")
+    print(
+        f"A day's update {seconds:.3f} s, a fit {fit_seconds:.1f} s: 1/{fit_seconds / seconds:.0f}"
+    )
 
 
 def calm():
@@ -171,7 +173,9 @@ def alarms():
         X, y, day = X[day >= 300], y[day >= 300], day[day >= 300]
         recovered.append(covers(updated(model, X, y, day), y).groupby(day - 330).mean())
     print(f"Calm years with an alarm: {sum(false):.0f} of {len(false)}")
-    print(f"Labels from doubled noise to the alarm: {pd.Series(delays).describe().round().to_dict()}")
+    print(
+        f"Labels from doubled noise to the alarm: {pd.Series(delays).describe().round().to_dict()}"
+    )
     by_day = pd.concat(recovered, axis=1).mean(axis=1).loc[0:]
     by_label = by_day.groupby(by_day.index // 4 * 4 * ROWS_A_DAY).mean()
     print(f"Coverage, by rows since the noise doubled: {by_label.round(3).to_dict()}")
@@ -213,7 +217,9 @@ def weekly():
             if week:
                 shuffled = np.random.default_rng(0).permutation(y[known])
                 for kind, targets in (("shuffled", shuffled), ("retrained", y[known])):
-                    outcomes[kind] = train(settings, X[known], targets, y[known], day[known], options)
+                    outcomes[kind] = train(
+                        settings, X[known], targets, y[known], day[known], options
+                    )
             champion = ipr_mlflow.load_model(f"models:/{options['register']}@champion")
             coverage = covers(champion.predict_reliability(X[coming]), y[coming]).mean()
             print(f"{name}, after {week} week(s): covers {coverage:.2f} of the next; {outcomes}")
@@ -227,7 +233,9 @@ def train(settings, X, targets, y, day, options):
     ipr_mlflow.log_model(
         clone(settings).fit(X[old], targets[old]), registered_model_name=options["register"]
     )
-    return ipr_mlflow.promote(options["register"], "latest", X[~old], y[~old], time=day[~old]).promoted
+    return ipr_mlflow.promote(
+        options["register"], "latest", X[~old], y[~old], time=day[~old]
+    ).promoted
 
 
 PARTS = {part.__name__: part for part in (bike, calm, alarms, size, weekly)}

@@ -67,11 +67,14 @@ def test_the_production_story(store, shared_data, monkeypatch):
     monkeypatch.setenv("IPR_DATA_DIR", str(shared_data))
     out = mlflow_run(ROOT / "projects/production")
     runs = {run.info.run_name: run.data.metrics for run in store.search_runs(["0"])}
-    assert str(store.get_registered_model("bike").aliases["champion"]) == "2"
+    assert str(store.get_registered_model("bike").aliases["champion"]) == "5"
     assert runs["evaluate"]["picp"] == pytest.approx(0.9, abs=0.04)
     assert runs["monitor"]["estimated_mae"] == pytest.approx(
         runs["evaluate"]["outcome_mae"], rel=0.2
     )
+    assert (runs["monitor"]["alarm"], runs["an alarm"]["alarm"]) == (0, 1)
+    assert runs["update"]["picp_without_update"] < 0.7
+    assert runs["update again"]["picp"] == pytest.approx(0.9, abs=0.05)
     assert "{'predictions': [{'prediction':" in out
 
 

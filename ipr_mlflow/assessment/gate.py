@@ -10,6 +10,7 @@ import pandas as pd
 from ipr_mlflow.assessment.formats import counted, number, percent, round_percent
 from ipr_mlflow.assessment.judging import judge
 from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.assessment.ranges import misleads
 from ipr_mlflow.assessment.resampling import MIN_BLOCKS, Bootstrap, Range, weights_of
 from ipr_mlflow.core.calibration import relative_error, rows_needed
 from ipr_mlflow.core.metrics import interval_scores, reliability_metrics
@@ -80,13 +81,6 @@ class Trial:
         )
         variance = self.bootstrap.average(target**2) or 1.0
         return self.bootstrap.mean((target**2 - (target - prediction) ** 2) / variance)
-
-    def misleads(self, outputs: pd.DataFrame) -> bool:
-        """Whether the expected errors are clearly worse than their own mean."""
-        judged = judge(self.target, outputs)
-        error, expected = judged["error"], judged["expected_error"]
-        loss = (expected - error) ** 2 - (self.bootstrap.average(expected) - error) ** 2
-        return np.ptp(expected) > 1e-9 * expected.max() and self.bootstrap.mean(loss).low > 0
 
 
 def check_promotion(
@@ -162,7 +156,8 @@ def _checks(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame | None) -> li
         if trial.coverage(theirs).high < trial.level:
             checks = _beside_a_failing_holder(trial, ours, theirs, checks[0], gap)
         checks.append(Check(not gap.low > 0, compared))
-    if trial.misleads(ours):
+    judged = judge(trial.target, ours)
+    if misleads(judged["expected_error"].to_numpy(), judged["error"].to_numpy(), trial.bootstrap):
         advice = "Its expected errors mislead on these rows, so try another reliability method."
         checks.append(Check(True, f"The error estimate is clearly worse than a constant. {advice}"))
     return checks

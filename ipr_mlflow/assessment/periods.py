@@ -45,6 +45,11 @@ def period_names(starts: pd.Series) -> pd.Series:
     return starts.dt.strftime("%Y-%m-%d" if whole_days else "%Y-%m-%d %H:%M")
 
 
+def as_logged(periods: pd.DataFrame) -> pd.DataFrame:
+    """With the periods as text. MLflow warns of pandas' own type for that."""
+    return periods.assign(period=periods["period"].astype(str).astype(object))
+
+
 def _as_local_dates(time: pd.Series) -> pd.Series | None:
     """Times on their own wall clock, so that a day runs from midnight to midnight."""
     if isinstance(time.dtype, pd.PeriodDtype):

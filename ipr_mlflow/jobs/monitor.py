@@ -6,6 +6,7 @@ from typing import Any
 from ipr_mlflow.assessment.conditions import Condition
 from ipr_mlflow.assessment.formats import number
 from ipr_mlflow.assessment.monitoring import watch
+from ipr_mlflow.assessment.periods import as_logged
 from ipr_mlflow.report.monitoring import monitoring_figure, monitoring_summary, monitoring_verdict
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.registry import Stored
@@ -67,7 +68,7 @@ def monitor(
         if time is not None:
             by_period = {f"period/{name}": periods[name] for name in metrics if name in periods}
             runs.log_series(run_id, by_period, stored.model_id)
-        runs.log_table(periods.astype({"period": str}), "periods.json")
+        runs.log_table(as_logged(periods), "periods.json")
         runs.log_figure(monitoring_figure(watched), "figures/monitoring.png")
         found = monitoring_summary(watched)
         runs.describe(run_id, [*verdict, *found])

@@ -5,6 +5,7 @@ from typing import Any
 
 from ipr_mlflow.assessment.backtest import Backtest, replay
 from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.assessment.periods import as_logged
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.report.monitoring import backtest_figure, backtest_summary
 from ipr_mlflow.tracking import records, registry, runs
@@ -113,6 +114,6 @@ def _log_backtest(
         periods = backtest.periods
         series = periods.drop(columns=["period", "rows"]).add_prefix("period/")
         runs.log_series(run_id, dict(series.items()), new_id)
-        runs.log_table(periods.astype({"period": str}), "periods.json")
+        runs.log_table(as_logged(periods), "periods.json")
         runs.log_figure(backtest_figure(backtest), "figures/backtest.png")
     return metrics | runs.log_metrics(run_id, backtest.metrics_without, old_id)

@@ -1,4 +1,4 @@
-"""Reliability for a model that is in production already, from attaching to monitoring."""
+"""Reliability for a model that is in production already, from attaching to retraining."""
 
 import socket
 import subprocess
@@ -41,13 +41,20 @@ def ask_server(model_uri, rows):
             server.terminate()
 
 
+def rows(chosen):
+    return {"X": X[chosen], "y": y[chosen], "time": day[chosen], "source": "bike"}
+
+
+CHAMPION = "models:/bike@champion"
 bike = load_dataset("bike")
 X, y, day = bike.X, bike.y, bike.column("dteday")
-# Whole days go to one part each, since the hours of a day err together.
-part = np.random.default_rng(0).choice(4, day.nunique(), p=[0.4, 0.3, 0.15, 0.15])[
-    day.factorize()[0]
-]
-old, labelled, fresh, incoming = (part == number for number in range(4))
+# Whole days of 2011 go to one part each, since the hours of a day err together.
+part = np.random.default_rng(0).choice(4, day.nunique(), p=[0.4, 0.3, 0.15, 0.15])
+old, labelled, fresh, incoming = (
+    (day < "2012") & (part[day.factorize()[0]] == number) for number in range(4)
+)
+# In 2012 demand is far higher.
+winter, spring = day.between("2012-01-01", "2012-02-29"), day.between("2012-03-01", "2012-03-31")
 
 with mlflow.start_run():
     with step("register a plain model"):
@@ -59,32 +66,43 @@ with mlflow.start_run():
         )
         source = f"models:/bike/{mlflow.register_model(logged.model_uri, 'bike').version}"
 
+    settings = {"confidence_level": 0.9, "random_state": 0}
     with step("attach"):
+        own = {"outcome_data": (X[old], y[old]), "register": "bike", "source": "bike"}
         attached = show(
             ipr_mlflow.attach(
-                source,
-                X[labelled],
-                y[labelled],
-                groups=day[labelled],
-                outcome_data=(X[old], y[old]),
-                confidence_level=0.9,
-                random_state=0,
-                register="bike",
-                source="bike",
+                source, X[labelled], y[labelled], groups=day[labelled], **own, **settings
             )
         )
 
-    judging = {"X": X[fresh], "y": y[fresh], "time": day[fresh], "source": "bike"}
     with step("evaluate"):
-        evaluated = show(ipr_mlflow.evaluate(attached.model_uri, by=X.hr[fresh], **judging))
+        evaluated = show(ipr_mlflow.evaluate(attached.model_uri, by=X.hr[fresh], **rows(fresh)))
     mlflow.log_metrics(evaluated.metrics)
 
     with step("promote"):
-        if not show(ipr_mlflow.promote("bike", attached.version, **judging)).promoted:
+        if not show(ipr_mlflow.promote("bike", attached.version, **rows(fresh))).promoted:
             sys.exit("The new version was refused, so there is nothing to serve.")
 
     print("\n== serve", flush=True)
-    print(ask_server("models:/bike@champion", X[incoming].head(1)))
+    print(ask_server(CHAMPION, X[incoming].head(1)))
 
     with step("monitor"):
-        show(ipr_mlflow.monitor("models:/bike@champion", X[incoming], time=day[incoming]))
+        show(ipr_mlflow.monitor(CHAMPION, **rows(incoming), period="Q"))
+
+    with step("a drift, before its labels"):
+        show(ipr_mlflow.monitor(CHAMPION, X[winter], source="bike"))
+
+    with step("an alarm"):
+        show(ipr_mlflow.monitor(CHAMPION, **rows(winter), period="W", fail_if="alarm>0"))
+
+    with step("update"):
+        show(ipr_mlflow.update(CHAMPION, **rows(winter), promote=True))
+
+    with step("update again"):
+        show(ipr_mlflow.update(CHAMPION, **rows(winter | spring), promote=True))
+
+    # Updates mend the intervals. Only retraining mends the predictions.
+    with step("retrain"):
+        model = ipr_mlflow.ReliabilityRegressor(**settings)
+        weekly = {"n_trials": 0, "refit": True, "register": "bike", "promote": True}
+        show(ipr_mlflow.train(model, **rows(day < "2012-04-01"), **weekly))
