@@ -21,20 +21,18 @@ SLACK, STANDARD_ERRORS = 0.15, 2.5
 class Sign(NamedTuple):
     """Targets fall too often between two levels of their distributions, or outside them."""
 
-    meaning: str
     low: float
     high: float
     outside: bool = False
 
 
-LARGER, SMALLER = "errors are larger than expected", "errors are smaller than expected"
-SIGNS = [
-    Sign(LARGER, 0.1, 0.9, outside=True),
-    Sign(LARGER, 0.025, 0.975, outside=True),
-    Sign("targets are higher than expected", 0, 0.9, outside=True),
-    Sign("targets are lower than expected", 0.1, 1, outside=True),
-    Sign(SMALLER, 0.25, 0.75),
-]
+TOO_HIGH, TOO_LOW, CENTRAL = (
+    Sign(0, 0.9, outside=True),
+    Sign(0.1, 1, outside=True),
+    Sign(0.25, 0.75),
+)
+SIGNS = [Sign(0.1, 0.9, outside=True), Sign(0.025, 0.975, outside=True), TOO_HIGH, TOO_LOW, CENTRAL]
+SMALLER = "errors are smaller than expected"
 
 
 @dataclass(frozen=True)
@@ -75,21 +73,29 @@ def find_alarm(
     if not reached.any():
         return None
     raised = int(reached.argmax())
-    # What has changed is clearer by the time that the evidence peaks.
-    bet = int(wealth.max(axis=1).argmax())
-    began = int(entries[wealth[:, raised].argmax(), : raised + 1].argmax())
-    meaning = SIGNS[bet // len(ODDS_RATIOS)].meaning
+    bet = int(wealth[:, raised].argmax())
+    began = int(entries[bet, : raised + 1].argmax())
+    spell = (began <= moment) & (moment <= raised)
+    high, low = (_hits(sign, below[spell], at_most[spell]).sum() for sign in (TOO_HIGH, TOO_LOW))
+    if SIGNS[bet // len(ODDS_RATIOS)] == CENTRAL:
+        meaning = SMALLER
+    elif min(high, low) < 0.15 * (high + low):
+        meaning = f"targets are {'higher' if high > low else 'lower'} than expected"
+    else:
+        meaning = "errors are larger than expected"
     return Alarm(meaning, int(first_rows[began]), int(first_rows[raised]))
 
 
-def _log_gains(sign: Sign, below: np.ndarray, at_most: np.ndarray, n_rows: float) -> np.ndarray:
-    # A target that has a chance of its own lies in the part by a share of that chance.
+def _hits(sign: Sign, below: np.ndarray, at_most: np.ndarray) -> np.ndarray:
+    """A target that has a chance of its own lies in the part by a share of that chance."""
     overlap = np.minimum(at_most, sign.high) - np.maximum(below, sign.low)
     tied = at_most > below
     inside = np.where(tied, overlap.clip(0) / np.where(tied, at_most - below, 1), overlap >= 0)
-    hits, chance = inside, sign.high - sign.low
-    if sign.outside:
-        hits, chance = 1 - hits, 1 - chance
+    return 1 - inside if sign.outside else inside
+
+
+def _log_gains(sign: Sign, below: np.ndarray, at_most: np.ndarray, n_rows: float) -> np.ndarray:
+    chance = 1 - (sign.high - sign.low) if sign.outside else sign.high - sign.low
     allowed = chance * (1 + SLACK) + STANDARD_ERRORS * np.sqrt(chance * (1 - chance) / n_rows)
     odds = ODDS_RATIOS[:, None] - 1
-    return np.log1p(odds * hits) - np.log1p(odds * allowed)
+    return np.log1p(odds * _hits(sign, below, at_most)) - np.log1p(odds * allowed)

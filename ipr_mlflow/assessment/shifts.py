@@ -75,6 +75,10 @@ def _words(histogram: Histogram, column: Column, values: pd.Series, bins: np.nda
     median = float(np.nanmedian(numbers))
     # A column may spread out, or pile up, around the same median.
     if np.ptp(np.searchsorted(histogram.marks, [median, histogram.median])) > 1:
-        return f"median {number(median)}, was {number(histogram.median)}"
-    low, high = (number(end(numbers[bins == risen])) for end in (np.min, np.max))
+        return f"median {_value(median)}, was {_value(histogram.median)}"
+    low, high = (_value(end(numbers[bins == risen])) for end in (np.min, np.max))
     return f"{low} {shares}" if low == high else f"{low} to {high} {shares}"
+
+
+def _value(value: float) -> str:
+    return f"{value:z.0f}" if value % 1 == 0 and abs(value) < 1e4 else number(value)

@@ -229,8 +229,10 @@ def _time_axis(axes: Axes, starts: pd.Series) -> np.ndarray:
     """Label the axis with whole dates, and give each period's place on it."""
     dated = starts.dtype.kind == "M" and len(starts) > 1
     x = starts.to_numpy() if dated else np.arange(len(starts))
-    places = (x - x[0]) / ((x[-1] - x[0]) or 1)
-    ticks = np.unique(np.searchsorted(places, np.linspace(0, places[-1], MAX_TICKS) - 1e-9))
+    places, ticks = (x - x[0]) / ((x[-1] - x[0]) or 1), [0]
+    for tick, place in enumerate(places):
+        if place - places[ticks[-1]] >= 1 / MAX_TICKS:
+            ticks.append(tick)
     axes.set_xticks(x[ticks], period_names(starts).iloc[ticks], parse_math=False)
     axes.set_xlabel("Start of the period" if len(starts) > 1 else "")
     return x

@@ -98,7 +98,7 @@ def test_an_updated_model_answers_only_for_later_rows(model):
     ("column", "values", "words"),
     [
         ("size", X["size"] + 3, r"median [78]\.\d+, was [45]\."),
-        ("size", X["size"].clip(upper=7), r"7.00 in 3\d.\d% of rows, was 10.0%"),
+        ("size", X["size"].clip(upper=7), r"7(.00)?( to 7)? in 3\d.\d% of rows, was 10.0%"),
         ("city", X["city"].where(X.index % 2 > 0, "Oslo"), r"'Oslo' in [56]\d.\d% of rows, was"),
         ("city", X["city"].replace("Rome", "Roma"), "new values such as 'Roma'"),
         ("express", True, "'true' in 100.0% of rows, was [23]"),
