@@ -15,6 +15,7 @@ from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import own
+from ipr_mlflow.learners.blend import MEMBERS, Blend
 from ipr_mlflow.learners.effects import Effects, with_effects
 from ipr_mlflow.learners.named import LEARNERS, NETWORKS, OUTCOMES, Stage, sized_params
 from ipr_mlflow.learners.own import LoggedPredictions
@@ -27,6 +28,7 @@ __all__ = [
     "Learner",
     "LoggedPredictions",
     "Stage",
+    "blend_weights",
     "make_learner",
 ]
 
@@ -174,6 +176,13 @@ def make_learner(
     chosen = recipe.defaults(stage) | seeded | (params or {})
     given = tuple(params or ())
     return Learner(recipe.build(chosen), choice, log_target, params=chosen, given=given)
+
+
+def blend_weights(learner: Learner) -> dict[str, float]:
+    """Each member's share of a fitted `outcome="auto"`. Empty for any other outcome."""
+    if not isinstance(learner.estimator, Blend):
+        return {}
+    return dict(zip(MEMBERS, learner.estimator.weights_.tolist(), strict=True))
 
 
 def _one_per_row(output: Any, n_rows: int) -> np.ndarray:

@@ -81,7 +81,8 @@ NETWORKS = {
     f"mlp_{method}": Recipe(f"{PACKAGE}.networks.VarianceNetwork", {"method": method})
     for method in ("ml", "bayes", "bootstrap")
 }
-OUTCOMES = LEARNERS | NETWORKS
+BLEND = Recipe(f"{PACKAGE}.learners.blend.Blend", {}, keeps_rows=True)
+OUTCOMES = {"auto": BLEND} | LEARNERS | NETWORKS
 
 
 def sized_params(name: str, estimator: Any, rows: Rows) -> dict[str, Any]:

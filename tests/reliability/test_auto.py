@@ -6,7 +6,7 @@ import pytest
 from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
 
-from ipr_mlflow import ReliabilityRegressor
+from ipr_mlflow import InputError, ReliabilityRegressor
 from ipr_mlflow.core.folds import k_folds
 from ipr_mlflow.core.inputs import Reader
 from ipr_mlflow.core.metrics import correlation, error_bins, reliability_metrics
@@ -18,7 +18,7 @@ from tests.samples import coverage, line
 
 
 def fit(X, y, outcome="xgb", **options):
-    model = ReliabilityRegressor(outcome, confidence_level=0.9, random_state=0)
+    model = ReliabilityRegressor(outcome, confidence_level=0.9, cv=3, random_state=0)
     return model.fit(X, y, **options)
 
 
@@ -103,14 +103,78 @@ def test_later_times():
     assert coverage(in_time.predict_reliability(X[future]), y[future]) > 0.85
 
 
-@pytest.mark.parametrize("change", [{"still": 1.0}, {"a": 999_999}])
-def test_a_value_far_outside_the_training_range_gets_no_wild_estimate(change):
+def test_a_column_that_never_varied_moves_no_estimate():
     X, y = line()
-    X["still"] = 0.1
-    model = fit(X, y)
-    usual, wild = (model.predict_reliability(rows) for rows in (X, X.assign(**change)))
-    assert wild.expected_error.max() < 2 * usual.expected_error.max()
+    model = fit(X.assign(still=0.1), y, "lr")
+    usual, wild = (model.predict_reliability(X.assign(still=value)) for value in (0.1, 1.0))
+    np.testing.assert_allclose(wild.expected_error, usual.expected_error, rtol=1e-6)
     assert wild.unfamiliar.all()
+
+
+@pytest.mark.parametrize("outcome", ["rt", "lr"])
+def test_beyond_the_range_intervals_follow_a_linear_truth(outcome):
+    def table(n_rows, seed):
+        random = np.random.default_rng(seed)
+        X = pd.DataFrame(random.uniform(size=(n_rows, 3)), columns=[*"abc"])
+        return X, random.normal(0, 0.1 + 0.4 * X.c)
+
+    (X, noise), (X_new, new_noise) = table(1000, 0), table(500, 1)
+    model, errors = fit(X, 10 * X.a - 4 * X.b + noise, outcome), []
+    for a in (0.5, 1.1, 2, -10):
+        outputs = model.predict_reliability(X_new.assign(a=a))
+        y = 10 * a - 4 * X_new.b + new_noise
+        assert coverage(outputs, y) > 0.8
+        errors.append([outputs.expected_error.mean(), np.abs(y - outputs.prediction).mean()])
+    expected, actual = np.transpose(errors)
+    assert (np.diff(expected) > 0).all()
+    if outcome == "rt":
+        assert expected == pytest.approx(actual, rel=0.5)
+    else:  # The outcome follows the line, so only the doubt that the line goes on remains.
+        assert expected[-1] < 30
+    assert model.predict_reliability(X_new.assign(a=1e12)).expected_error.max() < 1e14
+
+
+def test_it_finds_a_smooth_truth_that_trees_miss():
+    X, _ = line(3000)
+    y = np.sin(6 * (X.a + X.b)) + np.random.default_rng(0).normal(0, 0.01, 3000)
+    outputs = fit(X[:2000], y[:2000], "rt").predict_reliability(X[2000:], corrected=True)
+    errors = outputs[["corrected_prediction", "prediction"]].sub(y[2000:], axis=0).std()
+    assert errors.corrected_prediction < 0.4 * errors.prediction
+
+
+def test_quantiles_of_ratings_are_ratings_with_about_the_right_chances():
+    X, _ = line(4000)
+    chance = 0.1 + 0.8 * X.a
+    y = 3.0 + (np.random.default_rng(0).random(4000) < chance)
+    distribution = fit(X[:2000], y[:2000], "lr").predict_distribution(X[2000:])
+    assert distribution.quantile([0.05, 0.5, 0.95]).isin([3, 4]).to_numpy().mean() > 0.85
+    assert np.abs(distribution.sf(3.5) - chance[2000:]).mean() < 0.07
+
+
+def test_two_modes_keep_their_gap():
+    X, _ = line(4000)
+    random = np.random.default_rng(0)
+    y = X.b + 10 * (random.random(4000) < 0.2 + 0.6 * X.a) + random.normal(0, 0.3, 4000)
+    distribution = fit(X[:2000], y[:2000], "lr").predict_distribution(X[2000:])
+    assert (distribution.cdf(8) - distribution.cdf(3)).mean() < 0.2  # a normal puts 0.38 there
+
+
+def test_a_log_target_reaches_the_second_opinions():
+    X, _ = line(2500)
+    y = np.exp(8 * X.a + np.sin(6 * X.b) + np.random.default_rng(0).normal(0, 0.05, 2500))
+    model = ReliabilityRegressor("lr", log_target=True, confidence_level=0.9, random_state=0)
+    outputs = model.fit(X[:1000], y[:1000]).predict_reliability(X[1000:])
+    assert ((outputs.upper - outputs.lower) / y[1000:]).median() < 0.3  # the noise gives 0.16
+    assert coverage(outputs, y[1000:]) > 0.86
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"reliability_params": {"max_depth": "x"}}, {"outcome_params": {"max_depth": -3}}],
+)
+def test_a_wrong_hyperparameter_is_the_users_mistake(options):
+    with pytest.raises(InputError, match="max_depth"):
+        ReliabilityRegressor(**options).fit(*line(50))
 
 
 def test_one_wild_cell_in_training_changes_little():

@@ -1,17 +1,21 @@
 """`auto`: second opinions on the target, weighed by how well they foretell held-out errors."""
 
+from numbers import Integral, Real
+
 import numpy as np
 
 from ipr_mlflow.core.calibration import Estimate
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner
+from ipr_mlflow.learners.opinions import SecondOpinions, Signals
+from ipr_mlflow.reliability.auto.format_1 import FirstHead, FirstOpinions
 from ipr_mlflow.reliability.auto.head import Head
 from ipr_mlflow.reliability.auto.trainer import Trainer
-from ipr_mlflow.reliability.auto.witness import Signals, Witness
 from ipr_mlflow.reliability.base import Evidence, Method
 from ipr_mlflow.reliability.learned import Constant
 
-WITNESS_FOLDS = 5
+N_FOLDS = 5
 MIN_ROWS = 30
 
 
@@ -19,14 +23,21 @@ class Auto(Method, name="auto_1"):
     """The parameters are those of the small boosted models in `Head`."""
 
     fallback: Constant | None
-    head: Head
-    witness: Witness
+    head: Head | FirstHead
+    witness: SecondOpinions | FirstOpinions  # its name in saved models
 
     max_rows = 30_000
 
     def __init__(
         self, max_depth: int = 4, learning_rate: float = 0.15, min_leaf_rows: int = 30
     ) -> None:
+        whole = isinstance(max_depth, Integral)
+        values = max_depth, learning_rate, min_leaf_rows
+        if not (whole and all(isinstance(value, Real) and value > 0 for value in values)):
+            raise InputError(
+                "'auto' needs positive numbers, and a whole max_depth, got "
+                f"{max_depth=}, {learning_rate=}, {min_leaf_rows=}."
+            )
         self.max_depth, self.learning_rate = max_depth, learning_rate
         self.min_leaf_rows = min_leaf_rows
         self.fallback = None
@@ -42,9 +53,9 @@ class Auto(Method, name="auto_1"):
             trainer = Trainer(rows, self._boosting(evidence.seed))
             estimate = head.fit(rows, evidence.cache["signals"], trainer)
             if head.useful:
-                if "witness" not in evidence.cache:
-                    evidence.cache["witness"] = Witness(evidence.labelled, evidence.seed)
-                self.head, self.witness, self.keeps_rows = head, evidence.cache["witness"], True
+                if "opinions" not in evidence.cache:
+                    evidence.cache["opinions"] = _second_opinions(evidence.labelled, evidence)
+                self.head, self.witness, self.keeps_rows = head, evidence.cache["opinions"], True
                 return estimate
         self.fallback = Constant()
         self.caveat = (
@@ -56,7 +67,7 @@ class Auto(Method, name="auto_1"):
     def estimate(self, rows: Rows, outcome: Learner) -> Estimate:
         if self.fallback:
             return self.fallback.estimate(rows, outcome)
-        return self.head.estimate(rows, self.witness.testify(rows.features))
+        return self.head.estimate(rows, self.witness.predict(rows))
 
     def _boosting(self, seed: int) -> dict[str, float]:
         return {
@@ -70,10 +81,14 @@ class Auto(Method, name="auto_1"):
 
 
 def held_out_signals(evidence: Evidence) -> Signals:
-    """Each held-out row's signals, from a witness that has seen no row of its fold."""
+    """Each held-out row's signals, from models that have seen no row of its fold."""
     parts, places = [], []
-    for known, held in evidence.splits(WITNESS_FOLDS):
-        parts.append(Witness(known, evidence.seed).testify(evidence.held_out.features[held]))
+    for known, held in evidence.splits(N_FOLDS):
+        parts.append(_second_opinions(known, evidence).predict(evidence.held_out[held]))
         places.append(held)
     order = np.argsort(np.concatenate(places))
     return Signals(*(np.vstack(part)[order] for part in zip(*parts, strict=True)))
+
+
+def _second_opinions(rows: Rows, evidence: Evidence) -> SecondOpinions:
+    return SecondOpinions(rows, evidence.seed, log_target=evidence.final.model.log_target)

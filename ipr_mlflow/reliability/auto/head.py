@@ -9,17 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erf
 
-from ipr_mlflow.core.calibration import Estimate
+from ipr_mlflow.core.estimate import Estimate
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.trees import Trees
-from ipr_mlflow.reliability.auto.solvers import nonnegative, pinball, quantile
+from ipr_mlflow.learners.opinions import Signals
+from ipr_mlflow.reliability.auto.shape import LEVELS, Atoms, Shape, widening, with_tails
+from ipr_mlflow.reliability.auto.solvers import nonnegative, pinball, quantiles
 from ipr_mlflow.reliability.auto.trainer import Trainer, improved
-from ipr_mlflow.reliability.auto.witness import Signals
 
-LEVELS = np.array([0.05, 0.5, 0.95])
 MIN_CORRELATION = 0.04
-SNAP = 0.03  # of the scale
 
 
 class Inputs(NamedTuple):
@@ -85,89 +84,20 @@ class Scale(Part, name="scale_1"):
         return np.exp(improved(self.trees, inputs.everything, start)).clip(self.floor)
 
 
-class Shape(Part, name="shape_1"):
-    """The quantiles at `LEVELS` of (residual - centre) / scale: the same for all rows, unless
-    a linear fit or trees do better.
-    """
+class Sizes(Part):
+    """The centre and the scale, and the mean absolute error that follows from them."""
 
-    weights: np.ndarray
-    trees: Trees | None
-
-    def fit(
-        self,
-        inputs: Inputs,
-        center: np.ndarray,
-        scale: np.ndarray,
-        residual: np.ndarray,
-        trainer: Trainer,
-    ) -> np.ndarray:
-        terms, ratio = self._terms(inputs, center, scale), (residual - center) / scale
-        self.weights = np.zeros((terms.shape[1], len(LEVELS)))
-        quantiles = np.empty((len(ratio), len(LEVELS)))
-        for k, level in enumerate(LEVELS):
-            self.weights[:1, k], plain = trainer.linear(quantile(level), terms[:, :1], ratio)
-            weights, rich = trainer.linear(quantile(level), terms, ratio, scale / scale.mean())
-            quantiles[:, k] = plain
-            if trainer.gains(*(scale * pinball(level, ratio - fitted) for fitted in (plain, rich))):
-                self.weights[:, k], quantiles[:, k] = weights, rich
-        # A tail shows in few of a leaf's rows, so these leaves must be larger.
-        leaves = {"min_child_weight": 4 * trainer.boosting["min_child_weight"]}
-        self.trees, quantiles = trainer.boosted(
-            {"objective": "reg:quantileerror", "quantile_alpha": LEVELS} | leaves,
-            np.column_stack([inputs.everything, scale]),
-            ratio,
-            quantiles,
-            loss=lambda fitted: scale * pinball(LEVELS, ratio[:, None] - fitted).sum(axis=1),
-        )
-        return quantiles
-
-    def predict(self, inputs: Inputs, center: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        start = self._terms(inputs, center, scale) @ self.weights
-        return improved(self.trees, np.column_stack([inputs.everything, scale]), start)
-
-    def _terms(self, inputs: Inputs, center: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        marks = np.column_stack([inputs.gaps, inputs.extremes, np.zeros(len(center))])
-        terms = np.column_stack([scale, np.ones(len(scale)), marks - center[:, None]])
-        return terms / scale[:, None]
-
-
-class Head(Part, name="head_1"):
     sign_means: np.ndarray
     sign_caps: np.ndarray
     weights: np.ndarray
     unit: float
     origin: float
-    least: float
-    most: float
     center: Center
     scale: Scale
-    shape: Shape
 
-    def fit(self, rows: Rows, signals: Signals, trainer: Trainer) -> Estimate:
-        """Also sets `useful`: whether it foretells the size or the quantiles of the errors."""
-        signs = np.hstack([signals.spreads, signals.distances])
-        self.sign_means, self.sign_caps = signs.mean(axis=0) + 1e-300, signs.max(axis=0)
-        self.unit, self.origin = float(rows.error.mean()), float(np.median(rows.target))
-        self.least, self.most = _common_least(rows.target), -_common_least(-rows.target)
-        self.center, self.scale, self.shape = Center(), Scale(signals), Shape()
-        inputs, residual = self._inputs(rows, signals), (rows.target - rows.prediction) / self.unit
-
-        center = self.center.fit(inputs, residual, trainer)
-        scale = self.scale.fit(inputs, np.abs(residual - center), trainer)
-        quantiles = self.shape.fit(inputs, center, scale, residual, trainer)
-        solve = nonnegative(np.array([1.0, 0, 0, 0]), prior_rows=30)
-        self.weights, error = trainer.linear(solve, _error_terms(center, scale), np.abs(residual))
-        ours, constant = center[:, None] + scale[:, None] * quantiles, np.quantile(residual, LEVELS)
-        losses = (pinball(LEVELS, residual[:, None] - q).sum(axis=1) for q in (constant, ours))
-        tracks_size = trainer.correlation(error, np.abs(residual)) > MIN_CORRELATION
-        self.useful = tracks_size or trainer.gains(*losses)
-        return self._estimate(rows, error, center, scale, quantiles)
-
-    def estimate(self, rows: Rows, signals: Signals) -> Estimate:
-        inputs = self._inputs(rows, signals)
+    def _sizes(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         center, scale = self.center.predict(inputs), self.scale.predict(inputs)
-        error = _error_terms(center, scale) @ self.weights
-        return self._estimate(rows, error, center, scale, self.shape.predict(inputs, center, scale))
+        return _error_terms(center, scale) @ self.weights, center, scale
 
     def _inputs(self, rows: Rows, signals: Signals) -> Inputs:
         # Past this a prediction is absurd, and the trees' 32-bit arithmetic would overflow.
@@ -180,30 +110,59 @@ class Head(Part, name="head_1"):
         everything = np.hstack([rows.features, level, gaps, signs], dtype=np.float32)
         return Inputs(gaps, extremes, np.column_stack([np.ones(len(rows)), signs]), everything)
 
+
+class Head(Sizes, name="head"):
+    shape: Shape
+    atoms: Atoms
+
+    def fit(self, rows: Rows, signals: Signals, trainer: Trainer) -> Estimate:
+        """Also sets `useful`: whether it foretells the size or the quantiles of the errors."""
+        signs = np.hstack([signals.spreads, signals.distances])
+        self.sign_means, self.sign_caps = signs.mean(axis=0) + 1e-300, signs.max(axis=0)
+        self.unit, self.origin = float(rows.error.mean()), float(np.median(rows.target))
+        self.center, self.scale, self.shape = Center(), Scale(signals), Shape()
+        self.atoms = Atoms(rows.target)
+        inputs, residual = self._inputs(rows, signals), (rows.target - rows.prediction) / self.unit
+
+        center = self.center.fit(inputs, residual, trainer)
+        scale = self.scale.fit(inputs, np.abs(residual - center), trainer)
+        terms, ratio = shape_terms(inputs, center, scale), (residual - center) / scale
+        offsets = center[:, None] + scale[:, None] * self.shape.fit(terms, ratio, scale, trainer)
+        solve = nonnegative(np.array([1.0, 0, 0, 0]), prior_rows=30)
+        self.weights, error = trainer.linear(solve, _error_terms(center, scale), np.abs(residual))
+        _, constant = trainer.linear(quantiles(LEVELS), terms[:, :1], residual)
+        losses = (pinball(LEVELS, residual[:, None] - q).sum(axis=1) for q in (constant, offsets))
+        tracks_size = trainer.correlation(error, np.abs(residual)) > MIN_CORRELATION
+        self.useful = tracks_size or trainer.gains(*losses)
+        return self._estimate(rows, error, offsets, scale)
+
+    def estimate(self, rows: Rows, signals: Signals) -> Estimate:
+        # As far as the outcome model follows a trend beyond the range, the opinions do too.
+        trend, swing = signals.beyond.T
+        lead = rows.prediction - signals.opinions[:, 0]
+        followed = lead.clip(trend.clip(max=0), trend.clip(min=0))[:, None]
+        moved = {"opinions": signals.opinions + followed, "extremes": signals.extremes + followed}
+        trend, swing = (trend - followed[:, 0]) / self.unit, swing / self.unit
+
+        inputs = self._inputs(rows, signals._replace(**moved))
+        error, center, scale = self._sizes(inputs)
+        ratios = self.shape.predict(shape_terms(inputs, center, scale))
+        offsets = center[:, None] + scale[:, None] * ratios
+        far = np.flatnonzero(swing)
+        offsets[far] = np.sort(offsets[far], axis=1) + widening(trend[far], swing[far])
+        return self._estimate(rows, np.sqrt(error**2 + trend**2 + swing**2), offsets, scale)
+
     def _estimate(
-        self,
-        rows: Rows,
-        error: np.ndarray,
-        center: np.ndarray,
-        scale: np.ndarray,
-        quantiles: np.ndarray,
+        self, rows: Rows, error: np.ndarray, offsets: np.ndarray, scale: np.ndarray
     ) -> Estimate:
-        spread = self.unit * scale
-        marks = (rows.prediction + self.unit * center)[:, None] + spread[:, None] * quantiles
-        low, middle, high = np.sort(marks, axis=1).T
-        # An end that stops just short of a common extreme, such as 0, would miss all those rows.
-        low = np.where(low < self.least + SNAP * spread, self.least, low)
-        high = np.where(high > self.most - SNAP * spread, self.most, high)
-        middle = middle.clip(low, high)
-        # The outer knots keep a tail that is too short in one row from giving a huge score.
-        lowest = low - (middle - low + spread / 2) / 2
-        highest = high + (high - middle + spread / 2) / 2
-        return Estimate.of(self.unit * error, np.column_stack([lowest, low, middle, high, highest]))
+        marks = self.atoms.snap(rows.prediction[:, None] + self.unit * np.sort(offsets, axis=1))
+        return Estimate(self.unit * error, with_tails(marks, self.unit * scale))
 
 
-def _common_least(target: np.ndarray) -> float:
-    """The smallest target, if it is common enough to be a quantile."""
-    return float(target.min()) if np.mean(target == target.min()) > LEVELS[0] else -np.inf
+def shape_terms(inputs: Inputs, center: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """1, and in units of the scale: a constant, and the way from the centre to each opinion."""
+    marks = np.column_stack([inputs.gaps, inputs.extremes, np.zeros(len(center))])
+    return np.column_stack([scale, np.ones(len(scale)), marks - center[:, None]]) / scale[:, None]
 
 
 def _error_terms(center: np.ndarray, scale: np.ndarray) -> np.ndarray:

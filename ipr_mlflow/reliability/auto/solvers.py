@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
+from ipr_mlflow.core.rows import sample_index
+
 # From inputs, target and weights to coefficients.
 Solver = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
-QUANTILE_PRIOR_ROWS, QUANTILE_ROUNDS = 2, 12
+QUANTILE_PRIOR_ROWS, QUANTILE_ROUNDS, QUANTILE_ROWS = 4, 12, 8_000
+SHARED_LEVELS = 2
 
 
 def nonnegative(prior: np.ndarray, prior_rows: float) -> Solver:
@@ -25,24 +28,43 @@ def nonnegative(prior: np.ndarray, prior_rows: float) -> Solver:
     return solve
 
 
-def quantile(level: float) -> Solver:
-    """Quantile regression by reweighted least squares.
+def quantiles(levels: np.ndarray) -> Solver:
+    """Quantile regression at each level, by reweighted least squares: (inputs, levels).
 
-    The first input must be the constant 1. The others' coefficients are drawn to 0.
+    The first input must be the constant 1. The others' coefficients are drawn to 0, and toward
+    those of the neighbouring levels.
     """
+    steps = np.arange(len(levels))
+    sharing = np.exp(-(((steps[:, None] - steps) / SHARED_LEVELS) ** 2))
 
     def solve(inputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        coefficients = np.zeros(inputs.shape[1])
-        coefficients[0] = np.quantile(target, level)
-        penalty = QUANTILE_PRIOR_ROWS * (inputs[:, 1:] ** 2).mean(axis=0)
-        penalty = np.diag(np.append(0, penalty) + 1e-9)
-        lean = (2 * level - 1) * (weight @ inputs)
-        for smoothing in np.geomspace(1, 0.02, QUANTILE_ROUNDS):
-            weighted = inputs.T * (weight / (np.abs(target - inputs @ coefficients) + smoothing))
-            coefficients = np.linalg.solve(weighted @ inputs + penalty, weighted @ target + lean)
+        coefficients = np.zeros((inputs.shape[1], len(levels)))
+        if len(coefficients) > 1:
+            some = sample_index(len(target), QUANTILE_ROWS, 0)
+            coefficients = _reweighted(levels, inputs[some], target[some], weight[some])
+            coefficients = coefficients @ (sharing / sharing.sum(axis=0))
+        rests = target - coefficients.T @ inputs.T
+        coefficients[0] += [*map(np.quantile, rests, levels)]
         return coefficients
 
     return solve
+
+
+def _reweighted(
+    levels: np.ndarray, inputs: np.ndarray, target: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    n_rows, n_inputs = inputs.shape
+    coefficients = np.zeros((len(levels), n_inputs))
+    coefficients[:, 0] = np.quantile(target, levels)
+    penalty = QUANTILE_PRIOR_ROWS * (inputs[:, 1:] ** 2).mean(axis=0)
+    penalty = np.diag(np.append(0, penalty) + 1e-9)
+    lean = np.outer(2 * levels - 1, weight @ inputs)
+    products = (inputs[:, :, None] * inputs[:, None, :]).reshape(n_rows, -1)
+    for smoothing in np.geomspace(1, 0.02, QUANTILE_ROUNDS):
+        pull = weight / (np.abs(target - coefficients @ inputs.T) + smoothing)
+        grams = (pull @ products).reshape(-1, n_inputs, n_inputs) + penalty
+        coefficients = np.linalg.solve(grams, ((pull * target) @ inputs + lean)[..., None])[..., 0]
+    return coefficients.T
 
 
 def pinball(level: Any, miss: np.ndarray) -> np.ndarray:

@@ -32,10 +32,12 @@ class Trainer:
         self, solve: Solver, inputs: np.ndarray, target: np.ndarray, weight: Any = 1.0
     ) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients, and each row's fitted value out of fold."""
-        weight, fitted = weight * self.weight, np.empty(len(target))
+        weight = weight * self.weight
+        coefficients = solve(inputs, target, weight)
+        fitted = np.empty((len(target), *coefficients.shape[1:]))
         for train, test in self.splits:
             fitted[test] = inputs[test] @ solve(inputs[train], target[train], weight[train])
-        return solve(inputs, target, weight), fitted
+        return coefficients, fitted
 
     def boosted(
         self,

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
 
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.trees import TreeArrays
@@ -20,6 +19,7 @@ class Forest(Part, name="forest_1"):
     trees: TreeArrays
     errors: np.ndarray  # of the training rows
     leaf_errors: np.ndarray  # their mean in each node
+    members: np.ndarray = np.empty(0, np.uint16)  # the position of one training row in each leaf
 
     def __init__(
         self,
@@ -47,7 +47,11 @@ class Forest(Part, name="forest_1"):
             np.bincount(leaves.ravel(), np.tile(values, N_TREES), len(self.trees.value))
             for values in (weight * self.errors, weight)
         )
-        self.leaf_errors = totals / counts.clip(1e-30)
+        self.leaf_errors = (totals / counts.clip(1e-30)).astype(np.float32)
+        self.members = np.zeros(len(totals), np.uint16)
+        for ends in leaves:
+            shuffled = generator.permutation(len(target))
+            self.members[ends[shuffled]] = shuffled
 
     def relevance(self) -> np.ndarray:
         """Each feature's share of the variance that the trees explain."""
@@ -55,12 +59,13 @@ class Forest(Part, name="forest_1"):
         return gains / gains.sum()
 
     def ask(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each tree's prediction, (rows, trees), and the forest's error on similar rows."""
-        leaves = self.trees.leaves(features)
-        return self.trees.value[leaves], self.leaf_errors[leaves].mean(axis=1)
+        """Each tree's prediction, and the leaf that gave it: (rows, trees) each."""
+        leaves = np.ascontiguousarray(self.trees.leaves(features))
+        return self.trees.value.take(leaves), leaves
 
 
 def _grow(features: np.ndarray, target: np.ndarray, weight: np.ndarray, seed: int) -> Any:
+    from sklearn import config_context
     from sklearn.tree import ExtraTreeRegressor  # slow to import, and serving does without
 
     tree = ExtraTreeRegressor(
@@ -70,4 +75,6 @@ def _grow(features: np.ndarray, target: np.ndarray, weight: np.ndarray, seed: in
     )
     # The checks cost more than growing a small tree.
     with config_context(skip_parameter_validation=True):
-        return tree.fit(features, target, weight, check_input=False).tree_
+        return tree.fit(
+            features, target, weight if np.ptp(weight) else None, check_input=False
+        ).tree_

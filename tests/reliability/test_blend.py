@@ -1,0 +1,44 @@
+"""`outcome="auto"` gives its weight to whichever kind of model suits the truth."""
+
+import numpy as np
+import pytest
+
+import ipr_mlflow
+from ipr_mlflow import ReliabilityRegressor
+from ipr_mlflow.core.inputs import Reader
+from ipr_mlflow.core.metrics import rmse
+from ipr_mlflow.learners import blend_weights, make_learner
+from tests.samples import assert_same, line
+
+TRUTHS = {
+    "line": (lambda X: 3 * X.a - X.b, ["linear", "splines", "robust_splines"]),
+    "steps": (
+        lambda X: (X.a > 0.3) * (X.b > 0.6) * 3.0,
+        ["xgb", "boosted_splines", "extra_trees", "extra_trees_median"],
+    ),
+}
+
+
+@pytest.mark.parametrize("truth", TRUTHS)
+def test_it_is_as_good_as_the_better_of_xgb_and_lr(truth):
+    function, suited = TRUTHS[truth]
+    X, _ = line(2400)
+    y = function(X) + np.random.default_rng(0).normal(0, 0.1, 2400)
+    rows = Reader(X, keep_table=False).labelled(X, y)
+    models = [make_learner(n, "outcome", None, 0).fit(rows[:400]) for n in ("auto", "xgb", "lr")]
+    blend, *others = (rmse(model.predict(rows[400:]), rows.target[400:]) for model in models)
+    assert blend < 1.05 * min(others)
+    weights = blend_weights(models[0])
+    assert sum(weights.values()) == pytest.approx(1)
+    assert sum(weights[name] for name in suited) > 0.7
+    assert blend_weights(models[1]) == {}
+
+
+def test_it_is_saved_as_data(tmp_path):
+    X, y = line(60)
+    params = {"n_estimators": 5}
+    model = ReliabilityRegressor("auto", "constant", outcome_params=params, cv=2, random_state=0)
+    ipr_mlflow.save_model(model.fit(X, y, sample_weight=np.arange(60) % 3), tmp_path / "model")
+    loaded = ipr_mlflow.load_model(tmp_path / "model")
+    assert_same(loaded.predict_reliability(X, 0.8), model.predict_reliability(X, 0.8))
+    assert not [*tmp_path.rglob("*.pkl"), *tmp_path.rglob("*.skops")]
