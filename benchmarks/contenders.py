@@ -1,4 +1,6 @@
-"""Each contender, as a function from training rows and test inputs to a fitted predictor.
+"""Each contender, as a function from training rows to a fitted predictor.
+
+A predictor returns a dict: an interval with the error expected, and if it can, `quantiles`.
 
 Those that take an outcome learner get ours: `xgb` with its defaults. Those that need a
 calibration or validation set hold out a quarter of the training rows.
@@ -15,6 +17,7 @@ from mapie.regression import (
     SplitConformalRegressor,
 )
 from ngboost import NGBRegressor
+from quantile_forest import RandomForestQuantileRegressor
 from scipy.stats import norm
 from sklearn.model_selection import KFold, train_test_split
 from xgboost import XGBRegressor
@@ -24,6 +27,8 @@ from ipr_mlflow.learners import LEARNERS
 
 LEVEL = 0.9
 TAIL = (1 - LEVEL) / 2
+LEVELS = np.arange(1, 20) / 20  # of the quantiles; the outer two are the interval
+QUIET = {"thread_count": 1, "verbose": False, "allow_writing_files": False}
 
 
 def xgb(seed, **params):
@@ -36,7 +41,13 @@ def split(X, y, seed):
 
 def from_interval(prediction, lower, upper):
     """A peer without an error estimate is judged on its interval's width."""
-    return prediction, (upper - lower) / 2, lower, upper
+    error = (upper - lower) / 2
+    return {"prediction": prediction, "expected_error": error, "lower": lower, "upper": upper}
+
+
+def from_quantiles(quantiles):
+    quantiles = np.sort(quantiles, axis=1)
+    return from_interval(*quantiles[:, [len(LEVELS) // 2, 0, -1]].T) | {"quantiles": quantiles}
 
 
 def from_normal(mean, std):
@@ -54,8 +65,12 @@ def from_mapie(model):
 
 def ipr(X, y, seed):
     model = ReliabilityRegressor(confidence_level=LEVEL, random_state=seed).fit(X, y)
-    columns = ["prediction", "expected_error", "lower", "upper"]
-    return lambda X: model.predict_reliability(X)[columns].to_numpy().T
+
+    def predict(X):
+        outputs = model.predict_reliability(X, quantiles=LEVELS.tolist())
+        return {**outputs, "quantiles": outputs.filter(regex=r"^q\d").to_numpy()}
+
+    return predict
 
 
 def mapie_split(X, y, seed):
@@ -83,8 +98,9 @@ def crepes(X, y, seed):
     X, X_held, y, y_held = split(X, y, seed)
     model = WrapRegressor(xgb(seed))
     model.fit(X, y)
-    model.calibrate(X_held, y_held, de=DifficultyEstimator().fit(X, y=y, scaler=True))
-    return lambda X: from_interval(model.predict(X), *model.predict_int(X, confidence=LEVEL).T)
+    model.calibrate(X_held, y_held, de=DifficultyEstimator().fit(X, y=y, scaler=True), cps=True)
+    percents = (100 * LEVELS).round().tolist()
+    return lambda X: from_quantiles(model.predict_percentiles(X, higher_percentiles=percents))
 
 
 def deup(X, y, seed):
@@ -120,14 +136,9 @@ def ngboost(X, y, seed):
 
 def catboost(X, y, seed):
     X, X_held, y, y_held = split(X, y, seed)
-    model = CatBoostRegressor(
-        loss_function="RMSEWithUncertainty",
-        random_seed=seed,
-        thread_count=1,
-        verbose=False,
-        allow_writing_files=False,
-    )
-    model.fit(X, y, eval_set=(X_held, y_held), early_stopping_rounds=50)
+    model = CatBoostRegressor(loss_function="RMSEWithUncertainty", random_seed=seed, **QUIET)
+    text = X.select_dtypes(exclude="number").columns.tolist() if hasattr(X, "columns") else None
+    model.fit(X, y, cat_features=text, eval_set=(X_held, y_held), early_stopping_rounds=50)
 
     def predict(X):
         mean, variance = model.predict(X, prediction_type="RMSEWithUncertainty").T
@@ -136,7 +147,21 @@ def catboost(X, y, seed):
     return predict
 
 
-CONTENDERS = {
-    fit.__name__: fit
-    for fit in (ipr, mapie_split, mapie_cv_plus, mapie_quantile, crepes, deup, ngboost, catboost)
-}
+def catboost_quantiles(X, y, seed):
+    X, X_held, y, y_held = split(X, y, seed)
+    loss = "MultiQuantile:alpha=" + ",".join(map(str, LEVELS))
+    model = CatBoostRegressor(500, 0.1, loss_function=loss, random_seed=seed, **QUIET)
+    model.fit(X, y, eval_set=(X_held, y_held), early_stopping_rounds=30)
+    return lambda X: from_quantiles(model.predict(X))
+
+
+def quantile_forest(X, y, seed):
+    model = RandomForestQuantileRegressor(
+        100, min_samples_leaf=5, max_samples_leaf=None, max_features=0.5, random_state=seed
+    ).fit(X, y)
+    return lambda X: from_quantiles(model.predict(X, LEVELS.tolist(), weighted_leaves=True))
+
+
+INTERVAL_PEERS = [mapie_split, mapie_cv_plus, mapie_quantile, crepes, deup, ngboost, catboost]
+QUANTILE_PEERS = [crepes, catboost_quantiles, quantile_forest]
+CONTENDERS = {fit.__name__: fit for fit in [ipr, *INTERVAL_PEERS, *QUANTILE_PEERS]}

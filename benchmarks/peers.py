@@ -8,24 +8,27 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from contenders import CONTENDERS, LEVEL
+from contenders import CONTENDERS, INTERVAL_PEERS, LEVEL, LEVELS, QUANTILE_PEERS
 from scipy.stats import gmean
 from sets import REAL_SETS, load
+from sklearn.model_selection import GroupShuffleSplit
 from threadpoolctl import threadpool_limits
 
-from ipr_mlflow.core.folds import hold_out
 from ipr_mlflow.core.inputs import Reader
 from ipr_mlflow.core.metrics import reliability_metrics
 
 KEY = ["dataset", "seed", "contender"]
 METRICS = ["interval_score", "picp", "picp_worst_bin", "reliability_corr"]
+BELOW = [f"below_{level:.2f}" for level in LEVELS]
 
 
 def split(X, y, seed):
     """The same encoded matrix for everyone. Copies of a row stay on one side."""
-    train, test = hold_out(Reader(X, keep_table=False).labelled(X, y, seed=seed).units, 0.3)
-    rows = Reader(X.iloc[train], keep_table=False).labelled(X, y)
+    copies = X.assign(_target=y).groupby([*X, "_target"], sort=False, dropna=False).ngroup()
+    train, test = next(GroupShuffleSplit(1, test_size=0.3, random_state=seed).split(X, y, copies))
+    rows = Reader(X.iloc[train], keep_table=False, plain=True).labelled(X, y)
     return rows[train], rows[test]
 
 
@@ -33,11 +36,20 @@ def measure(contender, train, test, seed):
     started = time.process_time()
     predict = CONTENDERS[contender](train.features, train.target, seed)
     fitted = time.process_time()
-    columns = predict(test.features)
+    outputs = predict(test.features)
     seconds = {"fit_seconds": fitted - started, "predict_seconds": time.process_time() - fitted}
-    outputs = dict(zip(["prediction", "expected_error", "lower", "upper"], columns, strict=True))
+    quantiles = outputs.pop("quantiles", None)
     metrics = reliability_metrics(test.target, pd.DataFrame(outputs), LEVEL)
-    return {name: metrics[name] for name in METRICS} | seconds
+    figures = {name: metrics[name] for name in METRICS} | seconds
+    return figures if quantiles is None else figures | judge_quantiles(test.target, quantiles)
+
+
+def judge_quantiles(target, quantiles):
+    """CRPS as twice the mean pinball loss, and the share of targets below each quantile."""
+    miss = target[:, None] - quantiles
+    below = dict(zip(BELOW, (miss < 0).mean(axis=0), strict=True))
+    crps = 2 * np.maximum(LEVELS * miss, (LEVELS - 1) * miss).mean()
+    return {"crps": crps, "test_rows": len(target), **below}
 
 
 def run(sets, contenders, file):
@@ -45,7 +57,7 @@ def run(sets, contenders, file):
     done = {tuple(record[name] for name in KEY) for record in records}
     for name in sets:
         X, y = load(name)
-        for seed in range(8 if len(X) < 2_000 else 3 if len(X) < 10_000 else 2):
+        for seed in range(4 if len(X) < 2_000 else 2 if len(X) < 10_000 else 1):
             train, test = split(X, y, seed)
             for contender in contenders:
                 if (key := (name, seed, contender)) not in done:
