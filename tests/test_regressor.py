@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -13,9 +14,9 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from ipr_mlflow import ReliabilityRegressor
+from ipr_mlflow import ReliabilityRegressor, load_model
 from ipr_mlflow.learners import LEARNERS, LoggedPredictions
-from tests.samples import OUTPUTS, assert_sound, coverage, flats, line
+from tests.samples import OUTPUTS, ROOT, assert_sound, coverage, flats, line
 
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": "a weight is no copy: copies share a fold",
@@ -137,6 +138,41 @@ def test_conformalize_restores_coverage_after_a_shift():
     )
 
 
+def test_conformalize_weighs_its_rows():
+    model, (X, y) = ReliabilityRegressor("lr", "constant").fit(*line()), line(2000, seed=1)
+    weighted = model.conformalize(X, y, sample_weight=X.a < 0.2).predict_reliability(X)
+    calm = model.conformalize(X[X.a < 0.2], y[X.a < 0.2]).predict_reliability(X)
+    pd.testing.assert_frame_equal(weighted, calm)
+    outputs = model.conformalize(X, y, sample_weight=X.a**3).predict_reliability(X, 0.8)
+    covered = y.between(outputs.lower, outputs.upper)
+    assert np.average(covered, weights=X.a**3) == pytest.approx(0.8, abs=0.01)
+
+
+def test_update_skips_missing_targets_and_rows_that_it_was_fitted_on():
+    X, y = line(130)
+    model = ReliabilityRegressor("lr", "constant").fit(X[:100], y[:100])
+    assert model.update(X[:0], y[:0]).updates_ is None
+    assert model.update(X, y.mask(y.index >= 120), time=X.index).intake_ == (20, 100, 0)
+    with pytest.raises(ValueError, match="one for each of the 130 rows"):
+        model.update(X, y, time=[1, 2])
+    assert model.conformalize(X[120:], y[120:]).updates_ is None
+
+
+def test_a_model_of_format_1_answers_all_that_it_can(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/storage/saved/format_1/xgb_auto.zip", tmp_path)
+    model, (X, y) = load_model(tmp_path), flats(300, seed=5)
+    outputs = model.predict_reliability(X[:9], 0.8, quantiles=0.9, corrected=True, reasons=2)
+    assert outputs.q90.equals(outputs.upper)
+    np.testing.assert_allclose(model.explain(X[:9]).sum(axis=1), outputs.expected_error)
+    assert model.predict_total(X[:9]).total[0] == pytest.approx(outputs.corrected_prediction.sum())
+    with pytest.warns(UserWarning, match="a tenth is assumed"):
+        model.predict_total(X, "zone")
+    assert model.update(X[:50], y[:50]).intake_.learned == 50
+    model.set_params(tolerance=60, min_precision=0.8).conformalize(X[50:], y[50:])
+    assert model.predict_reliability(X).accept.any()
+    assert model.has_seen(X[50:], y[50:]).all()
+
+
 def test_log_target_answers_in_the_original_units():
     X, y = line(even=True)
     model = ReliabilityRegressor("lr", log_target=True, random_state=0).fit(X, np.exp(y))
@@ -214,6 +250,9 @@ class Broken(RegressorMixin, BaseEstimator):
         ({"outcome_params": {"depth": 3}}, "no parameter"),
         ({"confidence_level": 95}, "write 0.95"),
         ({"error_scale": "percent"}, "'absolute' or 'relative'"),
+        ({"tolerance": "10%"}, "error_scale='relative'"),
+        ({"min_precision": 0.9}, "needs a tolerance"),
+        ({"tolerance": 1, "min_precision": 85}, "write 0.85"),
         ({"bounds": (5, 0)}, "in that order"),
         ({"calibrate_by": "shop"}, "not among"),
         ({"cv": 1}, "at least 2"),

@@ -37,6 +37,38 @@ def test_rows_pass_through_as_typed_with_the_numbers_of_python(cli, write, model
     )
 
 
+def test_options_may_name_columns_and_give_the_numbers_of_python(cli, write, model):
+    table = write(n_rows=20, seed=1, change=lambda t: t.assign(asking=3.5 * t.area).dropna())
+    words = "--quantiles 0.5,0.975 --above asking --tolerance 10% --corrected --reasons 2"
+    cli("predict", "model", "flats.csv", "-o", "out.csv", *words.split())
+    expected = model.predict_reliability(
+        table,
+        tolerance=0.1 * model.predict(table),
+        quantiles=[0.5, 0.975],
+        above=table.asking,
+        corrected=True,
+        reasons=2,
+    )
+    written = pd.read_csv("out.csv", keep_default_na=False)[list(expected)]
+    assert_same(written.iloc[:, :-2], expected.iloc[:, :-2])
+    assert written.iloc[:, -2:].to_numpy().tolist() == expected.iloc[:, -2:].to_numpy().tolist()
+    assert "no column 'limit'" in cli(
+        "predict", "model", "flats.csv", "-o", "out.csv", "--tolerance", "limit", status=2
+    )
+
+
+@pytest.mark.parametrize("by", ["rooms", "agent"])
+def test_totals_are_written_in_place_of_rows(cli, write, model, by):
+    table = write(n_rows=60, seed=1, change=lambda t: t.assign(agent=["007", "008"] * 30))
+    words = ["predict", "model", "flats.csv", "-o", "out.csv", "--total-by", by]
+    expected = model.predict_total(table, by, 0.8)
+    assert f"Wrote {len(expected)} total(s)" in cli(*words, "--confidence-level", 0.8)
+    written = pd.read_csv("out.csv", dtype={by: str})
+    assert written.pop(by).tolist() == expected.index.astype(str).tolist()
+    assert_same(written, expected)
+    assert "Leave one of them out" in cli(*words, "--corrected", status=2)
+
+
 def test_a_clash_names_prefix_and_leaves_an_earlier_file_whole(cli, write, model):
     write(change=lambda table: table.assign(lower=1))
     Path("out.csv").write_text("earlier")

@@ -9,11 +9,11 @@ from ipr_mlflow.core.calibration import Calibration, Estimate, Sample, rows_need
 from ipr_mlflow.core.rows import Rows
 
 
-def calibrated(residuals, error=None, labels=None):
+def calibrated(residuals, error=None, labels=None, **more):
     prediction = np.zeros(len(residuals))
     rows = Rows(np.zeros((len(residuals), 1)), target=prediction + residuals, prediction=prediction)
     error = np.ones(len(rows)) if error is None else error
-    return Calibration(rows, Estimate.around(prediction, error, 0), labels, relative=False)
+    return Calibration(rows, Estimate.around(prediction, error, 0), labels, relative=False, **more)
 
 
 def unit_estimate(n_rows=1):
@@ -85,3 +85,24 @@ def test_common_labels_get_their_own_interval_and_rare_ones_share_one():
     asked = np.array(["calm", "wild", "rare 5", "new"], object)
     _, upper = calibration.interval(unit_estimate(4), asked, 0.98)
     assert upper == pytest.approx([1, 10, 3, 3])
+
+
+def two_pools(n_calm, n_wild):
+    residuals = np.r_[np.linspace(-1, 1, n_calm), np.linspace(-10, 10, n_wild)]
+    return residuals, None, np.array(["calm"] * n_calm + ["wild"] * n_wild, object)
+
+
+def test_a_level_beyond_a_values_own_rows_is_flagged_and_never_narrower():
+    calibration, wild = calibrated(*two_pools(9000, 99)), np.array(["wild"], object)
+    assert calibration.interval(unit_estimate(), wild, 0.98)[1] == pytest.approx(10)
+    with pytest.warns(UserWarning, match="only 99 calibration rows"):
+        uppers = [calibration.interval(unit_estimate(), wild, p)[1][0] for p in (0.99, 0.999)]
+    assert 10 <= uppers[0] < uppers[1]
+
+
+@pytest.mark.parametrize("n_wild", [45, 3])
+def test_a_value_keeps_its_own_pool_when_recalibrated_on_few_of_its_rows(n_wild, recwarn):
+    again = calibrated(*two_pools(1000, n_wild), earlier=calibrated(*two_pools(1000, 99)))
+    _, upper = again.interval(unit_estimate(), np.array(["wild"], object), 0.9)
+    assert upper == pytest.approx(9.4, abs=0.3)
+    assert len(recwarn) == (n_wild == 3)

@@ -72,3 +72,8 @@ def test_a_users_splitter_cannot_split_a_group_or_score_a_row_twice(cv):
 def test_unusable_groups_are_refused(groups, message):
     with pytest.raises(ValueError, match=message):
         k_folds(units_of(3, groups), 2)
+
+
+def test_folds_do_not_undo_a_shuffle_with_the_same_seed():
+    x = np.random.default_rng(4).permutation(np.arange(300.0))
+    assert abs(np.corrcoef(x, find_units(x[:, None], x, None, None, 4))[0, 1]) < 0.2
