@@ -1,20 +1,17 @@
-"""The figures of an assessment and of monitoring."""
+"""The figures of an assessment."""
 
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from ipr_mlflow.assessment.formats import round_percent
 from ipr_mlflow.assessment.judging import Assessment
-from ipr_mlflow.assessment.monitoring import Monitoring
 
 BLUE, ORANGE, GREY, INK = "#1f66b0", "#c2410c", "#8a94a3", "#1d2633"
 SIZE = (5.2, 3.8)
-MAX_TICKS = 8
 
 
 def figures(assessment: Assessment) -> dict[str, Figure]:
@@ -29,32 +26,6 @@ def figures(assessment: Assessment) -> dict[str, Figure]:
         plot(axes, assessment)
         tidy(axes)
     return drawn
-
-
-def monitoring_figure(monitoring: Monitoring) -> Figure:
-    """Estimated MAE and its band by period, the true MAE where known, and unfamiliar rows."""
-    periods = monitoring.periods
-    figure = Figure(figsize=(8, 4.8), dpi=150, layout="constrained")
-    axes, below = figure.subplots(2, sharex=True, height_ratios=[3, 1])
-    x = _time_axis(below, periods["period"])
-    band = periods["estimated_mae_lower"], periods["estimated_mae_upper"]
-    style = {"color": BLUE, "alpha": 0.18, "label": f"{round_percent(monitoring.band_level)} band"}
-    if len(periods) > 1:
-        axes.fill_between(x, *band, linewidth=0, **style)
-    else:
-        axes.vlines(x, *band, linewidth=16, **style)
-    axes.plot(x, periods["estimated_mae"], ".-", color=BLUE, label="Estimated")
-    if "true_mae" in periods:
-        _true_mae(axes, x, periods)
-    axes.set_ylim(bottom=0)
-    axes.set_ylabel("Mean absolute error")
-    below.plot(x, periods["unfamiliar_share"], ".-", color=GREY, clip_on=False)
-    below.set_ylim(0, max(0.1, 1.1 * periods["unfamiliar_share"].max()))
-    below.set_ylabel("Unfamiliar")
-    below.yaxis.set_major_formatter(percent_ticks)
-    tidy(axes)
-    tidy(below)
-    return figure
 
 
 def _expected_vs_actual(axes: Axes, assessment: Assessment) -> None:
@@ -111,32 +82,6 @@ def _error_of_rows_kept(axes: Axes, assessment: Assessment) -> None:
 def _with_ranges(axes: Axes, x: pd.Series, table: pd.DataFrame, name: str, label: str) -> None:
     axes.vlines(x, table[f"{name}_low"], table[f"{name}_high"], color=BLUE, zorder=3)
     axes.plot(x, table[name], "o", color=BLUE, markersize=5, label=label)
-
-
-def _true_mae(axes: Axes, x: np.ndarray, periods: pd.DataFrame) -> None:
-    outside, labelled = periods["outside_band"], periods["labelled_rows"]
-    partly = (labelled > 0) & (labelled < periods["rows"])
-    kinds = [
-        (~outside & (labelled == periods["rows"]), "True", "o", INK, INK),
-        (~outside & partly, "True, partly labelled", "o", INK, "white"),
-        (outside, "True, outside its band", "D", ORANGE, ORANGE),
-    ]
-    for chosen, label, marker, edge, face in kinds:
-        if chosen.any():
-            at, true_mae = x[chosen.to_numpy()], periods["true_mae"][chosen]
-            axes.plot(at, true_mae, marker, color=edge, mfc=face, markersize=5, label=label)
-
-
-def _time_axis(axes: Axes, starts: pd.Series) -> np.ndarray:
-    """Label the axis, and give each period's place on it."""
-    if starts.dtype.kind == "M" and len(starts) > 1:
-        locator = AutoDateLocator(minticks=3, maxticks=MAX_TICKS)
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-        return starts.to_numpy()
-    x, step = np.arange(len(starts)), -(-len(starts) // MAX_TICKS)
-    axes.set_xticks(x[::step], starts.astype(str).iloc[::step], parse_math=False)
-    return x
 
 
 def _error_name(assessment: Assessment) -> str:

@@ -7,7 +7,6 @@ from ipr_mlflow.assessment.acceptance import Acceptance
 from ipr_mlflow.assessment.breakdowns import rules_out_shortfall
 from ipr_mlflow.assessment.formats import counted, hundredths, number, percent, round_percent
 from ipr_mlflow.assessment.judging import Assessment
-from ipr_mlflow.assessment.monitoring import Monitoring
 from ipr_mlflow.assessment.resampling import MIN_BLOCKS
 
 # With enough rows any gap is beyond sampling range; smaller ones than these are called slight.
@@ -52,28 +51,6 @@ def findings(assessment: Assessment) -> list[Finding]:
 
 def headline_metrics(metrics: dict[str, float]) -> list[str]:
     return [f"  {name:<18}{number(metrics[name])}" for name in HEADLINE if name in metrics]
-
-
-def monitoring_summary(watched: Monitoring) -> list[str]:
-    metrics, periods = watched.metrics, watched.periods
-    band = f"{number(metrics['estimated_mae_lower'])} to {number(metrics['estimated_mae_upper'])}"
-    lines = [
-        f"The estimated MAE of {counted(watched.n_rows, 'rows')} is "
-        f"{number(metrics['estimated_mae'])} ({round_percent(watched.band_level)} band {band}), "
-        f"and {percent(metrics['unfamiliar_share'])} of them are unfamiliar."
-    ]
-    if "true_mae" in metrics:
-        lines.append(
-            f"The true MAE of the {counted(periods['labelled_rows'].sum(), 'labelled rows')} is "
-            f"{number(metrics['true_mae'])}. It is outside its band in "
-            f"{periods['outside_band'].sum()} of {counted(len(periods), 'periods')}."
-        )
-    if len(periods) > 1:
-        lines += [
-            "",
-            periods[["period", "rows", *metrics]].to_string(index=False, float_format=number),
-        ]
-    return lines
 
 
 def error_format(assessment: Assessment) -> Callable[[float], str]:

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from ipr_mlflow.assessment.judging import assess
-from ipr_mlflow.assessment.monitoring import watch
-from ipr_mlflow.report.figures import figures, monitoring_figure
+from ipr_mlflow.report.figures import figures
 from tests.assessment.orders import fitted, noisy_when_large, orders
 
 X, Y = orders(600, 1, noisy_when_large)
@@ -31,16 +30,3 @@ def test_figures_show_the_tables(model):
         ("error_of_rows_kept", "By reliability", assessment.kept["error"]),
     ]:
         np.testing.assert_array_equal(lines[figure][label], column)
-
-
-def test_monitoring_tells_kinds_of_truth_apart(model):
-    y = (Y + 20 * (X["day"].dt.quarter == 2)).where(X["day"] < "2024-08-15")
-    monitoring = watch(model, X, y, time=X["day"], period="Q")
-    lines = plotted(monitoring_figure(monitoring))
-    truths = [lines[label] for label in ("True", "True, outside its band", "True, partly labelled")]
-    np.testing.assert_array_equal(np.concatenate(truths), monitoring.periods["true_mae"][:3])
-
-
-@pytest.mark.parametrize("time", [None, r"$\unknown{" + X["city"] + "$"])
-def test_monitoring_without_labels_or_dates(model, time):
-    assert list(plotted(monitoring_figure(watch(model, X, time=time)))) == ["Estimated"]
