@@ -4,13 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from ipr_mlflow.cli import options
-from ipr_mlflow.cli.inputs import (
-    filled,
-    given,
-    read_training,
-)
 from ipr_mlflow.cli.options import DATA, LEVEL, Option, count, names, numbers
-from ipr_mlflow.data import BUILT_IN
 from ipr_mlflow.tracking.result import Result
 
 PROTOCOL = [
@@ -32,7 +26,7 @@ OPTIONS = {
         options.GROUP,
     ],
     "study": [
-        Option("--outcomes", "the outcome learners (default: lr,rf,xgb)", names),
+        Option("--outcomes", "learners, networks or auto (default: lr,rf,xgb)", names),
         Option("--methods", "the reliability methods (default: auto and the paper's)", names),
         Option("--repeats", "random splits, or a list with one per set (default: 3)", numbers),
         *PROTOCOL,
@@ -45,6 +39,8 @@ OPTIONS = {
 
 
 def run(arguments: Namespace) -> Result:
+    from ipr_mlflow.cli.inputs import filled, given, read_training
+    from ipr_mlflow.data import BUILT_IN
     from ipr_mlflow.papers.comparison.protocol import Protocol
     from ipr_mlflow.papers.comparison.runs import compare
     from ipr_mlflow.papers.comparison.study import Comparison

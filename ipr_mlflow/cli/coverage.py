@@ -3,10 +3,6 @@
 from argparse import Namespace
 
 from ipr_mlflow.cli import options
-from ipr_mlflow.cli.inputs import (
-    filled,
-    read_training,
-)
 from ipr_mlflow.cli.options import DATA, Option, count, names
 from ipr_mlflow.tracking.result import Result
 
@@ -38,6 +34,7 @@ OPTIONS = {
 
 
 def run(arguments: Namespace) -> Result:
+    from ipr_mlflow.cli.inputs import filled, read_training
     from ipr_mlflow.papers.coverage.runs import coverage
     from ipr_mlflow.papers.coverage.study import CoverageSettings
 

@@ -125,6 +125,8 @@ def _sniff_encoding(raw: IO[bytes], path: Path) -> str:
 def _sniff_separator(lines: IO[str], header_row: str | None) -> str:
     table = filter(str.strip, islice(lines, int(header_row or 1) - 1, None))
     sample = re.sub(r"\r\n?", "\n", "".join(islice(table, HEAD_ROWS)))
+    # The sniffer's time grows with the square of a quoted cell's length.
+    sample = re.sub('"[^"]*"', lambda cell: cell[0] if len(cell[0]) < 1_000 else '"x"', sample)
     try:
         return csv.Sniffer().sniff(sample, ",;\t|").delimiter
     except csv.Error:  # as for a file of one column

@@ -1,5 +1,6 @@
 """From a file or a built-in name to typed columns: all at once, or in batches."""
 
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
@@ -16,6 +17,7 @@ from ipr_mlflow.data.columns import ColumnReader
 from ipr_mlflow.data.files import existing_file, open_file
 from ipr_mlflow.data.names import find_column, listing, matches
 from ipr_mlflow.data.options import ReadOptions
+from ipr_mlflow.data.suspicious import serial_dates
 from ipr_mlflow.data.table import BLOCK_ROWS, Table, slices
 from ipr_mlflow.errors import InputError
 
@@ -195,6 +197,8 @@ def _read_all(names: Collection[str], read: Callable[[str], pd.Series]) -> dict[
 def _inferred(cells: pd.DataFrame, reader: ColumnReader, table: Table) -> pd.DataFrame:
     X = pd.DataFrame(_read_all(cells.columns, lambda name: reader.infer(cells[name])))
     reader.warn(cells)
+    for warning in serial_dates(X):
+        warnings.warn(warning, stacklevel=1)
     # An empty column teaches nothing, and its type would be a guess.
     X = X.dropna(axis=1, how="all")
     if X.empty:

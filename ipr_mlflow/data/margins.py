@@ -64,7 +64,14 @@ def _is_summary(rows: pd.DataFrame) -> bool:
     if named:
         # Total is also a brand of fuel, so the name alone is not enough.
         out_of_place = any(_SUMMARY.fullmatch(columns[i][-1]) for i in numeric)
-        if out_of_place or any(not last and all(rest[-5:]) for *rest, last in columns[1:]):
+        stacked = any(
+            _SUMMARY.fullmatch(cells[-2]) and cells.count(cells[-2]) == 1 for cells in columns
+        )
+        if (
+            out_of_place
+            or stacked
+            or any(not last and all(rest[-5:]) for *rest, last in columns[1:])
+        ):
             return True
     elif not any(_towers(numbers) for i in numeric for numbers in _readings(columns[i])):
         return False

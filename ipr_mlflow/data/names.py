@@ -48,4 +48,4 @@ def listing(names: list[str]) -> str:
 
 
 def _fold(name: str) -> str:
-    return " ".join(tidy(name).split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", tidy(name)).replace("_", " ").split()).casefold()

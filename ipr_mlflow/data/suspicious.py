@@ -1,4 +1,4 @@
-"""Warnings about columns that would make a model look better than it is."""
+"""Warnings about columns that are not what they seem, or would flatter a model."""
 
 import re
 
@@ -9,6 +9,8 @@ from pandas.api.types import is_numeric_dtype, is_string_dtype
 _FEWEST_ROWS = 20
 _SAMPLE_ROWS = 2_000
 _GIVEAWAY_CORRELATION = 0.999
+_DAY_ZERO = pd.Timestamp("1899-12-30")
+_SERIAL_DAYS = (36_526, 49_310)  # the years 2000 to 2034
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|key)$)|[a-z]Id$|ID$")
 
 
@@ -43,6 +45,19 @@ def suspicious_columns(X: pd.DataFrame, y: pd.Series) -> list[str]:
             f"weighted sum of them. {unknown} them in --drop."
         )
     return warnings
+
+
+def serial_dates(X: pd.DataFrame) -> list[str]:
+    """A sentence for each column of whole numbers that are days to a spreadsheet."""
+    return [
+        f"Column {name!r} may hold a spreadsheet's dates as numbers: {days.iloc[0]:.0f} is "
+        f"{_DAY_ZERO + pd.Timedelta(days=days.iloc[0]):%Y-%m-%d}. If so, format it as dates and "
+        "save it again, for the model to learn from months and weekdays."
+        for name, column in X.select_dtypes("number").items()
+        if column.between(*_SERIAL_DAYS).sum() == column.count() > 0
+        and ((days := column.dropna()) % 1 == 0).all()
+        and not (_ID_NAME.search(str(name)) or re.search("(?i)zip|post|plz|code", str(name)))
+    ]
 
 
 def _is_id(column: pd.Series, sample: pd.Series) -> bool:

@@ -77,7 +77,7 @@ def _value(cell: Any) -> Any:
     # A postcode is often the number 1234 in the format 00000.
     if type(cell.value) is int and len(form := cell.number_format) > 2 and set(form) == {"0"}:
         return str(cell.value).zfill(len(form))
-    return cell.value
+    return cell.value.replace("_x000D_", "\r") if isinstance(cell.value, str) else cell.value
 
 
 def _frame(header: list[str], body: dict[int, Any]) -> pd.DataFrame:

@@ -148,7 +148,7 @@ def _sheet_cell(sheet: Any, value: Any) -> Any:
             f"A cell holds at most {MAX_CELL_CHARACTERS:,} characters, and {text[:20]!r}… has "
             f"{len(text):,}. Write CSV or Parquet instead."
         )
-    cell = WriteOnlyCell(sheet, text)
+    cell = WriteOnlyCell(sheet, text.replace("\r", "_x000D_"))  # XML would make it a line feed
     cell.data_type = data_type
     return cell
 

@@ -7,7 +7,7 @@ import pytest
 from ipr_mlflow.papers.comparison.protocol import Cell
 
 HEADLINE = {"reliability_corr", "reliability_rmse", "picp"}
-QUICK = ["compare", "diabetes", "--outcomes", "lr,rt", "--methods", "lr,mse_ae,avg_dist"]
+QUICK = ["compare", "diabetes", "--outcomes", "rt,lr", "--methods", "lr,mse_ae,avg_dist"]
 QUICK += ["--repeats", 2, "--trials", 0, "--n-jobs", 1, "--json"]
 
 
@@ -17,6 +17,15 @@ def children(store, result):
 
 def artifact(result, name):
     return pd.read_csv(io.StringIO(mlflow.artifacts.load_text(f"runs:/{result['run_id']}/{name}")))
+
+
+def assert_figures_are_those_of_the_results(result):
+    means = artifact(result, "results.csv").groupby(["method", "outcome"]).mean(numeric_only=True)
+    header, _, *rows = map(str.split, result["summary"][1].splitlines())
+    printed = {(m, o): float(v) for m, *row in rows for o, v in zip(header[1:], row, strict=True)}
+    assert printed == means["reliability_corr"].dropna().round(2).to_dict()
+    table = artifact(result, "tables/correlation.csv").set_index("outcome").drop(columns="dataset")
+    assert table.unstack().to_dict() == pytest.approx(means["score_corr"].dropna().to_dict())
 
 
 def test_compare_logs_tables_a_child_per_method_and_the_winner(cli, store):
@@ -30,6 +39,9 @@ def test_compare_logs_tables_a_child_per_method_and_the_winner(cli, store):
     assert list(artifact(result, "tables/rmse.csv")) == ["dataset", "outcome", "lr", "mse_ae"]
     assert len(artifact(result, "tables/learner_vs_heuristic_correlation.csv")) == 2
     assert store.list_artifacts(result["run_id"], "figures")
+    assert_figures_are_those_of_the_results(result)
+    description = store.get_run(result["run_id"]).data.tags["mlflow.note.content"]
+    assert description.startswith(f"For diabetes, use --outcome lr --reliability {best.idxmax()}")
 
 
 def test_a_failing_cell_is_reported_and_alone_is_tried_again(cli, store, monkeypatch):
@@ -47,6 +59,7 @@ def test_a_failing_cell_is_reported_and_alone_is_tried_again(cli, store, monkeyp
     assert sorted(run.info.status for run in children(store, first)) == 3 * ["FAILED"] + 3 * [
         "FINISHED"
     ]
+    assert_figures_are_those_of_the_results(first)
     second = cli(*QUICK)
     assert fitted[4:] == ["rt", "rt"]
     assert second["run_id"] == first["run_id"]
@@ -60,6 +73,8 @@ def test_coverage_logs_a_child_per_set_and_variant(cli, store):
     runs = children(store, result)
     assert len(runs) == 3
     assert all(set(run.data.metrics) >= HEADLINE | {"picp_std"} for run in runs)
+    tags = store.get_run(result["run_id"]).data.tags
+    assert tags["mlflow.note.content"].startswith(f"{tags['ipr.winner']} has the best")
     assert set(result["metrics"]) >= HEADLINE
 
 

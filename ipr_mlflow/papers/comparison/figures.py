@@ -1,19 +1,20 @@
-"""A comparison's heat map and recommendation."""
+"""A comparison's heat map, and its verdict in words."""
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ipr_mlflow.assessment.formats import counted, hundredths, number, percent
+from ipr_mlflow.papers.comparison.tables import spread
 
 
 def heat_map(means: pd.DataFrame) -> Figure:
     """Correlation by setting and method, from `mean_results`. Each row's best is bold."""
-    table = means["score_corr"].unstack(sort=False)
+    table = spread(means["score_corr"])
     n_rows, n_columns = table.shape
     figure = Figure(figsize=(3.5 + 0.45 * n_columns, 1.8 + 0.27 * n_rows), layout="constrained")
     axes = figure.subplots()
     axes.imshow(table, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
-    for row, values in enumerate(table.reset_index(drop=True).to_numpy()):
+    for row, values in enumerate(table.to_numpy()):
         best = pd.Series(values).max()
         for column, value in enumerate(values):
             axes.text(

@@ -10,6 +10,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from tqdm import tqdm
 
+from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.metrics import interval_scores, rmse
 from ipr_mlflow.data.synthetic import noisy_middle, noisy_middle_std
 from ipr_mlflow.networks import VarianceNetwork
@@ -19,6 +20,7 @@ CONFIDENCE_LEVEL = 0.95
 BOOTSTRAP_LINES, BOOTSTRAP_ROWS = 100, 500
 
 
+@no_autologging()
 def opening_intervals(n_rows: int = 2000, seed: int = 0) -> pd.DataFrame:
     """Each method's 95% interval for fresh rows of `noisy_middle`, in the order of x.
 
@@ -46,6 +48,14 @@ def summarise(intervals: pd.DataFrame) -> pd.DataFrame:
     """One row per method: its coverage overall, in the noisy middle and on the quiet sides."""
     methods = intervals.groupby("method", sort=False)
     return pd.DataFrame([{"method": name} | _score(rows) for name, rows in methods])
+
+
+def verdict(summary: pd.DataFrame) -> str:
+    best = summary.loc[summary["interval_score"].idxmin()]
+    return (
+        f"{best['method']} has the best interval score. It covers {best['picp_middle']:.0%} of the "
+        f"noisy middle and {best['picp_sides']:.0%} of the sides, at a level of {CONFIDENCE_LEVEL:.0%}."
+    )
 
 
 def _gaussian(model: Any, X: pd.DataFrame, y: pd.Series, X_test: pd.DataFrame) -> dict:

@@ -17,5 +17,7 @@ def opening_example(n_rows: int = 2_000, seed: int = 0) -> Result:
         runs.log_figure(opening_figure(intervals), "figures/opening_figure.png")
         learned, level = intervals.query("method == 'learned_error'"), opening.CONFIDENCE_LEVEL
         metrics = reliability_metrics(learned["y"], learned, level) | {"confidence_level": level}
-        lines = [summary.round(3).to_string(index=False), "", *runs.viewing_advice(run_id)]
+        table, verdict = summary.round(3).to_string(index=False), opening.verdict(summary)
+        runs.describe(run_id, [verdict, "", table])
+        lines = [table, "", verdict, *runs.viewing_advice(run_id)]
         return Result(run_id, metrics=runs.log_metrics(run_id, metrics), summary=lines)

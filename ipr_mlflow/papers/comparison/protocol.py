@@ -10,6 +10,7 @@ import pandas as pd
 import xgboost  # noqa: F401  # loaded early, or threadpoolctl would miss its threads
 from threadpoolctl import threadpool_limits
 
+from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.calibration import Calibration, Estimate
 from ipr_mlflow.core.features import Encoder
 from ipr_mlflow.core.folds import hold_out, k_folds
@@ -67,7 +68,7 @@ class Cell:
         try:
             # One thread: cells run side by side, and their figures must not depend on how many.
             make_learner(self.outcome, "outcome", None, self.seed)
-            with threadpool_limits(1):
+            with threadpool_limits(1), no_autologging():
                 self._fit_outcome()
                 return list(self._records(methods))
         except Exception as error:

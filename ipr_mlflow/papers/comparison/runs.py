@@ -9,7 +9,13 @@ from tqdm import tqdm
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.papers.comparison.figures import failures, heat_map, recommendation
 from ipr_mlflow.papers.comparison.study import Comparison
-from ipr_mlflow.papers.comparison.tables import SETTING, mean_results, paper_tables, winners
+from ipr_mlflow.papers.comparison.tables import (
+    SETTING,
+    correlation_by_outcome,
+    mean_results,
+    paper_tables,
+    winners,
+)
 from ipr_mlflow.tracking import records, runs
 from ipr_mlflow.tracking.children import Children, study_run
 from ipr_mlflow.tracking.result import Result
@@ -43,10 +49,11 @@ def compare(
         runs.set_tag("ipr.winner", ", ".join(best["outcome"] + " " + best["method"]))
         metrics = runs.log_metrics(run_id, _metrics(best).mean().to_dict() | level)
 
-        by_outcome = means["reliability_corr"].groupby(["method", "outcome"], sort=False).mean()
-        table = by_outcome.unstack(sort=False).round(2).to_string(na_rep="–")
-        summary = ["Mean correlation of expected with actual error:", table, "", *failures(results)]
-        summary += [*recommendation(best), *runs.viewing_advice(run_id)]
+        table = correlation_by_outcome(means).round(2).to_string(na_rep="–")
+        figures = ["Mean correlation of expected with actual error:", table]
+        verdict = [*failures(results), *recommendation(best)]
+        runs.describe(run_id, [*recommendation(best), *failures(results), "", *figures])
+        summary = [*figures, "", *verdict, *runs.viewing_advice(run_id)]
         return Result(run_id, metrics=metrics, summary=summary)
 
 

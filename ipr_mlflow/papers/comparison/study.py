@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
-from uuid import uuid4
+from typing import NamedTuple
 
 import joblib
 import pandas as pd
@@ -20,14 +19,24 @@ from ipr_mlflow.data import Dataset
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import LEARNERS, NETWORKS, OUTCOMES, make_learner
 from ipr_mlflow.papers.comparison.protocol import SHARES, Cell, Protocol
+from ipr_mlflow.papers.comparison.store import CellStore, Records
 from ipr_mlflow.reliability import HEURISTICS, METHOD_NAMES
 
 DEFAULT_METHODS = ("auto", *LEARNERS, *HEURISTICS)
-Record = dict[str, Any]
+
+
+class Place(NamedTuple):
+    """Which cell of a study."""
+
+    dataset: int
+    outcome: str
+    repeat: int
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The plan of a study: every method, for every outcome model, on every data set."""
+
     datasets: Sequence[Dataset]
     outcomes: Sequence[str] = ("lr", "rf", "xgb")
     methods: Sequence[str] = DEFAULT_METHODS
@@ -71,35 +80,39 @@ class Comparison:
 
         Finished cells are kept in `folder`, and a later call takes them from there.
         """
-        repeats = list(self.repeats) * (len(self.datasets) // len(self.repeats))
-        keys = [self._cells_key(data) for data in self.datasets]
-        done: dict[tuple[int, str, int], dict[str, Record]] = {}
-        files, tasks = {}, []
-        # Repeat by repeat, so that a study cut short has touched every setting.
-        for repeat, index, outcome in product(range(max(repeats)), range(len(keys)), self.outcomes):
-            if repeat >= repeats[index]:
-                continue
-            place, data = (index, outcome, repeat), self.datasets[index]
-            files[place] = folder and folder / keys[index] / f"{outcome}-{repeat}.json"
-            done[place] = _load(files[place])
-            if missing := [name for name in self._methods(outcome) if name not in done[place]]:
-                cell = Cell(data.X, data.y, self._groups(data), outcome, repeat, self.protocol)
-                tasks.append(joblib.delayed(_run_cell)(place, cell, missing))
-
+        store, keys = CellStore(folder), [self._cells_key(data) for data in self.datasets]
+        names = {at: f"{keys[at.dataset]}/{at.outcome}-{at.repeat}" for at in self._places()}
+        done = {place: store.load(name) for place, name in names.items()}
+        tasks = [
+            joblib.delayed(_run_cell)(place, self._cell(place), missing)
+            for place, records in done.items()
+            if (missing := [name for name in self._methods(place.outcome) if name not in records])
+        ]
         with _workers(scheduler):
             finished = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(tasks)
             for place, records in tqdm(
                 finished, "Comparing", total=len(done), initial=len(done) - len(tasks), unit="cell"
             ):
-                done[place] |= {record["method"]: record for record in records}
-                _save(files[place], done[place])
+                done[place] |= records
+                store.save(names[place], done[place])
         return pd.DataFrame(
-            {"dataset": self.datasets[index].name, "outcome": outcome, "repeat": repeat}
-            | {"error": ""}
-            | done[index, outcome, repeat][method]
-            for index, outcome, repeat in sorted(done)
-            for method in self._methods(outcome)
+            place._asdict()
+            | {"dataset": self.datasets[place.dataset].name, "error": ""}
+            | done[place][method]
+            for place in sorted(done)
+            for method in self._methods(place.outcome)
         )
+
+    def _places(self) -> Iterator[Place]:
+        """Repeat by repeat, so that a study cut short has touched every setting."""
+        repeats = list(self.repeats) * (len(self.datasets) // len(self.repeats))
+        for repeat, dataset in product(range(max(repeats)), range(len(repeats))):
+            if repeat < repeats[dataset]:
+                yield from (Place(dataset, outcome, repeat) for outcome in self.outcomes)
+
+    def _cell(self, place: Place) -> Cell:
+        data = self.datasets[place.dataset]
+        return Cell(data.X, data.y, self._groups(data), place.outcome, place.repeat, self.protocol)
 
     def _methods(self, outcome: str) -> list[str]:
         return [name for name in self.methods if name != "variance" or outcome in NETWORKS]
@@ -108,26 +121,13 @@ class Comparison:
         return None if self.group is None else data.column(self.group)
 
     def _cells_key(self, data: Dataset) -> str:
+        # Another release may split the rows in another way, which would spoil the paired tests.
         settings = json.dumps([__version__, asdict(self.protocol)])
         return digest(settings, data.X, data.y, self._groups(data))
 
 
-def _run_cell(place: Any, cell: Cell, methods: list[str]) -> tuple[Any, list[Record]]:
-    return place, cell.run(methods)
-
-
-def _load(file: Path | None) -> dict[str, Record]:
-    """A cell's stored records. Failed ones are left out, to be tried again."""
-    stored = json.loads(file.read_text()) if file and file.exists() else {}
-    return {method: record for method, record in stored.items() if "error" not in record}
-
-
-def _save(file: Path | None, records: dict[str, Record]) -> None:
-    if file:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft = file.with_suffix(f".{uuid4().hex}")
-        draft.write_text(json.dumps(records))
-        draft.replace(file)
+def _run_cell(place: Place, cell: Cell, methods: list[str]) -> tuple[Place, Records]:
+    return place, {record["method"]: record for record in cell.run(methods)}
 
 
 @contextmanager

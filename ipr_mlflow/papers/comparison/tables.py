@@ -19,14 +19,28 @@ def mean_results(results: pd.DataFrame) -> pd.DataFrame:
     return means.assign(repeats=cells.size(), shortcut=cells["shortcut"].first())
 
 
+def spread(figures: pd.Series) -> pd.DataFrame:
+    """A table with a column for each value of the last index level, all in their first order.
+
+    `unstack(sort=False)` is meant to do this, but puts figures in the wrong cells on pandas 2.
+    """
+    rows, columns = figures.index.droplevel(-1), figures.index.get_level_values(-1)
+    return figures.unstack().reindex(index=rows.unique(), columns=columns.unique())
+
+
+def correlation_by_outcome(means: pd.DataFrame) -> pd.DataFrame:
+    """Each method's correlation with each outcome's errors, as a mean over the data sets."""
+    return spread(means["reliability_corr"].groupby(["method", "outcome"], sort=False).mean())
+
+
 def paper_tables(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
     means, succeeded = mean_results(results), results[results["error"] == ""]
     tables = {
-        "outcome_rmse": _outcome_rmse(means).unstack(sort=False),
-        "correlation": means["score_corr"].unstack(sort=False),
+        "outcome_rmse": spread(_outcome_rmse(means)),
+        "correlation": spread(means["score_corr"]),
     }
     if "score_rmse" in means:
-        tables["rmse"] = means["score_rmse"].dropna().unstack(sort=False)
+        tables["rmse"] = spread(means["score_rmse"].dropna())
     for name, metric, sign in [("correlation", "score_corr", 1), ("rmse", "score_rmse", -1)]:
         if metric in means and len(duels := _duels(succeeded, metric, sign)):
             tables[f"learner_vs_heuristic_{name}"] = duels.set_index(SETTING)
@@ -40,8 +54,8 @@ def winners(results: pd.DataFrame) -> pd.DataFrame:
     """
     means = mean_results(results)
     settings = _outcome_rmse(means).groupby("dataset", sort=False).idxmin()
-    best = [(*setting, means["reliability_corr"][setting].idxmax()) for setting in settings]
-    return means.loc[best].reset_index()
+    best = means["reliability_corr"].fillna(-np.inf).groupby(SETTING, sort=False).idxmax()
+    return means.loc[[best[setting] for setting in settings]].reset_index()
 
 
 def paired_p_values(differences: np.ndarray) -> tuple[float, float]:

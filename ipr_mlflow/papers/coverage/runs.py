@@ -25,7 +25,7 @@ def coverage(settings: study.CoverageSettings, data: Dataset | None = None) -> R
         runs.log_params(asdict(settings) | ({"sets": data.name} if data else {}))
         if data:
             records.log_data(data.X, data.y, data.source, "coverage")
-            rows = Reader(data.X, keep_table=False).labelled(data.X, data.y)
+            rows = Reader(data.X, keep_table=False, plain=True).labelled(data.X, data.y)
             results = study.table_coverage(rows.features, rows.target, settings, data.name)
         else:
             results = study.friedman_coverage(settings)
@@ -42,6 +42,11 @@ def coverage(settings: study.CoverageSettings, data: Dataset | None = None) -> R
         best = variants["interval_score"].idxmin()
         runs.set_tag("ipr.winner", best)
         metrics = runs.log_metrics(run_id, variants.loc[best].to_dict() | level)
-        lines = [summary[SHOWN].round(3).to_string(index=False), ""]
-        lines += [f"{best} has the best interval score.", *runs.viewing_advice(run_id)]
+        table = summary[SHOWN].round(3).to_string(index=False)
+        verdict = (
+            f"{best} has the best interval score. Its 2σ intervals cover "
+            f"{variants.loc[best, 'picp']:.1%} of the targets."
+        )
+        runs.describe(run_id, [verdict, "", table])
+        lines = [table, "", verdict, *runs.viewing_advice(run_id)]
         return Result(run_id, metrics=metrics, summary=lines)

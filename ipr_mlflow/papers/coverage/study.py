@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_X_y
 from tqdm import tqdm
 
+from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.metrics import rmse
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.papers.coverage.sampling import CommitteeSampler, PoolAnswers
@@ -116,6 +117,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     return summary.reset_index()
 
 
+@no_autologging()
 def _study(
     names: tuple[str, ...],
     make_draw: Callable[[str, np.random.Generator], Draw],
