@@ -6,10 +6,15 @@ import numpy as np
 
 from ipr_mlflow.core.calibration import Calibration
 from ipr_mlflow.core.folds import Split
+from ipr_mlflow.core.metrics import interval_scores, rmse
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import NETWORKS, Learner
 from ipr_mlflow.reliability.base import Evidence, Method
 from ipr_mlflow.tuning.search import Objective, Params
+
+OBJECTIVES = ("reliability_rmse", "interval_score", "crps")
+DEFAULT_OBJECTIVE = OBJECTIVES[0]
 
 
 def learner_objective(
@@ -34,12 +39,35 @@ def learner_objective(
     return losses
 
 
-def method_objective(make: Callable[[Params], Method], evidence: Evidence) -> Objective:
-    """`reliability_rmse` of the method's own held-out estimates."""
+def learner_loss_name(learner: Learner) -> str:
+    return "negative_log_likelihood" if learner.name in NETWORKS else "outcome_rmse"
+
+
+def check_objective(name: str) -> None:
+    if name not in OBJECTIVES:
+        raise InputError(f"objective must be one of {list(OBJECTIVES)}, got {name!r}.")
+
+
+def method_objective(
+    make: Callable[[Params], Method],
+    evidence: Evidence,
+    name: str = DEFAULT_OBJECTIVE,
+    confidence_level: float = 0.95,
+) -> Objective:
+    """One of `OBJECTIVES`, for the method's own held-out estimates once they are calibrated."""
 
     def losses(params: Params) -> Iterator[float]:
         rows, estimate = evidence.held_out, make(params).fit(evidence)
-        expected = Calibration(rows, estimate, None, relative=False).expected_error(estimate)
-        yield float(np.average((expected - rows.error) ** 2, weights=rows.sample_weight)) ** 0.5
+        calibration = Calibration(rows, estimate, None, relative=False)
+        if name == "reliability_rmse":
+            yield rmse(calibration.expected_error(estimate), rows.error, rows.sample_weight)
+            return
+        distribution = calibration.distribution(estimate)
+        if name == "crps":
+            scores = distribution.crps(rows.target)
+        else:
+            lower, upper = distribution.interval(confidence_level).to_numpy().T
+            scores = interval_scores(rows.target, lower, upper, confidence_level)
+        yield float(np.average(scores, weights=rows.sample_weight))
 
     return losses

@@ -1,6 +1,7 @@
 """What Optuna searches, for each name and stage."""
 
 from collections.abc import Mapping
+from types import NoneType
 from typing import Any
 
 from optuna.distributions import (
@@ -13,9 +14,16 @@ from optuna.distributions import (
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import NETWORKS, Stage
 
-Space = dict[str, BaseDistribution]
+# A list holds choices of any kind, which Optuna knows by their position.
+Space = dict[str, BaseDistribution | list[Any]]
 
 _OUTCOME: dict[str, Space] = {
+    "auto": {  # of the blend's boosted member
+        "n_estimators": IntDistribution(100, 600, log=True),
+        "learning_rate": FloatDistribution(0.02, 0.2, log=True),
+        "max_depth": IntDistribution(3, 9),
+        "min_child_weight": FloatDistribution(1, 30, log=True),
+    },
     "knn": {"n_neighbors": IntDistribution(2, 100, log=True)},
     "lr": {"alpha": FloatDistribution(1e-6, 1e3, log=True)},
     "nn": {
@@ -85,15 +93,34 @@ def users_space(search_space: Mapping[str, Any] | None, stage: Stage) -> Space:
     return {name: _distribution(name, values) for name, values in given.get(stage, {}).items()}
 
 
-def _distribution(name: str, values: Any) -> BaseDistribution:
+def storable(space: Space) -> dict[str, BaseDistribution]:
+    """The space as Optuna sees it."""
+    return {
+        name: CategoricalDistribution(range(len(values))) if isinstance(values, list) else values
+        for name, values in space.items()
+    }
+
+
+def chosen(space: Space, drawn: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that a draw from `storable(space)` stands for."""
+    return {
+        name: values[drawn[name]] if isinstance(values, list) else drawn[name]
+        for name, values in space.items()
+        if name in drawn
+    }
+
+
+def _distribution(name: str, values: Any) -> BaseDistribution | list[Any]:
     match values:
+        case CategoricalDistribution(choices=choices) | list([_, *_] as choices):
+            # Optuna stores anything else as JSON, and would not know it again.
+            plain = all(type(value) in (NoneType, bool, int, float, str) for value in choices)
+            return CategoricalDistribution(choices) if plain else list(choices)
         case BaseDistribution():
             return values
-        case list([_, *_]):
-            return CategoricalDistribution(values)
-        case (int(low), int(high)):
+        case (int(low), int(high)) if low <= high:
             return IntDistribution(low, high)
-        case (int(low) | float(low), int(high) | float(high)):
+        case (int(low) | float(low), int(high) | float(high)) if low <= high:
             return FloatDistribution(low, high)
     raise InputError(
         f"search_space[{name!r}] must be a list of choices, a (low, high) pair or an Optuna "

@@ -5,39 +5,45 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import joblib
 import pandas as pd
 from sklearn.base import clone
 
 from ipr_mlflow import __version__
+from ipr_mlflow.core.autologging import no_autologging
+from ipr_mlflow.core.digest import digest
 from ipr_mlflow.core.folds import make_folds
+from ipr_mlflow.core.schema import as_table
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Stage, make_learner
 from ipr_mlflow.regressor import ReliabilityRegressor, draw_seed
 from ipr_mlflow.reliability import make_method
-from ipr_mlflow.reliability.base import gather_evidence
+from ipr_mlflow.reliability.base import Evidence, Method, gather_evidence
 from ipr_mlflow.reliability.learned import Learned
-from ipr_mlflow.tuning.objectives import learner_objective, method_objective
-from ipr_mlflow.tuning.search import Params, Search
+from ipr_mlflow.tuning.identity import identity
+from ipr_mlflow.tuning.objectives import (
+    DEFAULT_OBJECTIVE,
+    check_objective,
+    learner_loss_name,
+    learner_objective,
+    method_objective,
+)
+from ipr_mlflow.tuning.search import DEFAULT_TRIALS, Objective, Params, Search
 from ipr_mlflow.tuning.spaces import Space, built_in_space, users_space
 
-DEFAULT_TRIALS = 20
+STAGES: tuple[Stage, ...] = ("outcome", "reliability")
 FOLDS = 3
 MAX_ROWS = 50_000  # trials on a larger table use a sample
+OUTCOME_SHARE = 0.6  # of a time limit, if stage 2 is tuned too
 
 
-def tune(model: ReliabilityRegressor, X: Any, y: Any, **options: Any) -> ReliabilityRegressor:
-    """An unfitted copy of `model` with both stages tuned. See `tune_with_history` for options."""
-    return tune_with_history(model, X, y, **options)[0]
-
-
-def tune_with_history(
+def tune(
     model: ReliabilityRegressor,
     X: Any,
     y: Any,
     *,
     n_trials: int | None = None,
     timeout: float | None = None,
+    objective: str = DEFAULT_OBJECTIVE,
     storage: Any = None,
     search_space: Mapping[str, Any] | None = None,
     random_state: Any = None,
@@ -46,87 +52,153 @@ def tune_with_history(
     groups: Any = None,
     time: Any = None,
     outcome_data: tuple[Any, Any] | None = None,
-) -> tuple[ReliabilityRegressor, pd.DataFrame]:
-    """The tuned copy, and a table of the trials. Pass training rows only.
+) -> ReliabilityRegressor:
+    """An unfitted copy of `model` with both stages tuned. Pass training rows only.
 
     Parameters
     ----------
-    n_trials : trials for each stage; 20 if there is no `timeout` either.
-    timeout : seconds for both stages together, after which no new trial starts.
-    storage : a file, database URL or Optuna storage. The same call then resumes.
-    search_space : {"outcome": {...}, "reliability": {...}}, or the outcome's part alone. Each
-        parameter takes a list of choices, a (low, high) pair or an Optuna distribution. A stage's
-        part replaces its built-in space, in which parameters already set on `model` stay fixed.
-    random_state : the search's seed; by default the model's.
-    sample_weight, groups, time, outcome_data : as in `fit`.
+    n_trials : int, optional
+        Trials for each stage; 20 if there is no `timeout` either.
+    timeout : float, optional
+        Seconds for both stages together, after which no new trial starts.
+    objective : {"reliability_rmse", "interval_score", "crps"}
+        What stage 2 minimises: the error of `expected_error`, the score of the intervals at the
+        model's level, or that of the whole distribution.
+    storage : path, database URL or Optuna storage, optional
+        Keeps the trials. The same call then resumes.
+    search_space : dict, optional
+        `{"outcome": {...}, "reliability": {...}}`, or the outcome's part alone. Each parameter
+        takes a list of choices, a (low, high) pair or an Optuna distribution. A stage's part
+        replaces its built-in space, in which parameters already set on `model` stay fixed.
+    random_state : int, optional
+        The search's seed; by default the model's.
+    progress : bool
+        Show a progress bar.
+    sample_weight, groups, time, outcome_data
+        As in `fit`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from ipr_mlflow import ReliabilityRegressor, tune
+    >>> X, y = make_friedman1(300, noise=1, random_state=0)
+    >>> model = ReliabilityRegressor("knn", "constant", random_state=0)
+    >>> tuned = tune(model, X, y, n_trials=5, search_space={"n_neighbors": [8, 200]})
+    >>> tuned.outcome_params
+    {'n_neighbors': 8}
     """
-    if (n_trials is not None and n_trials < 1) or (timeout is not None and timeout <= 0):
+    return tune_with_history(
+        model,
+        X,
+        y,
+        n_trials=n_trials,
+        timeout=timeout,
+        objective=objective,
+        storage=storage,
+        search_space=search_space,
+        random_state=random_state,
+        progress=progress,
+        sample_weight=sample_weight,
+        groups=groups,
+        time=time,
+        outcome_data=outcome_data,
+    )[0]
+
+
+@no_autologging()
+def tune_with_history(
+    model: ReliabilityRegressor,
+    X: Any,
+    y: Any,
+    *,
+    n_trials: int | None = None,
+    timeout: float | None = None,
+    objective: str = DEFAULT_OBJECTIVE,
+    storage: Any = None,
+    search_space: Mapping[str, Any] | None = None,
+    random_state: Any = None,
+    progress: bool = False,
+    outcome_data: tuple[Any, Any] | None = None,
+    **per_row: Any,
+) -> tuple[ReliabilityRegressor, pd.DataFrame]:
+    """`tune`, and a table of its trials."""
+    if (n_trials is not None and n_trials < 1) or (timeout is not None and not timeout > 0):
         raise InputError(f"n_trials and timeout must be positive, got {n_trials=}, {timeout=}.")
+    check_objective(objective)
     started, model = clock.monotonic(), clone(model)
     if random_state is None:
         random_state = model.random_state
     # Stored trials are comparable only on the same folds, so storage implies a fixed seed.
     seed = draw_seed(0 if random_state is None and storage is not None else random_state)
-    _, rows, outcome_rows = model.read_training(
-        X, y, seed, outcome_data, sample_weight=sample_weight, groups=groups, time=time
-    )
+    _, rows, outcome_rows = model.read_training(X, y, seed, outcome_data, **per_row)
     if model.cv is None or isinstance(model.cv, int):
         rows = rows.sample(MAX_ROWS, seed)
-    splits = make_folds(FOLDS if model.cv is None else model.cv, rows.target, rows.units)
     history = []
 
-    def run(stage: Stage, objective: Any, space: Space, start: Params, share: float) -> None:
-        # The name ties stored trials to everything that could change their losses.
-        data = (rows.features, rows.target, rows.weight, rows.units, outcome_data)
-        key = storage and joblib.hash((__version__, repr(space), seed, _settings(model), data))
-        search = Search(
+    def search(stage: Stage, loss: Objective, name: str, current: Params, *settings: Any) -> None:
+        """`settings` are all that could change the losses, beside the rows and the space."""
+        space, key = spaces[stage], ""
+        if storage:
+            data = [digest(as_table(X), rows.target, rows.weight, rows.units)]
+            data += [digest(as_table(outcome_data[0]), outcome_data[1])] if outcome_data else []
+            key = identity(__version__, seed, data, model.cv, space, name, *settings)
+        share = OUTCOME_SHARE if stage == "outcome" and spaces["reliability"] else 1
+        best, trials = Search(
             n_trials or (None if timeout else DEFAULT_TRIALS),
             seed,
             timeout=timeout and share * timeout - (clock.monotonic() - started),
             storage=storage,
             name=f"{stage}-{key}",
             progress=f"Tuning the {stage} model" if progress else None,
-        )
-        best, trials = search.run(objective, space, start)
+        ).run(loss, space, _start(current, getattr(model, f"{stage}_params"), space))
         model.set_params(**{f"{stage}_params": best})
-        history.append(trials.assign(stage=stage))
+        history.append(trials.assign(stage=stage, objective=name))
 
     outcome = model.make_outcome(seed)
     method = make_method(model.reliability, model.reliability_params, seed)
-    outcome_space = _space(model, "outcome", search_space)
-    method_space = _space(model, "reliability", search_space)
-    if outcome_space and not outcome.frozen:
+    spaces = {stage: _space(model, stage, search_space) for stage in STAGES}
+    if spaces["outcome"] and not outcome.frozen:
         make = partial(
             make_learner, model.outcome, "outcome", seed=seed, log_target=model.log_target
         )
-        start = _start(outcome.estimator.get_params(), model.outcome_params, outcome_space)
-        share = 0.6 if method_space else 1
-        run("outcome", learner_objective(make, rows, splits), outcome_space, start, share)
-    if method_space:
+        splits = make_folds(FOLDS if model.cv is None else model.cv, rows.target, rows.units)
+        loss, current = learner_objective(make, rows, splits), outcome.estimator.get_params()
+        search("outcome", loss, learner_loss_name(outcome), current, *_outcome_settings(model))
+    if spaces["reliability"]:
         evidence = gather_evidence(
             model.make_outcome(seed),
             rows,
-            make_folds(model.cv, rows.target, rows.units, timed=time is not None),
+            make_folds(model.cv, rows.target, rows.units, timed=per_row.get("time") is not None),
             outcome_rows=outcome_rows,
             max_rows=method.max_rows,
             seed=seed,
             n_jobs=model.n_jobs,
         )
-        if isinstance(method, Learned):
-            errors = evidence.held_out.but(target=evidence.held_out.error)
-            make = partial(make_learner, model.reliability, "reliability", seed=seed)
-            objective = learner_objective(
-                make, errors, make_folds(FOLDS, errors.target, errors.units)
-            )
-            current = method.learner.estimator.get_params()
-        else:
-            objective = method_objective(
-                partial(make_method, model.reliability, seed=seed), evidence
-            )
-            current = vars(method)
-        start = _start(current, model.reliability_params, method_space)
-        run("reliability", objective, method_space, start, 1)
+        # A frozen model is known by its answers, wherever it was loaded from. Their last digits
+        # may vary from run to run.
+        answers = evidence.held_out.prediction.astype("float32")
+        search(
+            "reliability",
+            _stage_2_objective(model, method, evidence, objective),
+            objective,
+            method.learner.estimator.get_params() if isinstance(method, Learned) else vars(method),
+            answers if outcome.frozen else _outcome_settings(model),
+            (model.reliability, model.reliability_params, evidence.origin),
+            objective == "interval_score" and model.confidence_level,
+        )
     return model, pd.concat(history, ignore_index=True) if history else pd.DataFrame()
+
+
+def _stage_2_objective(
+    model: ReliabilityRegressor, method: Method, evidence: Evidence, name: str
+) -> Objective:
+    if isinstance(method, Learned) and name == "reliability_rmse":
+        # The learner's own held-out RMSE: half the fits, and hopeless trials stop early.
+        errors = evidence.held_out.but(target=evidence.held_out.error)
+        learner = partial(make_learner, model.reliability, "reliability", seed=evidence.seed)
+        return learner_objective(learner, errors, make_folds(FOLDS, errors.target, errors.units))
+    make = partial(make_method, model.reliability, seed=evidence.seed)
+    return method_objective(make, evidence, name, model.confidence_level)
 
 
 def _space(model: ReliabilityRegressor, stage: Stage, search_space: Any) -> Space:
@@ -142,6 +214,5 @@ def _start(current: Params, given: Params | None, space: Space) -> Params:
     return (given or {}) | {name: current[name] for name in space}
 
 
-def _settings(model: ReliabilityRegressor) -> list[Any]:
-    names = ("outcome", "outcome_params", "reliability", "reliability_params", "log_target", "cv")
-    return [getattr(model, name) for name in names]
+def _outcome_settings(model: ReliabilityRegressor) -> list[Any]:
+    return [model.outcome, model.outcome_params, model.log_target]

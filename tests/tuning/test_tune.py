@@ -1,10 +1,14 @@
+import inspect
+
+import numpy as np
+import optuna
 import pandas as pd
 import pytest
 from optuna.distributions import FloatDistribution
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 
-from ipr_mlflow import ReliabilityRegressor, tune
+from ipr_mlflow import InputError, ReliabilityRegressor, tune
 from ipr_mlflow.tuning import tune_with_history
 from ipr_mlflow.tuning.search import Search
 from tests.samples import line
@@ -84,3 +88,44 @@ def test_a_users_estimator_is_tuned_only_with_a_search_space_and_a_frozen_one_ne
     assert params(FrozenEstimator(Ridge().fit(X, Y)), search_space=space) is None
     with pytest.raises(ValueError, match="search_space names"):
         params(Ridge(), search_space={"depth": (1, 3)})
+
+
+def test_tune_names_every_option_that_it_takes():
+    options = inspect.signature(tune).parameters
+    assert {"n_trials", "objective", "storage", "groups", "outcome_data"} <= set(options)
+    with pytest.raises(InputError, match="objective must be one of"):
+        tune(ReliabilityRegressor(), X, Y, objective="picp")
+
+
+def test_the_sampler_draws_parameters_jointly(monkeypatch):
+    joint, sample = [], optuna.samplers.TPESampler.sample_relative
+
+    def spy(*arguments):
+        joint.append(drawn := sample(*arguments))
+        return drawn
+
+    monkeypatch.setattr(optuna.samplers.TPESampler, "sample_relative", spy)
+    space = SPACE | {"z": FloatDistribution(-5, 5)}
+    _, trials = Search(9, 0).run(lambda at: [abs(at["x"] - at["z"])], space, {"x": 4, "z": 0})
+    assert joint[-1] == trials.params[8]
+
+
+def test_a_loss_that_is_no_number_counts_as_a_trial_and_never_wins(tmp_path):
+    tried = []
+
+    def objective(params):
+        tried.append(params["x"])
+        yield np.nan if params["x"] > 0 else -params["x"]
+
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="tuning trials failed. The first: The loss is nan"):
+            best, trials = Search(8, 0, storage=tmp_path / "log").run(objective, SPACE, {"x": 4})
+    assert len(tried) == len(trials) == 8
+    assert (trials.state == "failed").tolist() == [x > 0 for x in tried]
+    assert best["x"] == max(x for x in tried if x <= 0)
+
+
+@pytest.mark.parametrize("limit", [{"n_trials": 3}, {"n_trials": None, "timeout": 1e6}])
+def test_a_search_in_which_nothing_works_ends_with_the_cause(limit):
+    with pytest.raises(InputError, match="Every tuning trial failed"):
+        Search(seed=0, **limit).run(lambda params: [np.inf], SPACE, {"x": 4})
