@@ -13,11 +13,17 @@ from contextlib import redirect_stdout
 from dataclasses import asdict
 from typing import Any
 
+from ipr_mlflow.cli.options import READING
 from ipr_mlflow.cli.parser import parse
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.tracking.result import Result
 
 REFUSED, MISTAKE, FAILED, INTERRUPTED = 1, 2, 3, 130
+# Options that choose the data. A job gets tables, so it cannot record these itself.
+DATA_OPTIONS = [
+    *["drop", "keep", "group", "time", "weight", "by", "test", "outcome_data", "like"],
+    *(option.names[2:].replace("-", "_") for option in READING),
+]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Namespace) -> Result:
-    from ipr_mlflow.tracking.runs import name_run, open_store
+    from ipr_mlflow.tracking.runs import log_params, name_run, open_store
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     logging.getLogger("alembic").setLevel(logging.WARNING)
@@ -54,11 +60,22 @@ def _run(arguments: Namespace) -> Result:
             if "experiment" in arguments:
                 open_store(arguments.experiment)
             result = arguments.run(arguments)
+            if result.run_id:
+                log_params(_data_params(arguments), result.run_id)
             if result.run_id and arguments.run_name:
                 name_run(result.run_id, arguments.run_name)
             return result
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _data_params(arguments: Namespace) -> dict[str, str]:
+    values = {name: getattr(arguments, name, None) for name in DATA_OPTIONS}
+    return {
+        name: value if isinstance(value, str) else ",".join(value)
+        for name, value in values.items()
+        if value
+    }
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -67,9 +84,19 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def _report(error: Exception) -> int:
     """Print what went wrong, with a traceback only if it is our fault."""
-    status = getattr(error, "get_http_status_code", None)  # MLflow's errors have one
-    if status is None and not isinstance(error, InputError | OSError | ImportError):
+    is_mistake = _is_mistake(error)
+    if is_mistake or isinstance(error, OSError) or hasattr(error, "get_http_status_code"):
+        print(f"Error: {error}", file=sys.stderr)
+    else:
         traceback.print_exception(error)
-        return FAILED
-    print(f"Error: {error}", file=sys.stderr)
-    return FAILED if "API request to" in str(error) else MISTAKE
+    return MISTAKE if is_mistake else FAILED
+
+
+def _is_mistake(error: Exception) -> bool:
+    if hasattr(error, "get_http_status_code"):  # MLflow's, for an unknown model or a wrong password
+        return error.get_http_status_code() < 500
+    if isinstance(error, ModuleNotFoundError):
+        return not str(error.name).startswith("ipr_mlflow")
+    if isinstance(error, ImportError):
+        return "extra `" in str(error)
+    return isinstance(error, InputError | OSError) and not isinstance(error, ConnectionError)

@@ -1,8 +1,11 @@
 """Options that several verbs share, and how their values are read."""
 
 import json
+import os
 from argparse import SUPPRESS, ArgumentTypeError
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 
@@ -55,6 +58,29 @@ def json_object(text: str) -> dict[str, Any]:
         ) from None
 
 
+def tolerance(text: str) -> float | str:
+    """A number, or a percentage as it was typed."""
+    try:
+        number = float(text.strip().removesuffix("%"))
+    except ValueError:
+        number = -1
+    if not 0 <= number < float("inf"):
+        raise ArgumentTypeError(f"must be 0 or more, such as 500 or 10%, got {text!r}")
+    return f"{number:f}".rstrip("0").rstrip(".") + "%" if "%" in text else number
+
+
+def state_folder(text: str) -> Path:
+    """`mlflow run GIT_URL` works in a new temporary folder each time, so there the cache serves."""
+    scratch = Path(gettempdir()).resolve()
+    is_clone = any(
+        folder.parent == scratch and folder.name.startswith("tmp") and (folder / ".git").exists()
+        for folder in [Path.cwd(), *Path.cwd().parents]
+    )
+    if "MLFLOW_RUN_ID" not in os.environ or not is_clone:
+        return Path(text)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ipr-mlflow", text)
+
+
 def _columns(name: str, help: str) -> Option:
     """A comma list, which may also be given several times."""
     return Option(name, help, names, action="extend", default=[])
@@ -67,28 +93,42 @@ TARGET = Option("--target", "the column to predict")
 DROP = _columns("--drop", "columns to leave out, such as id,name")
 GROUP = Option("--group", "a column whose rows are held out together, such as a patient")
 TIME = Option("--time", "a column that orders the rows in time")
+WEIGHT = Option("--weight", "a column of sample weights")
 BY = Option("--by", "a column by which the report splits its results")
 LEVEL = Option("--confidence-level", "the share of targets that intervals should hold", float)
+TOLERANCE = Option(
+    "--tolerance", "the largest acceptable error, such as 500, or 10%% of the prediction", tolerance
+)
+MIN_PRECISION = Option(
+    "--min-precision", "the share of accepted rows that must be within it, such as 0.9", float
+)
+SHOW_ROWS = Option("--show-rows", "the report shows the least reliable rows' values", bool)
 ALIAS = Option("--alias", "the alias that promotion moves (default: champion)")
 STATE = Option(
-    "--state", "the folder for finished trials and cells (default: .ipr)", default=".ipr"
+    "--state",
+    "the folder for finished trials and cells (default: .ipr)",
+    state_folder,
+    default=".ipr",
 )
 
-JUDGING = [TARGET, GROUP, TIME, LEVEL]
+JUDGING = [TARGET, GROUP, TIME, WEIGHT, LEVEL]
 LABELLED = [
     TARGET,
     DROP,
     GROUP,
     TIME,
-    Option("--weight", "a column of sample weights"),
+    WEIGHT,
     _columns("--keep", "columns of --group, --time or --weight to use as features too"),
     BY,
+    SHOW_ROWS,
     Option("--outcome-data", "a file of the rows that an existing model was trained on"),
 ]
 MODEL = [
     Option("--reliability", "auto (default), constant, variance, a learner or a heuristic"),
     Option("--reliability-params", "its hyperparameters, as JSON", json_object),
     LEVEL,
+    TOLERANCE,
+    MIN_PRECISION,
     Option("--error-scale", "absolute (default), or relative to the prediction"),
     Option("--bounds", "LOW,HIGH that clip the intervals, such as 0,None", bounds),
     Option("--calibrate-by", "a column whose values each get their own coverage"),
@@ -99,6 +139,7 @@ MODEL = [
 TRAINING = [
     Option("--trials", "Optuna trials per stage; 0 does not tune (default: 20, if tuning)", count),
     Option("--timeout", "seconds after which no new trial starts", float),
+    Option("--objective", "for stage 2: reliability_rmse (default), interval_score or crps"),
     Option("--test", "a file to test on, in place of a share of the data"),
     Option("--test-share", "the share of rows to test on (default: 0.2)", float),
     Option("--refit", "log a model fitted on every row, in place of the tested one", bool),

@@ -4,13 +4,7 @@ from argparse import Namespace
 
 import ipr_mlflow
 from ipr_mlflow.cli import options
-from ipr_mlflow.cli.inputs import (
-    read_training,
-    target_of,
-)
 from ipr_mlflow.cli.options import DATA, Option
-from ipr_mlflow.cli.training import model_settings, training_options
-from ipr_mlflow.data.names import find_column
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.tracking.result import Result
 
@@ -21,7 +15,11 @@ OPTIONS = {
         Option("--prediction-column", "a system's logged predictions, as the outcome"),
     ],
     "model": [
-        Option("--outcome", "knn lr nn rf rt svr xgb (default) mlp_ml mlp_bayes mlp_bootstrap"),
+        Option(
+            "--outcome",
+            "auto (a blend), knn, lr, nn, rf, rt, svr, xgb (default), or a variance network: "
+            "mlp_ml, mlp_bayes, mlp_bootstrap",
+        ),
         Option("--outcome-params", "its hyperparameters, as JSON", options.json_object),
         Option("--log-target", "the outcome model learns the logarithm", bool),
         Option("--like", "a model whose settings and columns to reuse, without tuning"),
@@ -34,6 +32,9 @@ OPTIONS = {
 
 
 def run(arguments: Namespace) -> Result:
+    from ipr_mlflow.cli.inputs import read_training, target_of
+    from ipr_mlflow.cli.training import model_settings, training_options
+    from ipr_mlflow.data.names import find_column
     from ipr_mlflow.learners import LoggedPredictions
 
     model, kinds, target = ipr_mlflow.ReliabilityRegressor(random_state=0), None, None
@@ -49,12 +50,9 @@ def run(arguments: Namespace) -> Result:
         settings["outcome"] = LoggedPredictions(column)
     if arguments.like:
         # Hyperparameters belong to their learner, and go when that is replaced.
-        stale = [
-            s
-            for s in ("outcome", "reliability")
-            if settings.get(s) not in (None, getattr(model, s))
-        ]
-        settings = {f"{stage}_params": None for stage in stale} | settings
+        for stage in ("outcome", "reliability"):
+            if settings.get(stage) not in (None, getattr(model, stage)):
+                settings.setdefault(f"{stage}_params", None)
         if arguments.trials is None and arguments.timeout is None:
             chosen["n_trials"] = 0
     return ipr_mlflow.train(model.set_params(**settings), data.X, data.y, **chosen)

@@ -4,32 +4,28 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import ipr_mlflow
-from ipr_mlflow.cli.inputs import (
-    given,
-    per_row,
-    read,
-    unlabelled_note,
-)
+from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.cli.inputs import given, per_row, read, unlabelled_note
 from ipr_mlflow.core.digest import digest
+from ipr_mlflow.core.schema import Schema
 from ipr_mlflow.data import Dataset
 from ipr_mlflow.data.names import find_column
+from ipr_mlflow.jobs.settings import tolerance_settings
+from ipr_mlflow.regressor import ReliabilityRegressor
 
 
 def model_settings(arguments: Namespace, data: Dataset) -> dict[str, Any]:
     """The estimator's arguments that the user set."""
-    settings = given(arguments, ipr_mlflow.ReliabilityRegressor().get_params(deep=False))
+    settings = given(arguments, ReliabilityRegressor().get_params(deep=False))
+    settings |= tolerance_settings(arguments.tolerance, arguments.error_scale)
     if arguments.calibrate_by:
         settings["calibrate_by"] = find_column(arguments.calibrate_by, data.X, data.name)
     return settings | ({} if arguments.seed is None else {"random_state": arguments.seed})
 
 
 def training_options(arguments: Namespace, data: Dataset) -> dict[str, Any]:
-    from ipr_mlflow.assessment.labelled import Labelled
-    from ipr_mlflow.core.schema import Schema
-
     chosen = given(arguments, ["timeout", "test_share", "refit", "register", "promote", "alias"])
-    chosen |= given(arguments, ["allow_pickle"])
+    chosen |= given(arguments, ["objective", "allow_pickle", "show_rows"])
     chosen |= per_row(arguments, data) | {
         "n_trials": arguments.trials,
         "storage": Path(arguments.state, "trials", f"{digest(data.X, data.y)}.log"),

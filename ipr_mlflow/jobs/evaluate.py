@@ -5,9 +5,10 @@ from typing import Any
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.core.calibration import rows_needed
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.jobs.settings import tolerance_settings
 from ipr_mlflow.tracking import records, registry, runs
-from ipr_mlflow.tracking.publishing import Published, publish_changed
+from ipr_mlflow.tracking.links import viewing_advice
+from ipr_mlflow.tracking.publishing import publish_changed
 from ipr_mlflow.tracking.registry import Stored
 from ipr_mlflow.tracking.result import Result
 
@@ -18,47 +19,101 @@ def evaluate(
     y: Any,
     *,
     confidence_level: float | None = None,
+    tolerance: float | str | None = None,
+    min_precision: float | None = None,
     by: Any = None,
     groups: Any = None,
     time: Any = None,
+    sample_weight: Any = None,
     recalibrate: bool = False,
     register: str | None = None,
+    show_rows: bool = False,
     source: str | None = None,
 ) -> Result:
     """Log the metrics and the report of a model on rows that it has not seen.
 
-    `recalibrate` then logs a new model that is calibrated on these rows. It becomes a new version
-    of `register`, by default the name in `model_uri`. The metrics are always the old model's.
+    Parameters
+    ----------
+    confidence_level : float, optional
+        By default the model's.
+    tolerance, min_precision
+        Ask how many rows could skip review; by default the model's own. "10%" is a tenth of each
+        prediction.
+    by, groups, time, sample_weight, show_rows, source
+        As in `train`.
+    recalibrate : bool
+        Then log a new model, calibrated on those of the rows that the old one has not seen and on
+        no others. It has the `tolerance` and `min_precision` given here. The metrics are always
+        the old model's.
+    register : str, optional
+        The name of which that model becomes a version; by default the one in `model_uri`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ipr_mlflow import ReliabilityRegressor, evaluate, save_model
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> save_model(ReliabilityRegressor("lr", "constant").fit(X[:300], y[:300]), "to_evaluate")
+    >>> evaluate("to_evaluate", X[300:], y[300:]).metrics["picp"] > 0.85
+    True
     """
     if register and not recalibrate:
         raise InputError("evaluate makes a model to register only with recalibrate. Add that.")
     registry.check_names(register)
-    stored = registry.fetch(model_uri)
-    rows = Labelled.of(X, y, by=by, groups=groups, time=time)
-    with runs.job_run("evaluate", f"evaluate on {records.data_name(source)}") as run_id:
+    if recalibrate:
+        runs.require_logged_models()
+    stored, name = registry.fetch(model_uri), records.data_name(source)
+    rows = Labelled.of(X, y, by=by, groups=groups, time=time, sample_weight=sample_weight)
+    rule = {"tolerance": tolerance, "min_precision": min_precision}
+    with runs.job_run("evaluate", f"evaluate on {name}") as run_id:
         records.log_data(rows.X, rows.y, source, "evaluation")
-        runs.log_params({"model_uri": stored.uri})
         runs.link_model(run_id, stored.model_id)
-        metrics, summary = records.log_evaluation(run_id, stored, rows, confidence_level)
+        runs.log_params({"model_uri": stored.uri} | records.role_params(rows) | rule)
+        metrics, summary = records.log_evaluation(
+            run_id,
+            stored,
+            rows,
+            name,
+            confidence_level=confidence_level,
+            show_rows=show_rows,
+            **rule,
+        )
         uri, version = stored.uri, None
         if recalibrate:
-            new = _log_recalibrated(stored, rows)
-            if name := register or registry.name_in(stored.uri):
-                new = new.register(name, {"ipr.recalibrated_from": stored.uri})
+            used = _recalibrate(stored, rows, name, **rule)
+            new = publish_changed(stored, [f"Recalibrated from {stored.uri}.", used])
+            if registered := register or registry.name_in(stored.uri):
+                new = new.register(registered, {"ipr.recalibrated_from": stored.uri})
             uri, version = new.uri, new.version
-            summary.append(f"Recalibrated on these rows as {uri}. The figures are from before.")
+            summary += [
+                f"Recalibrated as {uri}. The figures above are from before.",
+                used,
+                "To add labels to the calibration as they arrive, use `update` instead.",
+            ]
         runs.describe(run_id, summary)
-        return Result(run_id, uri, metrics, summary + runs.viewing_advice(run_id), version)
+        return Result(run_id, uri, metrics, summary + viewing_advice(run_id), version)
 
 
-def _log_recalibrated(stored: Stored, rows: Labelled) -> Published:
-    model: ReliabilityRegressor = stored.model
+def _recalibrate(
+    stored: Stored, rows: Labelled, name: str, tolerance: Any, min_precision: float | None
+) -> str:
+    """Change the model, and say on which rows."""
+    model = stored.model
     fresh = rows[~model.has_seen(rows.X, rows.y)]
     if len(fresh) < (needed := rows_needed(model.confidence_level)):
         raise InputError(
             f"Recalibrating at a level of {model.confidence_level} needs at least {needed} rows "
-            f"that the model has not seen, got {len(fresh)}. Pass more fresh rows."
+            f"that the model has not seen, got {len(fresh)}. Pass more fresh rows, or add these "
+            "to its calibration with `update`."
         )
-    model.conformalize(fresh.X, fresh.y)
+    model.set_params(**tolerance_settings(tolerance))
+    if min_precision is not None:
+        model.set_params(min_precision=min_precision)
+    model.conformalize(fresh.X, fresh.y, **fresh.fit_options)
     runs.set_tag("ipr.recalibrated_on_rows", len(fresh))
-    return publish_changed(stored, [f"Recalibrated from {stored.uri} on {len(fresh):,} rows."])
+    if len(fresh) == len(rows):
+        return f"Its calibration rests on the {len(rows):,} rows of {name} alone."
+    return (
+        f"Its calibration rests on only {len(fresh):,} of the {len(rows):,} rows of {name}: the "
+        f"model had seen the other {len(rows) - len(fresh):,}, and its earlier calibration is gone."
+    )

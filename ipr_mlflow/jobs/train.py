@@ -1,23 +1,35 @@
 """`train`: tune, fit, test and log a model as one run."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import pandas as pd
 from sklearn.base import clone
 
-from ipr_mlflow.assessment.gate import check_promotion
-from ipr_mlflow.assessment.holdout import share_since, split_off_test, train_and_test
+from ipr_mlflow.assessment.holdout import check_retrained, split_off_test
+from ipr_mlflow.assessment.judging import Assessment, assess
 from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.core.calibration import rows_needed
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.learners import LEARNERS
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.report.wording import headline_metrics, verdict
+from ipr_mlflow.serving.source import source_of
 from ipr_mlflow.tracking import records, registry, runs
-from ipr_mlflow.tracking.flavor import log_model, source_of
+from ipr_mlflow.tracking.card import Card
+from ipr_mlflow.tracking.flavor import check_savable
+from ipr_mlflow.tracking.links import serve_command, viewing_advice
+from ipr_mlflow.tracking.promotion import Contest
+from ipr_mlflow.tracking.publishing import publish
 from ipr_mlflow.tracking.result import Result
-from ipr_mlflow.tracking.storage import serialise
+from ipr_mlflow.tuning import tune_with_history
+from ipr_mlflow.tuning.objectives import DEFAULT_OBJECTIVE, check_objective
+from ipr_mlflow.tuning.search import DEFAULT_TRIALS
 
-TEST_SHARE = 0.2
+CLEAR_GAIN = 0.07  # of the RMSE
 
 
 def train(
@@ -34,12 +46,14 @@ def train(
     test_share: float | None = None,
     n_trials: int | None = None,
     timeout: float | None = None,
+    objective: str = DEFAULT_OBJECTIVE,
     storage: Any = None,
     refit: bool = False,
     register: str | None = None,
     promote: bool = False,
     alias: str = registry.DEFAULT_ALIAS,
     allow_pickle: bool = False,
+    show_rows: bool = False,
     source: str | None = None,
     notes: Sequence[str] = (),
 ) -> Result:
@@ -47,30 +61,55 @@ def train(
 
     Parameters
     ----------
-    groups, time, sample_weight, outcome_data : as in `fit`.
-    by : one value per row, by which the report splits its results.
-    test, test_share : the pair (X, y) to test on, or else the share of rows to set aside: 0.2,
-        or with `promote` and `time` at most the rows that are newer than the holder.
-    n_trials, timeout, storage : as in `tune`; `n_trials=0` does not tune.
-    refit : log a model fitted on every row, in place of the one that was tested.
-    register : the name under which to register the model.
-    promote : give the new version `alias` if the tested model passes the checks of `promote`.
-    source, notes : where the rows came from, and lines for the top of the report.
+    groups, time, sample_weight, outcome_data
+        As in `fit`. Weights count in the test too.
+    by : array-like, optional
+        One value per row, by which the report splits its results.
+    test : (X, y), optional
+        The rows to test on, in place of a share of X.
+    test_share : float, optional
+        The share of rows to set aside: 0.2, or with `promote` and `time` the later half of the
+        rows that are new to the holder.
+    n_trials, timeout, objective, storage
+        As in `tune`; `n_trials=0` does not tune.
+    refit : bool
+        Log a model fitted on every row, in place of the one that was tested.
+    register : str, optional
+        The name under which to register the model.
+    promote, alias
+        Give the new version the alias if the tested model passes the checks of `promote`.
+    allow_pickle : bool
+        As in `save_model`.
+    show_rows : bool
+        Let the report show the values of the least reliable test rows.
+    source, notes
+        Where the rows came from, and lines for the top of the report.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from ipr_mlflow import ReliabilityRegressor, train
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = ReliabilityRegressor("lr", "constant", random_state=0)
+    >>> result = train(model, X, y, n_trials=0)
+    >>> result.metrics["picp"] > 0.85
+    True
     """
     if promote and not register:
         raise InputError("promote moves an alias in the registry, so it needs register too.")
+    check_objective(objective)
     registry.check_names(register, alias)
-    serialise(model, allow_pickle=allow_pickle)  # so that a refusal comes before the work
+    check_savable(model, allow_pickle=allow_pickle)
+    runs.require_logged_models()
     rows = Labelled.of(X, y, groups=groups, time=time, sample_weight=sample_weight, by=by)
-    holder = registry.load_holder(register, alias) if register and promote else None
+    contest = Contest.open(register, alias) if register and promote else None
     if test is None:
-        share = _usual_share(rows, holder) if test_share is None else test_share
-        everything, (rows, test) = rows, split_off_test(rows, share, model.random_state)
+        everything, holder = rows, contest.holder if contest else None
+        rows, test = split_off_test(everything, test_share, model.random_state, holder)
     else:
         test = test if isinstance(test, Labelled) else Labelled.of(*test)
         everything = rows + test
-    if refit:
-        _check_refit(rows, everything)
+    _check_rows(model, rows, everything, refit=refit)
 
     attached, name = source_of(model), records.data_name(source)
     links = attached.links if attached else {}
@@ -79,50 +118,103 @@ def train(
         runs.set_tags(links)
         records.log_data(rows.X, rows.y, source, "training")
         records.log_data(test.X, test.y, source, "testing")
-        tuning = {"n_trials": n_trials, "timeout": timeout, "storage": storage, "progress": True}
-        trained = train_and_test(model, rows, test, outcome_data, **tuning)
-        tested = logged = trained.model
+        sizes = {"train_rows": len(rows), "test_rows": len(test), "refit": refit}
+        runs.log_params(records.role_params(rows) | sizes)
+
+        tuning = {"timeout": timeout, "storage": storage, "outcome_data": outcome_data}
+        model, trials = _tuned(model, rows, n_trials, objective, **tuning)
+        tested = logged = _fitted(model, rows, outcome_data)
+        assessment = assess(
+            tested, test.X, test.y, by=test.by, show_rows=show_rows, **test.fit_options
+        )
         notes = [
             f"Fitted on {len(rows):,} rows of {name} and tested on {len(test):,} others.",
             *notes,
+            *_unweighted_test(rows, test),
             *records.warn_if_seen(tested, test.X, test.y),
         ]
         if refit:
-            options = everything.fit_options | {"outcome_data": outcome_data}
-            logged = clone(tested).fit(everything.X, everything.y, **options)
+            logged = _fitted(model, everything, outcome_data)
             notes.append("The logged model was refitted on every row after this test.")
+        notes += records.blend_note(logged)
 
-        sizes = {"train_rows": len(rows), "test_rows": len(test), "refit": refit}
-        runs.log_params(records.model_params(tested) | sizes | {"target": tested.target_name_})
-        info = log_model(logged, allow_pickle=allow_pickle)
-        records.log_trials(run_id, trained.trials)
-        title = f"Reliability of {register or name}"
-        metrics = records.log_assessment(run_id, trained.assessment, info.model_id, title, notes)
-        summary = [*notes, *verdict(trained.assessment), "", *headline_metrics(metrics), ""]
-        result = Result(run_id, info.model_uri, metrics)
+        runs.log_params(records.model_params(logged) | {"target": logged.target_name_})
+        findings = verdict(assessment)
+        new = publish(Card(logged, notes, findings, assessment.metrics), allow_pickle=allow_pickle)
+        title, facts = f"Reliability of {register or name}", {"Model": new.uri, "Data": name}
+        metrics = records.log_assessment(run_id, assessment, new.model_id, title, notes, facts)
+        summary = [*notes, *findings, "", *headline_metrics(metrics), ""]
+        summary += records.log_trials(run_id, trials) + _advice(tested, assessment)
         if register:
-            # Last of all, so that a run that fails leaves nothing in the registry.
-            version = registry.register(info.model_uri, register, links)
-            result = replace(result, model_uri=f"models:/{register}/{version}", version=version)
-            summary.append(f"Registered as version {version} of {register}.")
-            if promote:
-                decision = check_promotion(
-                    tested, holder, test.X, test.y, time=test.time, groups=test.groups
-                )
-                result = replace(result, promoted=decision.passed, reasons=decision.reasons)
-                summary += registry.apply_decision(register, version, alias, decision)
-        advice = runs.viewing_advice(run_id) + registry.serving_advice(str(result.model_uri))
-        return replace(result, summary=summary + advice)
+            new = new.register(register, links)
+            summary.append(f"Registered as version {new.version} of {register}.")
+        result, decided = Result(run_id, new.uri, metrics, version=new.version), list[str]()
+        if contest:
+            judge = partial(check_retrained, tested, rows, test)
+            decision, decided = contest.decide(run_id, str(new.version), judge)
+            result = replace(result, promoted=decision.passed, reasons=decision.reasons)
+        runs.describe(run_id, decided + summary)
+        advice = [*viewing_advice(run_id), f"Serve: {serve_command(new.uri)}"]
+        return replace(result, summary=summary + decided + advice)
 
 
-def _usual_share(rows: Labelled, holder: ReliabilityRegressor | None) -> float:
-    """A candidate that lacked recent rows which the holder has seen would lose to it unfairly."""
-    if holder is None or rows.time is None:
-        return TEST_SHARE
-    return min(share_since(holder, rows), TEST_SHARE) or TEST_SHARE
-
-
-def _check_refit(rows: Labelled, everything: Labelled) -> None:
+def _check_rows(
+    model: ReliabilityRegressor, rows: Labelled, everything: Labelled, *, refit: bool
+) -> None:
+    if len(rows) < (needed := rows_needed(model.confidence_level)):
+        raise InputError(
+            f"confidence_level={model.confidence_level} needs at least {needed} training rows "
+            f"beside the test rows, got {len(rows)}. Add rows or lower the level."
+        )
     for role, values in rows.fit_options.items():
-        if values is not None and everything.fit_options[role] is None:
+        if refit and values is not None and everything.fit_options[role] is None:
             raise InputError(f"refit needs {role} for the test rows too. Use test_share instead.")
+
+
+def _tuned(
+    model: ReliabilityRegressor,
+    rows: Labelled,
+    n_trials: int | None,
+    objective: str,
+    *,
+    timeout: float | None,
+    **options: Any,
+) -> tuple[ReliabilityRegressor, pd.DataFrame]:
+    budget = {"n_trials": n_trials, "timeout": timeout, "objective": objective}
+    trials = pd.DataFrame({"stage": []})
+    if n_trials != 0:
+        options |= budget | rows.fit_options
+        model, trials = tune_with_history(model, rows.X, rows.y, progress=True, **options)
+    tunes_stage_2 = "reliability" in list(trials.get("stage", []))
+    if objective != DEFAULT_OBJECTIVE and not tunes_stage_2:
+        warnings.warn(
+            f"objective={objective!r} has no effect, since the reliability model is not tuned. "
+            "That needs trials, and a method with hyperparameters such as 'auto'.",
+            stacklevel=3,
+        )
+    asked = DEFAULT_TRIALS if n_trials is None and timeout is None else n_trials
+    runs.log_params(
+        {"trials": asked, "timeout": timeout, "objective": objective if tunes_stage_2 else None}
+    )
+    return model, trials
+
+
+def _fitted(model: ReliabilityRegressor, rows: Labelled, outcome_data: Any) -> ReliabilityRegressor:
+    return clone(model).fit(rows.X, rows.y, outcome_data=outcome_data, **rows.fit_options)
+
+
+def _unweighted_test(rows: Labelled, test: Labelled) -> list[str]:
+    if rows.sample_weight is None or test.sample_weight is not None:
+        return []
+    note = "The model is calibrated with weights, but the test rows have none, and count alike."
+    warnings.warn(note, stacklevel=3)
+    return [note]
+
+
+def _advice(model: ReliabilityRegressor, assessment: Assessment) -> list[str]:
+    """The corrected prediction is much what outcome="auto" would predict."""
+    own, corrected = (assessment.metrics[name] for name in ("outcome_rmse", "corrected_rmse"))
+    is_plain_learner = isinstance(model.outcome, str) and model.outcome in LEARNERS
+    if not is_plain_learner or not corrected < (1 - CLEAR_GAIN) * own:
+        return []
+    return [f"Try --outcome auto: here it should cut the RMSE by about {1 - corrected / own:.0%}."]

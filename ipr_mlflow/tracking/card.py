@@ -6,29 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ipr_mlflow.assessment.formats import number, round_percent
+from ipr_mlflow.core.metrics import METRICS
+from ipr_mlflow.core.outputs import REQUEST_OPTIONS
 from ipr_mlflow.regressor import ReliabilityRegressor
-from ipr_mlflow.report.page import METRICS
 from ipr_mlflow.report.wording import HEADLINE
-from ipr_mlflow.serving.pyfunc import input_example, signature
+from ipr_mlflow.serving.pyfunc import input_example
 from ipr_mlflow.tracking import markdown
+from ipr_mlflow.tracking.links import PORT, serve_command
 from ipr_mlflow.tracking.runs import LONGEST_DESCRIPTION
-
-PORT = 5001
-OUTPUTS = {
-    "prediction": "the predicted value",
-    "expected_error": "how far off it is likely to be, in the target's units",
-    "reliability": "from 0 to 1: the share of answers that are less reliable",
-    "lower": "the interval's lower end",
-    "upper": "the interval's upper end",
-    "unfamiliar": "true if the row is unlike the training data; trust its figures less",
-    "noise_std": "the noise in the target, as a standard deviation",
-    "model_std": "the networks' own uncertainty, as a standard deviation",
-    "p_within": "the probability that the error is at most the tolerance",
-}
-PARAMS = {
-    "confidence_level": "the share of targets that intervals should hold",
-    "tolerance": "adds p_within",
-}
 
 
 @dataclass(frozen=True)
@@ -41,75 +26,83 @@ class Card:
     metrics: Mapping[str, float] = field(default_factory=dict)
 
     def markdown(self, model_uri: str) -> str:
-        """A model with too many columns for a description refers to its files for them."""
-        whole = self._page(model_uri, listed=True)
-        return whole if len(whole) <= LONGEST_DESCRIPTION else self._page(model_uri, listed=False)
+        """What would make it too long for a description is left to the model's own files."""
+        pasted, from_file = self._request(model_uri), self._request(model_uri, from_file=True)
+        listed, counted = self._inputs(), self._count_of_inputs()
+        for request, inputs in [(pasted, listed), (from_file, listed), (from_file, counted)]:
+            sections = {
+                "Test": self._test(),
+                "Limits": self._limits(),
+                "Inputs": inputs,
+                "Request": request,
+                "Outputs": self._outputs(),
+            }
+            parts = [f"#### {title}\n\n{body}" for title, body in sections.items()]
+            page = "\n\n".join([self._purpose(), *parts])
+            if len(page) <= LONGEST_DESCRIPTION:
+                break
+        return page
 
-    def _page(self, model_uri: str, *, listed: bool) -> str:
+    def _purpose(self) -> str:
         target = markdown.text(self.model.target_name_ or "a number")
         level = round_percent(self.model.confidence_level)
-        return "\n\n".join(
-            [
-                f"Predicts **{target}**, with each row's expected error and a {level} interval.",
-                markdown.from_summary(self.notes),
-                "#### Request",
-                markdown.block(self._request(model_uri, listed=listed)),
-                "#### Test",
-                self._test(),
-                "#### Limits",
-                "The figures hold for rows like those that it was calibrated on, and on average "
-                "over rows. When the data drift, `monitor` shows it and `update` follows it.",
-                "#### Inputs",
-                self._inputs(listed=listed),
-                "#### Outputs",
-                self._outputs(),
-            ]
-        )
-
-    def _request(self, model_uri: str, *, listed: bool) -> list[str]:
-        lines = [serve_command(model_uri), "# Then, in another terminal:"]
-        if listed:
-            record = input_example(self.model).to_dict("records")
-            body = shlex.quote(json.dumps({"dataframe_records": record}))
-        else:
-            lines.append(f"mlflow artifacts download -u {shlex.quote(model_uri)} -d model")
-            body = "@model/serving_input_example.json"
-        address = f"http://127.0.0.1:{PORT}/invocations"
-        return [*lines, f"curl {address} -H 'Content-Type: application/json' \\", f"  -d {body}"]
+        opening = f"Predicts **{target}**, with each row's expected error and its {level} interval."
+        return " ".join([opening, *map(markdown.text, self.notes)])
 
     def _test(self) -> str:
         if not self.metrics:
             return "Not tested in this form. `evaluate` judges it on fresh rows."
         figures = [
-            (name, number(self.metrics[name]), METRICS[name])
+            (name, number(self.metrics[name]), METRICS[name].meaning)
             for name in HEADLINE
             if name in self.metrics
         ]
         table = markdown.table(["metric", "value", "meaning"], figures)
         return f"{markdown.from_summary(self.verdict)}\n\n{table}"
 
-    def _inputs(self, *, listed: bool) -> str:
-        kinds = self.model.schema_.kinds
-        if not listed:
-            return (
-                f"{len(kinds):,} columns. `column_kinds` in the file `MLmodel` gives their kinds."
-            )
-        names = {kind: [name for name in kinds if kinds[name] == kind] for kind in kinds.values()}
+    def _limits(self) -> str:
+        limits = (
+            f"Coverage holds on average, for rows like the {self.model.n_calibration_rows_:,} that "
+            "calibrated it. If the data drift, `monitor` shows it and `update` follows it."
+        )
+        keeps_rows = self.model.stages_keeping_rows_
+        return f"{limits} Its files hold training rows." if keeps_rows else limits
+
+    def _inputs(self) -> str:
+        names: dict[str, list[str]] = {}
+        for column in self.model.schema_.columns:
+            unit = f" (in {column.unit})" if column.unit else ""
+            names.setdefault(column.kind, []).append(f"{column.name}{unit}")
         rows = [(kind, ", ".join(members)) for kind, members in names.items()]
         return markdown.table(["kind", "columns"], rows)
 
-    def _outputs(self) -> str:
-        described = signature(self.model)
-        columns = [(name, OUTPUTS.get(name, "")) for name in described.outputs.input_names()]
-        params = [(spec.name, PARAMS.get(spec.name, "")) for spec in described.params.params]
+    def _count_of_inputs(self) -> str:
+        count = self.model.n_features_in_
+        return f"{count:,} columns. `column_kinds` in the file `MLmodel` gives each one's kind."
+
+    def _request(self, model_uri: str, *, from_file: bool = False) -> str:
+        if from_file:
+            before = [f"mlflow artifacts download -u {shlex.quote(model_uri)} -d downloaded"]
+            body = "@downloaded/serving_input_example.json"
+        else:
+            rows = input_example(self.model).to_dict("records")
+            before, body = [], shlex.quote(json.dumps({"dataframe_records": rows}))
+        curl = f"curl http://127.0.0.1:{PORT}/invocations -H 'Content-Type: application/json'"
         return "\n\n".join(
             [
-                markdown.table(["column", "meaning"], columns),
-                'A request may also have `"params"`, such as `{"confidence_level": 0.8}`.',
-                markdown.table(["param", "meaning"], params),
+                markdown.block([serve_command(model_uri)], "sh"),
+                "Then, in another terminal:",
+                markdown.block([*before, f"{curl} \\", f"  -d {body}"], "sh"),
             ]
         )
 
-
-def serve_command(model_uri: str) -> str:
-    return f"mlflow models serve -m {shlex.quote(model_uri)} --env-manager local -p {PORT}"
+    def _outputs(self) -> str:
+        columns = [(output.name, output.meaning) for output in self.model.output_columns()]
+        params = [(option.name, option.meaning) for option in REQUEST_OPTIONS.values()]
+        return "\n\n".join(
+            [
+                markdown.table(["column", "meaning"], columns),
+                'For more, add to the request something like `"params": {"quantiles": [0.9]}`.',
+                markdown.table(["param", "meaning"], params),
+            ]
+        )

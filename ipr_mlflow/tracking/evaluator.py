@@ -13,9 +13,13 @@ from mlflow.models.evaluation import ModelEvaluator
 
 from ipr_mlflow.errors import InputError
 
+OPTIONS = ("confidence_level", "tolerance", "min_precision", "show_rows")
+
 
 class ReliabilityEvaluator(ModelEvaluator):
-    """Takes `confidence_level`, and the column names `by`, `group` and `time`, as its config."""
+    """Its config takes the options of `evaluate`, with column names for `by`, `group`, `time` and
+    `weight`. MLflow's own `sample_weights` count too.
+    """
 
     name = "ipr"
 
@@ -33,12 +37,14 @@ class ReliabilityEvaluator(ModelEvaluator):
         from ipr_mlflow.tracking.registry import Stored
 
         X, config = dataset.features_data, evaluator_config or {}
-        roles = {"by": "by", "groups": "group", "time": "time"}
+        roles = {"by": "by", "groups": "group", "time": "time", "sample_weight": "weight"}
         columns = {role: _column(X, config[key]) for role, key in roles.items() if key in config}
+        columns.setdefault("sample_weight", config.get("sample_weights"))
+        options = {key: config[key] for key in OPTIONS if key in config}
         # No model id: MLflow itself logs the returned metrics against the model.
         stored = Stored(model.get_raw_model(), f"model {model.metadata.model_uuid}")
         rows = Labelled.of(X, dataset.labels_data, **columns)
-        metrics, _ = log_evaluation(run_id, stored, rows, config.get("confidence_level"))
+        metrics, _ = log_evaluation(run_id, stored, rows, dataset.name, **options)
         return EvaluationResult(
             metrics, {"report": ReportArtifact(mlflow.get_artifact_uri(REPORT))}
         )

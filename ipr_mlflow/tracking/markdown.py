@@ -16,10 +16,10 @@ def text(words: object) -> str:
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", " ".join(str(words).split()))
 
 
-def block(lines: Iterable[str]) -> str:
-    """Fixed-width lines. They are indented, since the text could close a fence."""
-    # The UI looks for fences and list items before it looks at the indentation.
-    return "\n".join(f"    {part}" for line in lines for part in line.splitlines())
+def block(lines: Iterable[str], language: str = "") -> str:
+    """Fixed-width lines. One that would close the fence is indented instead."""
+    inside = re.sub(r"(?m)^(?= *(```|~~~))", "    ", "\n".join("\n".join(lines).splitlines()))
+    return f"```{language}\n{inside}\n```"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

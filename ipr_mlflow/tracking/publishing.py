@@ -1,11 +1,13 @@
 """Log a model in the active run and register it, each time with its card."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import mlflow
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.card import Card
@@ -26,7 +28,10 @@ class Published:
         version = registry.register(self.uri, name, tags)
         uri = f"models:/{name}/{version}"
         description = runs.shortened(self.card.markdown(uri))
-        MlflowClient().update_model_version(name, version, description)
+        try:
+            MlflowClient().update_model_version(name, version, description)
+        except MlflowException as error:
+            warnings.warn(f"The registry refused the model card of {uri}: {error}", stacklevel=2)
         return replace(self, uri=uri, version=version)
 
 

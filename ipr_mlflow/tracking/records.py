@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,11 @@ from ipr_mlflow.assessment.judging import Assessment, assess
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.core.schema import as_table
-from ipr_mlflow.learners import OUTCOMES
+from ipr_mlflow.learners import LEARNERS, OUTCOMES, blend_weights
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.report.figures import figures
 from ipr_mlflow.report.page import render_report
+from ipr_mlflow.report.tuning import loss_in_words, tuning_figure, tuning_summary
 from ipr_mlflow.report.wording import headline_metrics, verdict
 from ipr_mlflow.tracking.flavor import source_of
 from ipr_mlflow.tracking.registry import Stored
@@ -49,52 +50,83 @@ def model_params(model: ReliabilityRegressor) -> dict[str, Any]:
         choice, chosen = params[stage], params.pop(f"{stage}_params") or {}
         if not isinstance(choice, str):
             params[stage] = " ".join(repr(choice).split())
-        elif choice in OUTCOMES:
+        elif choice in (OUTCOMES if stage == "outcome" else LEARNERS):
             chosen = OUTCOMES[choice].defaults(stage) | chosen
         params |= {f"{stage}.{name}": value for name, value in chosen.items()}
+    blend = blend_weights(model.outcome_)
+    params |= {f"blend.{member}": f"{weight:.3f}" for member, weight in blend.items()}
     return params | ({"outcome": source.uri} if (source := source_of(model)) else {})
 
 
-def log_trials(run_id: str, trials: pd.DataFrame) -> None:
-    """Trials are a table and stepped metrics, so that every run in the UI is a tested model."""
+def role_params(rows: Labelled) -> dict[str, Any]:
+    """The columns that have a role, under their options' names."""
+    roles = {"group": rows.groups, "time": rows.time, "weight": rows.sample_weight, "by": rows.by}
+    return {
+        role: "given" if values.name is None else values.name
+        for role, values in roles.items()
+        if values is not None
+    }
+
+
+def blend_note(model: ReliabilityRegressor) -> list[str]:
+    largest_first = sorted(blend_weights(model.outcome_).items(), key=lambda item: -item[1])
+    members = [f"{weight:.0%} {member}" for member, weight in largest_first if weight >= 0.005]
+    return [f"The prediction is a blend of {', '.join(members)}."] if members else []
+
+
+def log_trials(run_id: str, trials: pd.DataFrame) -> list[str]:
+    """Log the trials, and say how each stage went.
+
+    They are no runs of their own, so that every run in the UI is a tested model.
+    """
     if trials.empty:
-        return
+        return []
     as_text = trials["params"].map(lambda params: json.dumps(params, default=str))
     mlflow.log_table(trials.assign(params=as_text), "tuning_trials.json")
+    summary = []
     for stage, own in trials.groupby("stage"):
-        best = own["loss"].where(own["state"] == "complete").cummin().ffill()
-        log_series(run_id, {f"tuning/{stage}_loss": own["loss"], f"tuning/{stage}_best": best})
+        series = {
+            "best": own["loss"].where(own["state"] == "complete").cummin().ffill(),
+            "best_trial": own["trial"][own["best"]],
+            "loss": own["loss"],
+        }
+        log_series(run_id, {f"tuning/{stage}_{name}": values for name, values in series.items()})
+        log_params({f"tuning.{stage}_loss": loss_in_words(own)})
+        mlflow.log_figure(tuning_figure(own), f"tuning/{stage}.png")
+        summary.append(tuning_summary(own))
+    return summary
 
 
 def log_assessment(
-    run_id: str, assessment: Assessment, model_id: str | None, title: str, notes: Sequence[str]
+    run_id: str,
+    assessment: Assessment,
+    model_id: str | None,
+    title: str,
+    notes: Sequence[str],
+    facts: Mapping[str, str] | None = None,
 ) -> dict[str, float]:
     """Log the figures, the report and the metrics, and return the metrics."""
     for name, figure in figures(assessment).items():
         mlflow.log_figure(figure, f"figures/{name}.png")
-    mlflow.log_text(render_report(assessment, title, notes), REPORT)
+    mlflow.log_text(render_report(assessment, title, notes, facts or {}), REPORT)
     level = {"confidence_level": assessment.confidence_level}
     return log_metrics(run_id, assessment.metrics | level, model_id)
 
 
 def log_evaluation(
-    run_id: str, stored: Stored, rows: Labelled, confidence_level: float | None
+    run_id: str, stored: Stored, rows: Labelled, data: str, **options: Any
 ) -> tuple[dict[str, float], list[str]]:
-    """Assess the model in the active run. Returns the metrics and the verdict."""
-    assessment = assess(
-        stored.model,
-        rows.X,
-        rows.y,
-        confidence_level=confidence_level,
-        by=rows.by,
-        time=rows.time,
-        groups=rows.groups,
-    )
+    """Assess the model in the active run, with the options of `assess`.
+
+    Returns the metrics and the verdict.
+    """
+    assessment = assess(stored.model, rows.X, rows.y, by=rows.by, **rows.fit_options, **options)
     notes = warn_if_seen(stored.model, rows.X, rows.y)
     log_params({"confidence_level": assessment.confidence_level})
-    title = f"Reliability of {stored.uri}"
-    metrics = log_assessment(run_id, assessment, stored.model_id, title, notes)
-    return metrics, [*notes, *verdict(assessment), "", *headline_metrics(metrics), ""]
+    title, facts = f"Reliability of {stored.uri}", {"Data": data}
+    metrics = log_assessment(run_id, assessment, stored.model_id, title, notes, facts)
+    judged = f"Judged {stored.uri} on {len(rows):,} rows of {data}."
+    return metrics, [judged, *notes, *verdict(assessment), "", *headline_metrics(metrics), ""]
 
 
 def warn_if_seen(model: ReliabilityRegressor, X: Any, y: Any) -> list[str]:

@@ -1,9 +1,8 @@
 """Open MLflow runs, and record things in them."""
 
 import os
-import re
-import shlex
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -14,9 +13,11 @@ import mlflow
 import numpy as np
 from filelock import FileLock, Timeout
 from mlflow import MlflowClient
-from mlflow.entities import LoggedModelInput, Metric
+from mlflow.entities import LoggedModelInput, Metric, Param
+from mlflow.exceptions import MlflowException
 
-from ipr_mlflow.tracking import markdown
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.tracking import links, markdown
 
 DESCRIPTION = "mlflow.note.content"
 LONGEST_DESCRIPTION = 5_000  # the registry's limit
@@ -24,6 +25,7 @@ LONGEST_DESCRIPTION = 5_000  # the registry's limit
 # For jobs and studies, which do not import MLflow themselves.
 set_tag, set_tags = mlflow.set_tag, mlflow.set_tags
 log_figure, log_table, log_text = mlflow.log_figure, mlflow.log_table, mlflow.log_text
+viewing_advice = links.viewing_advice
 
 
 def open_store(experiment: str | None = None) -> None:
@@ -35,8 +37,28 @@ def open_store(experiment: str | None = None) -> None:
         client.search_experiments(max_results=1)
         if uri.startswith("sqlite:///"):
             client.search_registered_models(max_results=1)
-        if experiment and not is_project_run():
+        if experiment and is_project_run():
+            _warn_unless_in(experiment)
+        elif experiment:
             mlflow.set_experiment(experiment)
+
+
+def require_logged_models() -> None:
+    """Refuse, before the work, a server that could not take the model."""
+    if not mlflow.get_tracking_uri().startswith("http"):
+        return
+    try:
+        MlflowClient().search_logged_models(["0"], max_results=1)
+    except MlflowException as error:
+        # Any other refusal comes from a server that knows the request.
+        if error.error_code == "ENDPOINT_NOT_FOUND":
+            raise InputError(
+                "The tracking server has no logged models, which came with MLflow 3, so it could "
+                "not take this one. Upgrade it from MLflow 2, or unset MLFLOW_TRACKING_URI to log "
+                "to a local store."
+            ) from error
+        if error.get_http_status_code() >= 500:
+            raise
 
 
 def is_project_run() -> bool:
@@ -46,13 +68,21 @@ def is_project_run() -> bool:
 
 @contextmanager
 def job_run(job: str, name: str, resume: str | None = None) -> Iterator[str]:
-    """The id of the caller's run, that of `mlflow run`, or a new one that is failed on error."""
+    """The id of the caller's run, that of `mlflow run`, or a new one that is failed on error.
+
+    A run holds one job. A second job in the caller's run gets a child run.
+    """
+    options: dict[str, Any] = {"run_name": name}
     if active := mlflow.active_run():
-        yield active.info.run_id
-        return
-    open_store()
-    options = {} if is_project_run() else {"run_id": resume} if resume else {"run_name": name}
-    _close_abandoned_runs()
+        if not {"ipr.job", "ipr.used_by"} & set(mlflow.get_run(active.info.run_id).data.tags):
+            mlflow.set_tag("ipr.used_by", job)
+            yield active.info.run_id
+            return
+        options |= {"nested": True, "experiment_id": active.info.experiment_id}
+    else:
+        open_store()
+        _close_abandoned_runs()
+        options = {} if is_project_run() else {"run_id": resume} if resume else options
     run = mlflow.start_run(tags={"ipr.job": job}, **options)
     with _lock(run.info.run_id) as lock, run:
         yield run.info.run_id
@@ -64,8 +94,10 @@ def name_run(run_id: str, name: str) -> None:
 
 
 def describe(run_id: str, summary: Iterable[str]) -> None:
-    """Make the lines of a summary the run's description."""
-    MlflowClient().set_tag(run_id, DESCRIPTION, shortened(markdown.from_summary(summary)))
+    """Make the lines of a summary the run's description, unless the user has written one."""
+    tags = mlflow.get_run(run_id).data.tags
+    if not tags.get(DESCRIPTION) or "ipr.study" in tags:  # a resumed study's is out of date
+        MlflowClient().set_tag(run_id, DESCRIPTION, shortened(markdown.from_summary(summary)))
 
 
 def shortened(description: str) -> str:
@@ -85,10 +117,11 @@ def as_params(values: Mapping[str, Any]) -> dict[str, str]:
     return {key: str(value)[:500] for key, value in values.items() if value is not None}
 
 
-def log_params(params: Mapping[str, Any]) -> None:
+def log_params(params: Mapping[str, Any], run_id: str | None = None) -> None:
     # `mlflow run` has logged its own spelling of some, and a second spelling would be an error.
-    logged = mlflow.get_run(mlflow.active_run().info.run_id).data.params
-    mlflow.log_params({key: text for key, text in as_params(params).items() if key not in logged})
+    run = mlflow.get_run(run_id or mlflow.active_run().info.run_id)
+    fresh = [Param(*item) for item in as_params(params).items() if item[0] not in run.data.params]
+    MlflowClient().log_batch(run.info.run_id, params=fresh)
 
 
 def log_metrics(
@@ -112,14 +145,14 @@ def log_series(run_id: str, series: Mapping[str, Any], model_id: str | None = No
     MlflowClient().log_batch(run_id, points)
 
 
-def viewing_advice(run_id: str) -> list[str]:
-    uri, experiment = mlflow.get_tracking_uri(), mlflow.get_run(run_id).info.experiment_id
-    # Without the query, a fresh browser opens a view that has no runs.
-    page = f"/#/experiments/{experiment}/runs?workflowType=machine_learning"
-    if uri.startswith("http"):
-        return [f"View:  {_without_password(uri).rstrip('/')}{page}"]
-    store = shlex.quote(_without_password(uri))
-    return [f"View:  mlflow ui --backend-store-uri {store}", f"       http://127.0.0.1:5000{page}"]
+def _warn_unless_in(experiment: str) -> None:
+    run = mlflow.get_run(os.environ["MLFLOW_RUN_ID"])
+    if (actual := mlflow.get_experiment(run.info.experiment_id).name) != experiment:
+        warnings.warn(
+            f"-P experiment={experiment} has no effect: `mlflow run` has made this run in the "
+            f"experiment {actual!r} already. Give `mlflow run` --experiment-name instead.",
+            stacklevel=3,
+        )
 
 
 def _lock(run_id: str) -> FileLock:
@@ -136,7 +169,3 @@ def _close_abandoned_runs() -> None:
             with suppress(Timeout, PermissionError), lock.acquire(blocking=False):
                 if mlflow.get_run(run_id).info.status == "RUNNING":
                     MlflowClient().set_terminated(run_id, "KILLED")
-
-
-def _without_password(uri: str) -> str:
-    return re.sub(r"(?<=://)([^/:@]*):[^/]*@", r"\1@", uri)

@@ -2,10 +2,10 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from ipr_mlflow.studies import training
 
 import ipr_mlflow
 from ipr_mlflow.core.metrics import reliability_metrics
+from ipr_mlflow.jobs import train as training
 from tests.samples import flats
 
 X, Y = flats()
@@ -18,7 +18,9 @@ def test_a_run_records_everything_and_its_metrics_are_those_of_unseen_rows(cli, 
     )
     run, model = store.get_run(result["run_id"]), ipr_mlflow.load_model(result["model_uri"])
     unseen = ~model.has_seen(X, Y)
-    expected = reliability_metrics(Y[unseen], model.predict_reliability(X[unseen]), 0.95)
+    expected = reliability_metrics(
+        Y[unseen], model.answer(X[unseen]).against(Y[unseen], 0.95), 0.95
+    )
     assert unseen.sum() == 80
     assert result["metrics"] == pytest.approx(expected | {"confidence_level": 0.95})
 
@@ -33,6 +35,48 @@ def test_a_run_records_everything_and_its_metrics_are_those_of_unseen_rows(cli, 
     assert "<html" in mlflow.artifacts.load_text(f"{run.info.artifact_uri}/report.html")
     assert len(store.search_runs(["0"])) == 1
     assert store.get_registered_model("flats").aliases == {}
+
+
+def test_the_run_names_the_options_that_shaped_it_and_the_winning_trials(train, store):
+    options = {"by": "heating", "drop": "rooms,lift", "time": "sold", "trials": "3"}
+    options |= {"objective": "crps"}
+    result = train(*(f"--{name}={value}" for name, value in options.items()), "--json")
+    run = store.get_run(result["run_id"]).data
+    assert options.items() <= run.params.items()
+    assert run.params["tuning.reliability_loss"] == "held-out CRPS"
+    trials = mlflow.load_table("tuning_trials.json", [result["run_id"]])
+    for winner in trials[trials.best].itertuples():
+        assert run.metrics[f"tuning/{winner.stage}_best"] == pytest.approx(winner.loss)
+        assert run.metrics[f"tuning/{winner.stage}_best_trial"] == winner.trial
+    assert trials.best.sum() == len(store.list_artifacts(result["run_id"], "tuning")) == 2
+
+
+def test_a_percentage_tolerance_gives_a_review_rule_that_the_run_judges(train, cli):
+    rule = ["--tolerance", "10%", "--min-precision", 0.7]
+    result = train(*rule, "--json")
+    model = ipr_mlflow.load_model(result["model_uri"])
+    assert (model.tolerance, model.error_scale) == (0.1, "relative")
+    unseen = ~model.has_seen(X, Y)
+    outputs = model.predict_reliability(X[unseen])
+    within = (Y[unseen] / outputs.prediction - 1).abs() <= 0.1
+    assert result["metrics"]["accept_share"] == pytest.approx(outputs.accept.mean())
+    assert result["metrics"]["accept_precision"] == pytest.approx(within[outputs.accept].mean())
+    assert "review" in " ".join(result["summary"])
+
+
+def test_the_blend_is_suggested_only_where_it_gains_and_its_run_names_its_members(cli, store):
+    def train(data, outcome, trials=0):
+        options = ["--outcome", outcome, "--trials", trials, "--cv", 2, "--json"]
+        return cli("train", data, *options, *(["--reliability", "constant"] if trials else []))
+
+    assert "--outcome auto" not in " ".join(train("diabetes", "lr")["summary"])
+    plain, blend = train("friedman", "rt"), train("friedman", "auto", 2)
+    assert "--outcome auto" in " ".join(plain["summary"])
+    assert blend["metrics"]["outcome_rmse"] < 0.9 * plain["metrics"]["outcome_rmse"]
+    run = store.get_run(blend["run_id"]).data
+    shares = [float(share) for name, share in run.params.items() if name.startswith("blend.")]
+    assert sum(shares) == pytest.approx(1, abs=0.01)
+    assert "tuning/outcome_best" in run.metrics
 
 
 def test_the_summary_gives_a_verdict_and_the_next_commands(cli):
@@ -64,7 +108,7 @@ def test_options_reach_the_estimator_however_they_are_spelled(train, store):
         **{"outcome": "lr", "reliability": "lr", "outcome_params": {"alpha": 2}},
         **{"reliability_params": None, "confidence_level": 0.8, "error_scale": "relative"},
         **{"log_target": True, "bounds": (-5, None), "calibrate_by": "heating", "cv": 3},
-        **{"n_jobs": None, "random_state": 7},
+        **{"n_jobs": None, "random_state": 7, "tolerance": None, "min_precision": None},
     }
     assert not {"rooms", "lift"} & set(model.feature_names_in_)
     assert (run.info.run_name, store.get_experiment(run.info.experiment_id).name) == ("mine", "e")
@@ -133,6 +177,11 @@ def test_unlabelled_rows_ids_and_giveaways_are_reported(train, write):
         (["--outcome", "xbg"], "one of"),
         (["--confidence-level", 95], "write 0.95"),
         (["--confidence-level", 0.999], "at least 1999 training rows"),
+        (["--outcome-params", '{"alpha": -1}'], "alpha"),
+        (["--outcome-params", '{"tol": "x"}', "--trials", 2], "tol"),
+        (["--objective", "picp"], "one of"),
+        (["--tolerance", "5%", "--error-scale", "absolute"], "relative to the prediction"),
+        (["--min-precision", 0.9], "tolerance"),
         (["--group", "nobody"], "no column 'nobody'"),
         (["--test", "absent.csv"], "absent.csv"),
         (["--test-share", 20], "between 0 and 1"),

@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 
 from ipr_mlflow import InputError, ReliabilityRegressor, tune
+from ipr_mlflow.core.metrics import reliability_metrics
 from ipr_mlflow.tuning import tune_with_history
 from ipr_mlflow.tuning.search import Search
 from tests.samples import line
@@ -129,3 +130,19 @@ def test_a_loss_that_is_no_number_counts_as_a_trial_and_never_wins(tmp_path):
 def test_a_search_in_which_nothing_works_ends_with_the_cause(limit):
     with pytest.raises(InputError, match="Every tuning trial failed"):
         Search(seed=0, **limit).run(lambda params: [np.inf], SPACE, {"x": 4})
+
+
+@pytest.mark.parametrize("objective", ["interval_score", "crps"])
+def test_stage_2_minimises_the_objective_that_fresh_rows_would_give(objective):
+    X, y = line(3_000)
+    model = ReliabilityRegressor("lr", "rt", confidence_level=0.8, cv=2, random_state=0)
+    space = {"outcome": {"alpha": [1e-6]}, "reliability": {"min_samples_leaf": [200]}}
+    model.set_params(reliability_params={"min_samples_leaf": 1, "max_depth": 30})
+    tuned, trials = tune_with_history(
+        model, X, y, n_trials=2, objective=objective, search_space=space
+    )
+    assert tuned.reliability_params["min_samples_leaf"] == 200
+    X_new, y_new = line(10_000, seed=1)
+    outputs = tuned.fit(X, y).answer(X_new).against(y_new, 0.8)
+    fresh = reliability_metrics(y_new, outputs, 0.8)[objective]
+    assert trials.loss.iloc[-1] == pytest.approx(fresh, rel=0.06)
