@@ -94,7 +94,7 @@ def _report(error: Exception) -> int:
 
 def _is_mistake(error: Exception) -> bool:
     if hasattr(error, "get_http_status_code"):  # MLflow's, for an unknown model or a wrong password
-        return error.get_http_status_code() < 500
+        return error.get_http_status_code() < 500 or str(error).startswith("Not a proper")
     if isinstance(error, ModuleNotFoundError):
         return not str(error.name).startswith("ipr_mlflow")
     if isinstance(error, ImportError):

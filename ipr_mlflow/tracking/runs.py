@@ -16,6 +16,7 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModelInput, Metric, Param
 from mlflow.exceptions import MlflowException
 
+from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.tracking import links, markdown
 
@@ -76,7 +77,8 @@ def job_run(job: str, name: str, resume: str | None = None) -> Iterator[str]:
     if active := mlflow.active_run():
         if not {"ipr.job", "ipr.used_by"} & set(mlflow.get_run(active.info.run_id).data.tags):
             mlflow.set_tag("ipr.used_by", job)
-            yield active.info.run_id
+            with no_autologging():
+                yield active.info.run_id
             return
         options |= {"nested": True, "experiment_id": active.info.experiment_id}
     else:
@@ -84,7 +86,7 @@ def job_run(job: str, name: str, resume: str | None = None) -> Iterator[str]:
         _close_abandoned_runs()
         options = {} if is_project_run() else {"run_id": resume} if resume else options
     run = mlflow.start_run(tags={"ipr.job": job}, **options)
-    with _lock(run.info.run_id) as lock, run:
+    with _lock(run.info.run_id) as lock, run, no_autologging():
         yield run.info.run_id
     Path(lock.lock_file).unlink(missing_ok=True)
 

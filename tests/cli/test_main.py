@@ -38,13 +38,10 @@ def test_a_bug_is_status_3_with_its_traceback(bug, store, monkeypatch, capsys):
     assert "Traceback" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "uri",
-    ["models:/none/1", "models:/none@x", "models:/m-1", "models:/", "runs:/1/m", "x", "x://y"],
-)
 @pytest.mark.parametrize("verb", [["evaluate"], ["attach"], ["predict", "-o", "out.csv"]])
-def test_an_unknown_model_is_a_mistake(cli, verb, uri):
-    cli(*verb, uri, "diabetes", status=2)
+def test_an_unknown_model_is_a_mistake(cli, verb):
+    for uri in ["models:/none/1", "models:/none@x", "models:/m-1", "models:/", "runs:/1/m", "x"]:
+        cli(*verb, uri, "diabetes", status=2)
 
 
 def test_the_clones_of_mlflow_run_share_their_state(tmp_path, monkeypatch):

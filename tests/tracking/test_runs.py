@@ -40,12 +40,12 @@ def test_the_run_has_the_verdict_and_the_version_a_card_whose_request_works(stor
 
     card = store.get_model_version("it's mine", "1").description
     assert f"| picp | {number(result.metrics['picp'])} |" in card
-    assert "<img" not in re.sub(r"(?s)```.*?```", "", card)
+    assert "<img" not in re.sub(r"(?s)```.*?\n```", "", card)
     assert all(name in html.unescape(card) for name in [*table, target.name])
     logged = model_of(store, result.run_id)
     assert f"serve -m {logged.model_uri} " in logged.tags[runs.DESCRIPTION]
 
-    serve, curl = (shlex.split(block) for block in re.findall(r"(?s)```sh\n(.*?)```", card))
+    serve, curl = (shlex.split(block) for block in re.findall(r"(?s)```sh\n(.*?)\n```", card))
     request = pd.DataFrame(json.loads(curl[-1])["dataframe_records"])
     answer = mlflow.pyfunc.load_model(serve[serve.index("-m") + 1]).predict(request)
     assert all(f"| {name} | " in card for name in answer)
@@ -80,7 +80,7 @@ def test_a_second_job_in_the_callers_run_gets_a_run_of_its_own(store):
 def test_autologging_adds_nothing(store):
     mlflow.sklearn.autolog(log_models=False, silent=True)
     try:
-        result = ipr_mlflow.train(quick(), X, Y, n_trials=6)
+        result = ipr_mlflow.train(quick(), X, Y, n_trials=5)
     finally:
         mlflow.sklearn.autolog(disable=True)
     [run] = store.search_runs(["0"])

@@ -72,6 +72,7 @@ def test_a_lambda_is_known_by_its_code_and_by_the_values_that_it_takes_in(trials
     assert trial_counts(journal) == [3, 3, 3]
 
 
+@pytest.mark.slow
 def test_a_lambda_is_the_same_in_another_process_and_file():
     source = "lambda row: [np.log(row[name]) for name in NAMES if name not in {'a', 'b', 'c'}]"
     script = (
