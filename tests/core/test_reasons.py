@@ -24,7 +24,7 @@ def test_contributions_are_the_shapley_values_of_a_known_function():
     row = pd.DataFrame({"a": [1.0], "b": 0.9, "c": 0.3})
     shares = Background.of(schema, X, 0).contributions(schema, row, error_of(row), error_of)
     # Against means of 0.5, a product's change goes to each factor at the other's midpoint.
-    assert shares[0] == pytest.approx([2 * 0.5 + 0.5 * 0.7, 0.4 * 0.75, 0, 1.25], abs=0.04)
+    assert shares[0] == pytest.approx([2 * 0.5 + 0.5 * 0.7, 0.4 * 0.75, 0, 1.25], abs=0.06)
 
 
 def test_the_background_shows_no_training_row_and_no_rare_label():

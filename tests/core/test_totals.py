@@ -48,7 +48,10 @@ def test_an_error_that_rows_share_widens_their_total(told):
     X, y, shop = shops(0)
     model = ReliabilityRegressor("lr", "constant", cv=2)
     model.fit(X, y, groups=shop if told == "as groups" else None)
-    assert covered(model, *shops(1)) == pytest.approx(0.9, abs=0.06)
+    X, _, shop = shops(1)
+    totals = model.predict_total(X, shop, 0.9)
+    true_std = np.sqrt(20 * 0.5**2 + (20 * 0.4) ** 2)  # independent rows would give a third of it
+    assert (totals.upper - totals.lower).mean() / 2 == pytest.approx(1.645 * true_std, rel=0.15)
 
 
 def test_a_total_depends_on_its_rows_alone(model):
