@@ -1,14 +1,18 @@
 site_name: ipr-mlflow
 site_description: How far off each prediction of a regression model is likely to be
-use_directory_urls: false  # so that the site also opens from disk
-exclude_docs: |
-  *.py
-  __pycache__/
+use_directory_urls: false  # so that the built site opens from a folder
+exclude_docs: refresh.py
 
 theme:
   name: material
-  font: false  # the site fetches nothing from other hosts
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  font: false  # nothing is fetched from other hosts
+  features: [navigation.sections, content.code.copy]
+
+markdown_extensions: [tables, pymdownx.superfences, {toc: {permalink: true}}]
+
+validation:
+  omitted_files: warn
+  anchors: warn
 
 plugins:
   - search
@@ -17,31 +21,16 @@ plugins:
         python:
           options:
             docstring_style: numpy
-            docstring_section_style: list
+            docstring_options: {warnings: false}
             heading_level: 3
-            members_order: source
-            merge_init_into_class: true
-            separate_signature: true
-            show_bases: false
             show_root_heading: true
             show_source: false
-
-markdown_extensions:
-  - pymdownx.highlight
-  - pymdownx.superfences
-  - toc:
-      permalink: true
-
-validation:
-  omitted_files: warn
-  unrecognized_links: warn
-  anchors: warn
+            show_bases: false
+            merge_init_into_class: true
 
 nav:
-  - Start:
-      - Home: index.md
-      - tutorial.md
-      - concepts.md
+  - index.md
+  - Learn: [tutorial.md, concepts.md]
   - How to:
       - data.md
       - commands.md
@@ -53,14 +42,8 @@ nav:
       - production.md
       - compare.md
       - networks.md
-  - Reference:
-      - reference.md
-      - api.md
-      - auto.md
-      - format.md
-      - development.md
+  - Look up: [reference.md, api.md, auto.md, format.md, development.md]
   - Results:
-      - benchmarks.md
       - results/accuracy.md
       - results/decisions.md
       - results/drift.md

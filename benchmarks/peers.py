@@ -70,23 +70,21 @@ def run(sets, contenders, file):
 
 
 def summarise(results):
+    """Our figures on each set beside the best peer's, and their geometric means."""
     means = results.drop(columns="seed").groupby(["dataset", "contender"], sort=False).mean()
-    score = means.interval_score.unstack()
+    ours = means.xs("ipr", level="contender")
+    by_set = ours[METRICS[1:]].copy()
+    for metric, peers in {"interval_score": INTERVAL_PEERS, "crps": QUANTILE_PEERS}.items():
+        theirs = means[metric].unstack().filter([peer.__name__ for peer in peers])
+        by_set[f"{metric}_peer"] = theirs.idxmin(axis=1)
+        by_set[f"{metric}_ratio"] = ours[metric] / theirs.min(axis=1)
     seconds = (means.fit_seconds + means.predict_seconds).unstack()
-    peers, ours = score.drop(columns="ipr"), means.xs("ipr", level="contender")
-    by_set = ours[METRICS].assign(
-        best_peer=peers.idxmin(axis=1),
-        score_ratio=score.ipr / peers.min(axis=1),
-        time_ratio=seconds.ipr / seconds.mapie_cv_plus,
-    )
-    real = means.drop(index="spikes", level="dataset", errors="ignore")
-    by_contender = real.groupby("contender", sort=False).agg(
-        dict.fromkeys(METRICS[1:], "mean") | {"fit_seconds": gmean, "predict_seconds": gmean}
-    )
-    ratios = score.div(score.ipr, axis=0).drop(index="spikes", errors="ignore")
-    by_contender.insert(0, "score_over_ours", ratios.apply(gmean))
-    overall = by_set.drop(index="spikes", errors="ignore")[["score_ratio", "time_ratio"]]
-    return by_set, by_contender, overall.apply(gmean).rename("geometric mean, real sets")
+    by_set["time_ratio"] = seconds.ipr / seconds.mapie_cv_plus
+    # Seeds share rows, so the standard error is that of one split.
+    errors = np.sqrt(np.outer(1 / ours.test_rows, LEVELS * (1 - LEVELS)))
+    by_set["quantile_excess"] = ((ours[BELOW] - LEVELS).abs() - 2 * errors).max(axis=1)
+    overall = by_set.drop(index="spikes", errors="ignore").filter(like="_ratio").apply(gmean)
+    return by_set, overall.rename("geometric mean, real sets")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,131 @@
+"""Totals, the review rule and reasons, on unseen rows. IPR_DATA_DIR holds the real sets."""
+
+import argparse
+import os
+import timeit
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sets import load
+from sklearn.model_selection import GroupShuffleSplit, train_test_split
+
+from ipr_mlflow import ReliabilityRegressor
+from ipr_mlflow.data import load_dataset
+
+SEEDS = range(2)
+
+
+def table_of(name):
+    """X, y, and the values by which its totals are taken."""
+    if name == "bike":
+        data = load_dataset(name)
+        return data.X, np.exp(data.y), data.column("dteday")
+    if name == "bengaluru":
+        table = pd.read_csv(Path(os.environ["IPR_DATA_DIR"], "bengaluru.csv.gz")).drop_duplicates()
+        return table.drop(columns="price"), table.price, table.location
+    X, y = load(name)
+    return X, y, X.get("Neighborhood")
+
+
+def held(model, X, y, by):
+    totals = model.predict_total(X, by, 0.9)
+    truth = y.groupby(np.asarray(by)).sum().reindex(totals.index)
+    return truth.between(totals.lower, totals.upper)[totals.rows > 1].mean()
+
+
+def totals():
+    records = []
+    for name in ("power_plant", "bike", "ames", "bengaluru"):
+        X, y, by = table_of(name)
+        for seed in SEEDS:
+            # Days are held out whole, as days to come would be; other rows at random.
+            units = by if name == "bike" else np.arange(len(X))
+            train, test = next(
+                GroupShuffleSplit(1, test_size=0.5, random_state=seed).split(X, y, units)
+            )
+            model = ReliabilityRegressor(
+                log_target=name in ("ames", "bengaluru"), random_state=seed
+            )
+            model.fit(X.iloc[train], y.iloc[train], groups=by[train] if name == "bike" else None)
+            record, random = {"set": name}, np.random.default_rng(seed)
+            for size, count in {20: 300, 200: 100, 2_000: 20}.items():
+                if size < len(test) / 2:
+                    rows = np.concatenate([random.choice(test, size, False) for _ in range(count)])
+                    record[size] = held(
+                        model, X.iloc[rows], y.iloc[rows], np.arange(len(rows)) // size
+                    )
+            if by is not None:
+                known = test[by.iloc[test].notna()]
+                record["by"] = held(model, X.iloc[known], y.iloc[known], by.iloc[known])
+            records.append(record)
+    print(pd.DataFrame(records).groupby("set", sort=False).mean().round(3))
+
+
+def noisy(n_rows, n_columns, seed):
+    """The first column causes the noise, and the next two the target."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.uniform(size=(n_rows, n_columns))).add_prefix("x")
+    return X, 5 * X.x1 + 3 * X.x2 + random.normal(0, 0.1 + 2 * X.x0**2)
+
+
+def large_totals():
+    """One large total tells little: its error is mostly that fit's bias. So this fits often."""
+    shares = []
+    for seed in range(60):
+        model = ReliabilityRegressor("lr", "lr", random_state=seed).fit(*noisy(1_500, 3, seed))
+        X, y = noisy(20_000, 3, seed + 1_000)
+        shares.append([held(model, X, y, np.arange(len(X)) // size) for size in (20, 200, 2_000)])
+    print("60 simulated tables, totals of 20, 200 and 2,000:", np.mean(shares, axis=0).round(3))
+
+
+def review():
+    misses, shares = 0, []
+    for seed in range(100):
+        model = ReliabilityRegressor(
+            "lr", "lr", tolerance=0.5, min_precision=0.85, random_state=seed
+        )
+        X, y = noisy(20_000, 3, seed + 1_000)
+        outputs = model.fit(*noisy(1_500, 3, seed)).predict_reliability(X)
+        misses += ((y - outputs.prediction).abs() <= 0.5)[outputs.accept].mean() < 0.85
+        shares.append(outputs.accept.mean())
+    print(f"{misses} of 100 tables miss the precision; {np.mean(shares):.0%} of rows are accepted")
+
+    records = []
+    for name, tolerance in {"ames": 0.12, "power_plant": 0.01}.items():
+        X, y, _ = table_of(name)
+        for seed in SEEDS:
+            X_fit, X_test, y_fit, y_test = train_test_split(X, y, test_size=0.3, random_state=seed)
+            goal = {"tolerance": tolerance, "min_precision": 0.85, "error_scale": "relative"}
+            model = ReliabilityRegressor(random_state=seed, **goal).fit(X_fit, y_fit)
+            outputs = model.predict_reliability(X_test).sort_values("p_within", ascending=False)
+            within = (y_test[outputs.index] / outputs.prediction - 1).abs() <= tolerance
+            enough = np.flatnonzero(within.expanding().mean() >= 0.85)
+            hindsight = (enough.max(initial=-1) + 1) / len(within)
+            records.append([name, outputs.accept.mean(), within[outputs.accept].mean(), hindsight])
+    columns = ["set", "accepted", "precision", "hindsight"]
+    print(pd.DataFrame(records, columns=columns).groupby("set").mean().round(3))
+
+
+def reasons():
+    model = ReliabilityRegressor(random_state=0).fit(*noisy(2_000, 20, 0))
+    X, _ = noisy(1_000, 20, 1)
+    first = model.predict_reliability(X[X.x0 > 0.7], reasons=1).reasons
+    plain, explained = (
+        min(timeit.repeat(lambda n=n: model.predict_reliability(X[:1], reasons=n), number=5))
+        for n in (0, 3)
+    )
+    print(
+        f"The noisy column is the first reason of {first.str.startswith('x0 ').mean():.0%} of noisy "
+        f"rows. Reasons take {explained / plain:.1f} times a plain answer."
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (reasons, review, large_totals, totals)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    warnings.simplefilter("ignore")
+    for name in parser.parse_args().parts:
+        parts[name]()
