@@ -30,14 +30,9 @@ class Forest(Part, name="forest_1"):
         seed: int,
     ) -> None:
         generator = np.random.default_rng(seed)
-        _, unit = np.unique(units, return_inverse=True)
-        share = min(BAG_SHARE, MAX_BAG_ROWS / len(target))
-        bags = (generator.random((N_TREES, unit.max() + 1)) < share)[:, unit]
-        bags[~bags.any(axis=1)] = True
-        grown = [
-            _grow(features[bag], target[bag], weight[bag], int(generator.integers(2**31)))
-            for bag in bags
-        ]
+        bags = draw_bags(units, N_TREES, min(BAG_SHARE, MAX_BAG_ROWS / len(target)), generator)
+        size = {"max_leaf_nodes": MAX_LEAVES} if bags.sum(axis=1).max() > MAX_LEAVES else {}
+        grown = [grow(features[bag], target[bag], weight[bag], generator, **size) for bag in bags]
         self.trees = TreeArrays.of(grown)
         self.gains = sum(tree.compute_feature_importances(normalize=False) for tree in grown)
         leaves = np.array([tree.apply(features) for tree in grown]) + self.trees.roots[:, None]
@@ -64,14 +59,30 @@ class Forest(Part, name="forest_1"):
         return self.trees.value.take(leaves), leaves
 
 
-def _grow(features: np.ndarray, target: np.ndarray, weight: np.ndarray, seed: int) -> Any:
+def draw_bags(
+    units: np.ndarray, n_bags: int, share: float, generator: np.random.Generator
+) -> np.ndarray:
+    """Which rows are in each bag: (bags, rows). No bag is empty, and no unit is split."""
+    _, unit = np.unique(units, return_inverse=True)
+    bags = (generator.random((n_bags, unit.max() + 1)) < share)[:, unit]
+    bags[~bags.any(axis=1)] = True
+    return bags
+
+
+def grow(
+    features: np.ndarray,
+    target: np.ndarray,
+    weight: np.ndarray,
+    generator: np.random.Generator,
+    **size: int,
+) -> Any:
     from sklearn import config_context
     from sklearn.tree import ExtraTreeRegressor  # slow to import, and serving does without
 
     tree = ExtraTreeRegressor(
         max_features=min(features.shape[1], MAX_CANDIDATES),
-        max_leaf_nodes=MAX_LEAVES if len(target) > MAX_LEAVES else None,
-        random_state=seed,
+        random_state=int(generator.integers(2**31)),
+        **size,
     )
     # The checks cost more than growing a small tree.
     with config_context(skip_parameter_validation=True):

@@ -14,7 +14,7 @@ from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.trees import Trees
 from ipr_mlflow.learners.opinions import Signals
-from ipr_mlflow.reliability.auto.shape import LEVELS, Atoms, Shape, widening, with_tails
+from ipr_mlflow.reliability.auto.shape import LEVELS, Atoms, Clues, Shape, widening, with_tails
 from ipr_mlflow.reliability.auto.solvers import nonnegative, pinball, quantiles
 from ipr_mlflow.reliability.auto.trainer import Trainer, improved
 
@@ -126,11 +126,14 @@ class Head(Sizes, name="head"):
 
         center = self.center.fit(inputs, residual, trainer)
         scale = self.scale.fit(inputs, np.abs(residual - center), trainer)
-        terms, ratio = shape_terms(inputs, center, scale), (residual - center) / scale
-        offsets = center[:, None] + scale[:, None] * self.shape.fit(terms, ratio, scale, trainer)
+        clues, ratio = (
+            self._clues(rows.prediction, inputs, center, scale),
+            (residual - center) / scale,
+        )
+        offsets = center[:, None] + scale[:, None] * self.shape.fit(clues, ratio, trainer)
         solve = nonnegative(np.array([1.0, 0, 0, 0]), prior_rows=30)
         self.weights, error = trainer.linear(solve, _error_terms(center, scale), np.abs(residual))
-        _, constant = trainer.linear(quantiles(LEVELS), terms[:, :1], residual)
+        _, constant = trainer.linear(quantiles(LEVELS), clues.terms[:, :1], residual)
         losses = (pinball(LEVELS, residual[:, None] - q).sum(axis=1) for q in (constant, offsets))
         tracks_size = trainer.correlation(error, np.abs(residual)) > MIN_CORRELATION
         self.useful = tracks_size or trainer.gains(*losses)
@@ -146,11 +149,20 @@ class Head(Sizes, name="head"):
 
         inputs = self._inputs(rows, signals._replace(**moved))
         error, center, scale = self._sizes(inputs)
-        ratios = self.shape.predict(shape_terms(inputs, center, scale))
+        ratios = self.shape.predict(
+            self._clues(rows.prediction - followed[:, 0], inputs, center, scale)
+        )
         offsets = center[:, None] + scale[:, None] * ratios
         far = np.flatnonzero(swing)
         offsets[far] = np.sort(offsets[far], axis=1) + widening(trend[far], swing[far])
         return self._estimate(rows, np.sqrt(error**2 + trend**2 + swing**2), offsets, scale)
+
+    def _clues(
+        self, prediction: np.ndarray, inputs: Inputs, center: np.ndarray, scale: np.ndarray
+    ) -> Clues:
+        level = ((prediction - self.origin) / self.unit + center).clip(-1e12, 1e12)
+        everything = np.hstack([inputs.everything, np.c_[level, scale]], dtype=np.float32)
+        return Clues(shape_terms(inputs, center, scale), everything, level, scale)
 
     def _estimate(
         self, rows: Rows, error: np.ndarray, offsets: np.ndarray, scale: np.ndarray

@@ -2,16 +2,21 @@
 widens beyond the training range.
 """
 
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import ndtri
 
 from ipr_mlflow.core.parts import Part
+from ipr_mlflow.core.rows import sample_index
+from ipr_mlflow.reliability.auto.leaves import QuantileLeaves
 from ipr_mlflow.reliability.auto.solvers import pinball, quantiles
 from ipr_mlflow.reliability.auto.trainer import Trainer
 
 LEVELS = np.array([0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975])
-MIDDLE = len(LEVELS) // 2
-TRUST = np.linspace(0, 1, 5)
+SECTION = np.digitize(LEVELS, [0.25, 0.75])
+LEAVES_ROWS, MIX_ROWS = 600, 10_000
 ATOM_SHARE, ATOM_ROWS = 0.01, 5
 BOUND_SHARE = 0.05  # a least or greatest target this common is taken for a limit
 # How much of a trend's continuation each quantile follows: it may go on, or stop at the edge.
@@ -19,28 +24,72 @@ FOLLOWING = np.interp(LEVELS, [0.1, 0.5, 0.9, 0.975], [0, 0.5, 1.2, 1.6])
 NORMAL = ndtri(LEVELS)
 
 
-class Shape(Part, name="shape"):
-    """The quantiles at `LEVELS` of (residual - centre) / scale, as a linear fit to some terms.
+class Clues(NamedTuple):
+    """What a shape is read from, in units of the mean error."""
 
-    It is mixed with the quantiles of all rows, in the proportion that does best out of fold.
+    terms: np.ndarray  # for the linear fit; the first is the constant 1
+    everything: np.ndarray  # for trees
+    center: np.ndarray  # as a target, measured from the median target
+    scale: np.ndarray
+
+
+class Shape(Part, name="shape"):
+    """The quantiles at `LEVELS` of (target - centre) / scale.
+
+    They mix those of all rows, a linear fit and the two kinds in `QuantileLeaves`. Each tail and
+    the middle get the proportions that do best out of fold.
     """
 
-    weights: np.ndarray  # (terms, levels); the first term is the constant 1
+    overall: np.ndarray
+    weights: np.ndarray  # of the linear fit: (terms, levels)
+    leaves: QuantileLeaves | None  # only if they help
+    shares: np.ndarray  # (sources, levels)
 
-    def fit(
-        self, terms: np.ndarray, ratio: np.ndarray, scale: np.ndarray, trainer: Trainer
-    ) -> np.ndarray:
-        overall, plain = trainer.linear(quantiles(LEVELS), terms[:, :1], ratio)
-        weights, rich = trainer.linear(quantiles(LEVELS), terms, ratio, scale / scale.mean())
-        mixes = [plain + trust * (rich - plain) for trust in TRUST]
-        losses = [pinball(LEVELS, ratio[:, None] - mix).sum(axis=1) for mix in mixes]
-        best = np.argmin(losses @ (trainer.weight * scale))
-        self.weights = TRUST[best] * weights
-        self.weights[:1] += (1 - TRUST[best]) * overall
-        return mixes[best]
+    def fit(self, clues: Clues, ratio: np.ndarray, trainer: Trainer) -> np.ndarray:
+        solve, scale = quantiles(LEVELS), clues.scale
+        self.overall, plain = trainer.linear(solve, clues.terms[:, :1], ratio)
+        self.weights, linear = trainer.linear(solve, clues.terms, ratio, scale / scale.mean())
+        self.leaves, weight = None, trainer.weight * scale
+        self.shares, mixed = _best_mix([plain, linear], ratio, weight)
+        if len(ratio) < LEAVES_ROWS:
+            return mixed
+        leaves, values = QuantileLeaves(), np.column_stack([ratio, clues.center + scale * ratio])
+        found = leaves.fit(
+            clues.everything, values, trainer.weight, trainer.unit, LEVELS, trainer.boosting["seed"]
+        )
+        shares, richer = _best_mix([plain, linear, *_as_ratios(found, clues)], ratio, weight)
+        losses = (scale * pinball(LEVELS, ratio[:, None] - q).sum(axis=1) for q in (mixed, richer))
+        if not trainer.gains(*losses):
+            return mixed
+        self.leaves, self.shares = leaves, shares
+        return richer
 
-    def predict(self, terms: np.ndarray) -> np.ndarray:
-        return terms @ self.weights
+    def predict(self, clues: Clues) -> np.ndarray:
+        sources = [self.overall, clues.terms @ self.weights]
+        if self.leaves:
+            sources += _as_ratios(self.leaves.predict(clues.everything), clues)
+        return _mix(self.shares, sources)
+
+
+def _as_ratios(found: np.ndarray, clues: Clues) -> list[np.ndarray]:
+    return [found[:, 0], (found[:, 1] - clues.center[:, None]) / clues.scale[:, None]]
+
+
+def _mix(shares: np.ndarray, sources: list[np.ndarray]) -> np.ndarray:
+    return np.asarray(sum(share * source for share, source in zip(shares, sources, strict=True)))
+
+
+def _best_mix(
+    sources: list[np.ndarray], ratio: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each source's share at each level, in quarters, and the quantiles that they give."""
+    picks = combinations_with_replacement(range(len(sources)), 4)
+    grid = np.array([np.bincount(pick, minlength=len(sources)) / 4 for pick in picks])
+    some = sample_index(len(ratio), MIX_ROWS, 0)
+    misses = np.array([ratio[some, None] - source[some] for source in sources])
+    losses = np.array([weight[some] @ pinball(LEVELS, np.tensordot(s, misses, 1)) for s in grid])
+    shares = grid[(losses @ (SECTION[:, None] == SECTION)).argmin(axis=0)].T
+    return shares, _mix(shares, sources)
 
 
 class Atoms(Part, name="atoms"):

@@ -1,0 +1,62 @@
+"""A small quantile forest, for shapes that change with the row."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ipr_mlflow.core.parts import Part
+from ipr_mlflow.core.trees import TreeArrays
+from ipr_mlflow.learners.opinions.forest import draw_bags, grow
+
+N_TREES, MAX_LEAVES, LEAF_ROWS = 16, 48, 40
+BAG_SHARE, MAX_BAG_ROWS = 0.5, 6_000
+CUTS = np.array([0.05, 0.2, 0.5, 0.8, 0.95])
+
+
+class QuantileLeaves(Part, name="quantile_leaves"):
+    """Trees that sort rows by the shape of their error. Each leaf keeps two sets of quantiles:
+    of the standardised errors, and of the targets, which hold on to zeros and separate modes.
+    """
+
+    trees: TreeArrays
+    quantiles: np.ndarray  # (nodes, 2, levels)
+
+    def fit(
+        self,
+        inputs: np.ndarray,
+        values: np.ndarray,
+        weight: np.ndarray,
+        units: np.ndarray,
+        levels: np.ndarray,
+        seed: int,
+    ) -> np.ndarray:
+        """From (rows, 2) errors and targets. Returns each row's quantiles out of bag."""
+        generator = np.random.default_rng(seed)
+        bags = draw_bags(units, N_TREES, min(BAG_SHARE, MAX_BAG_ROWS / len(units)), generator)
+        # Squared error on these is about the pinball loss at the cuts, whatever the tails are.
+        below = (values[:, :1] < np.quantile(values[:, 0], CUTS)) / (CUTS * (1 - CUTS)) ** 0.25
+        size = {"max_leaf_nodes": MAX_LEAVES, "min_samples_leaf": LEAF_ROWS}
+        grown = [grow(inputs[bag], below[bag], weight[bag], generator, **size) for bag in bags]
+        self.trees = replace(TreeArrays.of(grown), value=np.empty(0))
+        leaves = self.trees.leaves(inputs).T
+        self.quantiles = np.zeros((len(self.trees.feature), 2, len(levels)), np.float32)
+        for kind, column in enumerate(values.T):
+            nodes, found = _quantiles_by(leaves[bags], np.tile(column, (N_TREES, 1))[bags], levels)
+            self.quantiles[nodes, kind] = found
+        # A row that is in every bag gets the quantiles of all rows.
+        total = 1e-6 * np.quantile(values, levels, axis=0).T + np.zeros((len(values), 1, 1))
+        for ends, bag in zip(leaves, bags, strict=True):
+            total[~bag] += self.quantiles[ends[~bag]]
+        return total / ((~bags).sum(axis=0) + 1e-6)[:, None, None]
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        leaves = self.trees.leaves(inputs).T
+        return sum(self.quantiles.take(ends, axis=0) for ends in leaves).astype(float) / len(leaves)
+
+
+def _quantiles_by(
+    groups: np.ndarray, values: np.ndarray, levels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    order = np.lexsort([values, groups])
+    names, starts, counts = np.unique(groups[order], return_index=True, return_counts=True)
+    return names, values[order[starts[:, None] + (counts[:, None] * levels).astype(int)]]
