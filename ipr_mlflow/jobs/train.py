@@ -125,7 +125,7 @@ def train(
         model, trials = _tuned(model, rows, n_trials, objective, **tuning)
         tested = logged = _fitted(model, rows, outcome_data)
         assessment = assess(
-            tested, test.X, test.y, by=test.by, **test.fit_options
+            tested, test.X, test.y, by=test.by, show_rows=show_rows, **test.fit_options
         )
         notes = [
             f"Fitted on {len(rows):,} rows of {name} and tested on {len(test):,} others.",
@@ -213,7 +213,7 @@ def _unweighted_test(rows: Labelled, test: Labelled) -> list[str]:
 
 def _advice(model: ReliabilityRegressor, assessment: Assessment) -> list[str]:
     """The corrected prediction is much what outcome="auto" would predict."""
-    own, corrected = (assessment.metrics.get(name, 1e300) for name in ("outcome_rmse", "corrected_rmse"))
+    own, corrected = (assessment.metrics[name] for name in ("outcome_rmse", "corrected_rmse"))
     is_plain_learner = isinstance(model.outcome, str) and model.outcome in LEARNERS
     if not is_plain_learner or not corrected < (1 - CLEAR_GAIN) * own:
         return []

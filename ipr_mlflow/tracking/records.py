@@ -120,7 +120,7 @@ def log_evaluation(
 
     Returns the metrics and the verdict.
     """
-    assessment = assess(stored.model, rows.X, rows.y, by=rows.by, **rows.fit_options, confidence_level=options.get('confidence_level'))
+    assessment = assess(stored.model, rows.X, rows.y, by=rows.by, **rows.fit_options, **options)
     notes = warn_if_seen(stored.model, rows.X, rows.y)
     log_params({"confidence_level": assessment.confidence_level})
     title, facts = f"Reliability of {stored.uri}", {"Data": data}
