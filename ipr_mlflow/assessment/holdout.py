@@ -1,15 +1,11 @@
-"""Set test rows aside, then tune, fit and judge a model."""
+"""Set test rows aside, on which a retrained model can be compared with the one in use."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import clone
 
 from ipr_mlflow.assessment.gate import MIN_ROWS, Decision, as_holder, check_promotion
-from ipr_mlflow.assessment.judging import Assessment, assess
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.assessment.resampling import MIN_BLOCKS
 from ipr_mlflow.core.calibration import rows_needed
@@ -17,16 +13,8 @@ from ipr_mlflow.core.folds import hold_out
 from ipr_mlflow.core.inputs import Reader
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor, draw_seed
-from ipr_mlflow.tuning import tune_with_history
 
 TEST_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class Training:
-    model: ReliabilityRegressor
-    trials: pd.DataFrame
-    assessment: Assessment
 
 
 def split_off_test(
@@ -87,32 +75,3 @@ def _new_units_last(units: np.ndarray, seen: np.ndarray, n_test: float, enough: 
     wanted = n_test if n_new >= 0.75 * n_test else max(n_new / 2, enough)
     chosen = new[sizes[new].cumsum() - sizes[new] < wanted]
     return units + len(sizes) * np.isin(units, chosen)
-
-
-def share_since(holder: ReliabilityRegressor, rows: Labelled) -> float:
-    """The share of rows that are later in time than every row which `holder` has seen."""
-    assert rows.time is not None
-    seen = holder.has_seen(rows.X, rows.y)
-    return float((rows.time > rows.time[seen].max()).mean()) if seen.any() else 1.0
-
-
-def train_and_test(
-    model: ReliabilityRegressor,
-    train: Labelled,
-    test: Labelled,
-    outcome_data: Any,
-    **tuning: Any,
-) -> Training:
-    """`tuning` is passed to `tune`, unless `n_trials` is 0."""
-    if len(train) < (needed := rows_needed(model.confidence_level)):
-        raise InputError(
-            f"confidence_level={model.confidence_level} needs at least {needed} training rows "
-            f"beside the test rows, got {len(train)}. Add rows or lower the level."
-        )
-    options = train.fit_options | {"outcome_data": outcome_data}
-    trials = pd.DataFrame()
-    if tuning["n_trials"] != 0:
-        model, trials = tune_with_history(model, train.X, train.y, **options, **tuning)
-    model = clone(model).fit(train.X, train.y, **options)
-    assessment = assess(model, test.X, test.y, by=test.by, time=test.time, groups=test.groups)
-    return Training(model, trials, assessment)

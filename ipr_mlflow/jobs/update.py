@@ -65,6 +65,7 @@ def update(
     if promote and not name:
         raise InputError("promote moves an alias in the registry, so it needs register too.")
     registry.check_names(name, alias)
+    runs.require_logged_models()
     stored, rows = registry.fetch(model_uri), Labelled.of(X, y, time=time)
     contest = _contest(stored, name, alias) if name and promote else None
     level = stored.model.confidence_level if confidence_level is None else confidence_level

@@ -1,7 +1,6 @@
 """Find models, register them and move their aliases."""
 
 import re
-import shlex
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model
 
-from ipr_mlflow.assessment.gate import Decision
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.tracking.flavor import FLAVOR_NAME, load_model
@@ -126,26 +124,6 @@ def load_version(name: str, version: str | None) -> ReliabilityRegressor | None:
         return None
     folder = mlflow.artifacts.download_artifacts(f"models:/{name}/{version}")
     return load_model(folder) if FLAVOR_NAME in Model.load(folder).flavors else None
-
-
-def apply_decision(name: str, version: str, alias: str, decision: Decision) -> list[str]:
-    """Tag the version with the reasons, move the alias if it passed, and say so."""
-    client = MlflowClient()
-    tags = {
-        "ipr.promotion": "passed" if decision.passed else "refused",
-        "ipr.promotion.alias": alias,
-        "ipr.promotion.reasons": " ".join(decision.reasons),
-    }
-    for key, value in tags.items():
-        client.set_model_version_tag(name, version, key, value)
-    if decision.passed:
-        client.set_registered_model_alias(name, alias, version)
-        return [f"Promoted: version {version} of {name} is now @{alias}.", *decision.reasons]
-    return [f"Refused: version {version} of {name} does not become @{alias}.", *decision.reasons]
-
-
-def serving_advice(model_uri: str) -> list[str]:
-    return [f"Serve: mlflow models serve -m {shlex.quote(model_uri)} --env-manager local -p 5001"]
 
 
 def _if_found(get: Callable[[str], Any], key: str) -> Any:
