@@ -118,7 +118,7 @@ def mapie(method, held_out, prediction, y, day, gamma=None):
     return replay(predict, learn, day).replace({-np.inf: y.min(), np.inf: y.max()})
 
 
-def bike(peers=True):
+def bike():
     X, y, day = bike_stream()
     old = day < 300
     started = time.process_time()
@@ -126,12 +126,10 @@ def bike(peers=True):
     fit_seconds = time.process_time() - started
     X_old, y_old, X, y, day = X[old], y[old], X[~old], y[~old], day[~old]
     outputs = {"no update": at_levels(model, X), "update": updated(model, X, y, day)}
-    if peers:
-        plain = clone(model).set_params(reliability="constant", cv=2)
-        held_out = cross_val_predict(plain, X_old, y_old, cv=5)[:, None], y_old
-        stream = held_out, model.predict(X), y, day
-        outputs["MAPIE EnbPI"] = mapie("enbpi", *stream)
-        outputs |= {f"MAPIE ACI, gamma {g}": mapie("aci", *stream, g) for g in (0.002, 0.01)}
+    plain = clone(model).set_params(reliability="constant", cv=2)
+    held_out = cross_val_predict(plain, X_old, y_old, cv=5)[:, None], y_old
+    stream = held_out, model.predict(X), y, day
+    outputs |= {"MAPIE EnbPI": mapie("enbpi", *stream), "MAPIE ACI": mapie("aci", *stream, 0.01)}
     table = pd.DataFrame({name: judged(each, y, day) for name, each in outputs.items()}).T
     print(table.round(3).to_string())
 
@@ -150,7 +148,7 @@ def calm():
     X, y, day = table.drop(columns="PE"), table["PE"].to_numpy(), np.arange(len(table)) // 24
     old = day < 100
     streams = {"power_plant": (fitted(X[old], y[old]), X[~old], y[~old], day[~old])}
-    for seed in range(3):
+    for seed in range(2):
         streams[f"demand {seed}"] = fitted(*demand(100, seed)[:2], seed), *demand(365, 100 + seed)
     for name, (model, X, y, day) in streams.items():
         cost = score(updated(model, X, y, day), y) / score(model.predict_reliability(X), y) - 1
@@ -173,9 +171,9 @@ def alarms():
         X, y, day = X[day >= 300], y[day >= 300], day[day >= 300]
         recovered.append(covers(updated(model, X, y, day), y).groupby(day - 330).mean())
     print(f"Calm years with an alarm: {sum(false):.0f} of {len(false)}")
-    print(
-        f"Labels from doubled noise to the alarm: {pd.Series(delays).describe().round().to_dict()}"
-    )
+    for rows, own in zip((480, 2400), np.reshape(delays, (5, 2, 3)).swapaxes(0, 1), strict=True):
+        found = f"median {np.median(own):.0f}, most {own.max():.0f}"
+        print(f"Labels from doubled noise to the alarm, fitted on {rows} rows: {found}")
     by_day = pd.concat(recovered, axis=1).mean(axis=1).loc[0:]
     by_label = by_day.groupby(by_day.index // 4 * 4 * ROWS_A_DAY).mean()
     print(f"Coverage, by rows since the noise doubled: {by_label.round(3).to_dict()}")

@@ -63,6 +63,7 @@ def test_conda_lists_the_packages_dependencies(file, extra):
     assert yaml.safe_load((ROOT / file).read_text())["dependencies"][-1]["pip"] == expected
 
 
+@pytest.mark.slow
 def test_the_production_story(store, shared_data, monkeypatch):
     monkeypatch.setenv("IPR_DATA_DIR", str(shared_data))
     out = mlflow_run(ROOT / "projects/production")

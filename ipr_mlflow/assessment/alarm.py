@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 RISK = 0.05
-ODDS_RATIOS = np.array([2.0, 5.0])  # the changes that are bet on
+ODDS_RATIOS = np.array([2.5, 6.0])  # the changes that are bet on
 # No model is exact, and enough labels would show that. So a part may hold this much too many,
-# and this many standard errors of the calibration more.
-SLACK, STANDARD_ERRORS = 0.15, 2.5
+# and these standard errors of the calibration, added as independent errors add.
+SLACK, STANDARD_ERRORS = 0.15, 2.0
 
 
 class Sign(NamedTuple):
@@ -96,6 +96,8 @@ def _hits(sign: Sign, below: np.ndarray, at_most: np.ndarray) -> np.ndarray:
 
 def _log_gains(sign: Sign, below: np.ndarray, at_most: np.ndarray, n_rows: float) -> np.ndarray:
     chance = 1 - (sign.high - sign.low) if sign.outside else sign.high - sign.low
-    allowed = chance * (1 + SLACK) + STANDARD_ERRORS * np.sqrt(chance * (1 - chance) / n_rows)
+    allowed = chance + np.hypot(
+        SLACK * chance, STANDARD_ERRORS * np.sqrt(chance * (1 - chance) / n_rows)
+    )
     odds = ODDS_RATIOS[:, None] - 1
     return np.log1p(odds * _hits(sign, below, at_most)) - np.log1p(odds * allowed)

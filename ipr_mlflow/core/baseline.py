@@ -108,4 +108,5 @@ def _clustering(residual: np.ndarray, expected: np.ndarray, units: np.ndarray) -
         for flags in (score < low, score > high, (score < low) | (score > high))
         if flags.any()
     ]
-    return float(max([1.0, *ratios]))
+    # Less what chance adds to the largest of them, which matters where spells are few.
+    return float(max(max(ratios, default=1) - np.sqrt(2 / len(np.unique(spell))), 1))

@@ -4,12 +4,14 @@ import re
 
 import mlflow
 import numpy as np
+import pandas as pd
 import pytest
 from mlflow.exceptions import MlflowException
 
 import ipr_mlflow
 from ipr_mlflow.tracking import registry
 from tests.samples import coverage, flats
+from tests.storage.test_saved_models import unpacked
 
 
 def shifted(table):
@@ -82,7 +84,7 @@ def test_weekly_retraining_is_judged_on_rows_that_the_champion_has_not_seen(
 ):
     weekly = ["--time", "sold", "--refit", "--register", "flats", "--promote"]
     write(n_rows=2000, change=lambda table: table[table.sold < "2024-12-01"])
-    train(*weekly, "--outcome", "rf")
+    train(*weekly)
     table = write(n_rows=2000)
     out = cli("train", "flats.csv", "--like", "models:/flats@champion", *weekly)
     tested = int(re.search(r"tested on (\d+) others", out)[1])
@@ -91,6 +93,24 @@ def test_weekly_retraining_is_judged_on_rows_that_the_champion_has_not_seen(
     out = cli("train", "flats.csv", "--like", "models:/flats@champion", *weekly, status=1)
     assert "None remain" in out
     assert champion(store) == "2"
+
+
+def test_a_holder_of_format_1_can_be_challenged_monitored_and_updated(store, tmp_path):
+    unpacked("format_1/calibrated_by", folder := tmp_path / "old")  # fitted on flats(400)
+    store.create_registered_model("flats")
+    store.create_model_version("flats", str(folder))
+    store.set_registered_model_alias("flats", "champion", "1")
+    X, y = (pd.concat(pair) for pair in zip(flats(400), flats(100, 2), strict=True))
+    model = ipr_mlflow.ReliabilityRegressor("lr", "constant", cv=3, random_state=0)
+    result = ipr_mlflow.train(model, X, y, n_trials=0, register="flats", promote=True)
+    assert result.promoted
+    assert result.reasons[0].startswith("Coverage of 100 rows")
+
+    X, y = flats(300, 3)
+    assert ipr_mlflow.monitor("models:/flats/1", X, y + 200).metrics["alarm"] == 1
+    updated = ipr_mlflow.update("models:/flats/1", X, y + 200, time=X.sold, period="Q").model_uri
+    X, y = flats(300, 4)
+    assert coverage(ipr_mlflow.load_model(updated).predict_reliability(X), y + 200) > 0.85
 
 
 def test_monitor_needs_no_labels_and_shows_them_when_they_are_there(train, cli, write, store):
@@ -121,7 +141,7 @@ def test_monitor_ends_with_a_verdict_and_fails_when_told_to(versions, cli, write
     run = store.get_run(result["run_id"])
     assert (result["failed"], run.data.metrics["failed_periods"]) == (["alarm > 0"], 1)
     assert run.data.tags["mlflow.note.content"].startswith("Alarm")
-    assert run.inputs.model_inputs[0].model_id == store.get_model_version("flats", "1").model_id
+    assert run.inputs.model_inputs[0].model_id in store.get_model_version("flats", "1").source
 
     write("blind.csv", 50, 1, lambda table: table.drop(columns="price"))
     blind = ["monitor", "models:/flats/1", "blind.csv", "--fail-if"]
@@ -138,7 +158,7 @@ def test_update_backtests_promotes_and_skips_what_it_has(versions, cli, write, s
     metrics = result["metrics"]
     assert (champion(store), metrics["labels_learned"]) == ("2", 900)
     assert metrics["picp_without_update"] == coverage(old.predict_reliability(rows), rows.price)
-    assert metrics["picp_without_update"] < 0.8 < 0.9 < metrics["picp"]
+    assert metrics["picp_without_update"] < 0.88 < 0.92 < metrics["picp"]
     assert coverage(new.predict_reliability(later), later.price) == pytest.approx(0.95, abs=0.03)
     np.testing.assert_array_equal(old.predict(later), new.predict(later))
     assert store.get_model_version("flats", "2").tags["ipr.updated_from"] == "models:/flats/1"

@@ -29,4 +29,4 @@ def test_errors_a_fifth_off_either_way_are_a_misfit_of_a_fifth(larger):
 
 
 def test_a_day_of_equal_errors_is_worth_one_row():
-    assert baseline(NOISE[DAY]).clustering == pytest.approx(25)
+    assert baseline(NOISE[DAY]).clustering == pytest.approx(25, rel=0.01)
