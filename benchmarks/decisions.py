@@ -117,8 +117,8 @@ def reasons():
         for n in (0, 3)
     )
     print(
-        f"The noisy column is the first reason of {first.str.startswith('x0 ').mean():.0%} of noisy "
-        f"rows. Reasons take {explained / plain:.1f} times a plain answer."
+        f"The noisy column is the first reason of {first.str.startswith('x0 ').mean():.0%} of "
+        f"noisy rows. Reasons take {explained / plain:.1f} times a plain answer."
     )
 
 

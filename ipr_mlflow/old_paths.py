@@ -11,6 +11,9 @@ from typing import Any
 OLD_PATHS = {
     "cli.verbs": ["cli"],
     "networks.sampling": ["papers.coverage.sampling"],
+    "reliability.auto.forest": ["learners.opinions.forest"],
+    "reliability.auto.smoothers": ["learners.opinions.linear"],
+    "reliability.auto.witness": ["learners.opinions"],
     "report.comparison": ["papers.comparison.figures"],
     "report.coverage": ["papers.coverage.figures"],
     "report.opening_figure": ["papers.comparison.opening_figure"],
@@ -50,7 +53,7 @@ OLD_PATHS = {
 
 
 class OldPaths(MetaPathFinder, Loader):
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:  # type: ignore[override]
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         package, _dot, path = name.partition(".")
         if package != __package__ or path not in OLD_PATHS:
             return None

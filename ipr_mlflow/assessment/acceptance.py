@@ -60,8 +60,9 @@ def judge_acceptance(
     own = answers.rule
     asked = (own.tolerance if own else answers.tolerance) if tolerance is None else tolerance
     goal = own.min_precision if own and min_precision is None else min_precision
-    share: Any = percentage(asked)
-    size, relative = (asked, answers.calibration.relative) if share is None else (share, True)
+    share = percentage(asked)
+    size: Any = asked if share is None else share
+    relative = share is not None or answers.calibration.relative
     check_goal(size, goal, relative=answers.calibration.relative)
     if asked is None:
         return None

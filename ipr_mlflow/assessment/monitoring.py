@@ -120,7 +120,7 @@ def watch(
     sample = sample_index(len(table), SPREAD_ROWS, seed)
     sampled = answers if len(sample) == len(table) else model.answer(table.iloc[sample])
     chance = Chance.of(model, sampled)
-    shifts = model.baseline_ and Shifts(model.baseline_, model.schema_, table)
+    shifts = Shifts(model.baseline_, model.schema_, table) if model.baseline_ else None
 
     parts = [("all rows", rows)]
     if time is not None:
@@ -143,7 +143,7 @@ def watch(
         alarm=alarm,
         time=time,
         n_stale=int(labelled.sum() - fresh.sum()),
-        shifts=shifts and shifts.among(rows.index),
+        shifts=shifts.among(rows.index) if shifts else None,
         latest_shifts=shifts.among(parts[-1][1].index) if shifts and len(parts) > 1 else [],
     )
 

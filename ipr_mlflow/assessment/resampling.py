@@ -86,7 +86,7 @@ class Bootstrap:
 
     def average(self, values: ArrayLike) -> float:
         """The mean alone, without the cost of its range."""
-        return float(np.average(values, weights=self.weights))
+        return float(np.average(np.asarray(values), weights=self.weights))
 
     def first_half(self) -> np.ndarray:
         """A mask of the rows in a random half of the blocks."""

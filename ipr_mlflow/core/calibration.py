@@ -16,7 +16,6 @@ from ipr_mlflow.core.sample import Sample as Sample
 from ipr_mlflow.core.sample import rows_needed as rows_needed
 from ipr_mlflow.core.updating import Updates
 
-LOWEST_LEVEL = 0.3  # which even two rows support, for calls that need no interval
 RARE_ROWS = 50  # values of `calibrate_by` with fewer rows share one pool
 POOL_ROWS = 20  # the fewest that make a pool
 

@@ -68,7 +68,7 @@ class Encoder(Part, name="encoder_1"):
     def encode(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The features, and which rows have a label or a gap that training never showed."""
         rows, novel = self.read(table)
-        return rows.features, novel.any(axis=1)
+        return rows.features, np.asarray(novel.any(axis=1))
 
     def read(self, table: pd.DataFrame) -> tuple[Rows, np.ndarray]:
         """The rows, and for each of their features whether it stands for a new label or gap."""

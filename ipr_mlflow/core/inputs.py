@@ -57,7 +57,7 @@ class Reader(Part, name="reader"):
         rows, novel = self.encoder.read(table)
         if self.original:
             rows = rows.but(table=self.original.restore_table(table))
-        return rows, novel.any(axis=1)
+        return rows, np.asarray(novel.any(axis=1))
 
     def labelled(
         self,

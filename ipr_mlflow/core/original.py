@@ -155,7 +155,7 @@ def as_categories(
     """
     labels = as_labels(cells)
     spellings = {label: code for code, label in enumerate(_labels(known))}
-    new = {}
+    new: dict[str, Any] = {}
     for label, cell in dict(zip(labels, cells, strict=True)).items():
         if label is not None and label not in spellings:
             spellings[label] = _code_by_value(cell, known)

@@ -271,7 +271,7 @@ class Predictor:
     @property
     def stages_keeping_rows_(self) -> list[str]:
         """The stages whose saved form holds training rows."""
-        stages = {"outcome": self.outcome_, "reliability": self.reliability_}
+        stages: dict[str, Any] = {"outcome": self.outcome_, "reliability": self.reliability_}
         return [name for name, stage in stages.items() if stage.keeps_rows]
 
     @property

@@ -120,9 +120,10 @@ class ColumnReader:
     def _survey(
         self, cells: pd.Series, *, numeric: bool = False, text: pd.Series | None = None
     ) -> Survey:
-        if _is_numeric(cells) or numbers.are_plain(
-            text := self._values(cells) if text is None else text
-        ):
+        if _is_numeric(cells):
+            return Survey(PLAIN_NUMBERS)
+        text = self._values(cells) if text is None else text
+        if numbers.are_plain(text):
             return Survey(PLAIN_NUMBERS)
         found = survey(text.value_counts(sort=False).to_dict(), numeric=numeric)
         if found.warning:

@@ -53,7 +53,7 @@ def read_numbers(text: pd.Series, measure: Measure, decimal: str | None, remedy:
     numbers = digits.astype("float64[pyarrow]").astype(float)
     if plain.all():
         return numbers
-    values = {}
+    values: dict[str, float | None] = {}
     for row, cell in text[~plain].drop_duplicates().items():
         amount = parse_amount(cell)
         if amount and measure.mixed and measure.is_foreign(amount):

@@ -80,7 +80,7 @@ def evaluate(
         )
         uri, version = stored.uri, None
         if recalibrate:
-            used = _recalibrate(stored, rows, name, **rule)
+            used = _recalibrate(stored, rows, name, tolerance, min_precision)
             new = publish_changed(stored, [f"Recalibrated from {stored.uri}.", used])
             if registered := register or registry.name_in(stored.uri):
                 new = new.register(registered, {"ipr.recalibrated_from": stored.uri})

@@ -213,8 +213,8 @@ def _unweighted_test(rows: Labelled, test: Labelled) -> list[str]:
 
 def _advice(model: ReliabilityRegressor, assessment: Assessment) -> list[str]:
     """The corrected prediction is much what outcome="auto" would predict."""
-    own, corrected = (assessment.metrics[name] for name in ("outcome_rmse", "corrected_rmse"))
+    gain = assessment.correction
     is_plain_learner = isinstance(model.outcome, str) and model.outcome in LEARNERS
-    if not is_plain_learner or not corrected < (1 - CLEAR_GAIN) * own:
+    if not is_plain_learner or not (gain.value > CLEAR_GAIN and gain.low > 0):
         return []
-    return [f"Try --outcome auto: here it should cut the RMSE by about {1 - corrected / own:.0%}."]
+    return [f"Try --outcome auto: here it should cut the RMSE by about {gain.value:.0%}."]

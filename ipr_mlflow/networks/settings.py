@@ -38,7 +38,7 @@ class Settings:
 
 def choose_settings(options: dict[str, Any], n_rows: int, n_features: int) -> Settings:
     _check(options)
-    hidden_units = options["hidden_units"] or int(np.clip(round(math.sqrt(n_rows) / 3), 3, 32))
+    hidden_units = options["hidden_units"] or int(np.clip(round(math.sqrt(n_rows) / 3), 6, 32))
     variance_units = options["variance_units"] or max(hidden_units // 4, 2)
     if options["noise"] == "constant":
         variance_units = 0

@@ -214,8 +214,8 @@ def _true_values(
     ]
     for chosen, label, marker, edge, face in kinds:
         if chosen.any():
-            style = {"color": edge, "mfc": face, "markersize": 5, "label": label * legend}
-            axes.plot(x[chosen.to_numpy()], periods[name][chosen], marker, **style)
+            points = x[chosen.to_numpy()], periods[name][chosen]
+            axes.plot(*points, marker, color=edge, mfc=face, markersize=5, label=label * legend)
 
 
 def _coverage_axis(axes: Axes, level: float | None) -> None:

@@ -79,8 +79,8 @@ def _history(axes: Axes, trials: pd.DataFrame) -> None:
     # These have no loss that compares with the others', so they stand along the top.
     for state, marker, label in [("pruned", "|", "Stopped early"), ("failed", "x", "Failed")]:
         if len(at := trials["trial"][trials["state"] == state]):
-            style = {"color": GREY, "label": label, "transform": axes.get_xaxis_transform()}
-            axes.plot(at, np.full(len(at), 0.97), marker, **style)
+            top, along = np.full(len(at), 0.97), axes.get_xaxis_transform()
+            axes.plot(at, top, marker, color=GREY, label=label, transform=along)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.ticklabel_format(axis="y", useOffset=False)
     axes.set_xlabel("Trial (0 has the starting values)")

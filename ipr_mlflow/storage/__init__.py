@@ -37,6 +37,3 @@ def read_model(folder: Path, entry: dict[str, Any]) -> ReliabilityRegressor:
 
         return format_1.read(content, folder, pickled=entry["file"].endswith(".pkl"))
     return manifest.read(content, folder)
-
-
-serialise = to_files

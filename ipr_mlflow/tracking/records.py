@@ -15,7 +15,7 @@ from ipr_mlflow.assessment.judging import Assessment, assess
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.core.schema import as_table
-from ipr_mlflow.learners import LEARNERS, OUTCOMES
+from ipr_mlflow.learners import LEARNERS, OUTCOMES, blend_weights
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.report.figures import figures
 from ipr_mlflow.report.page import render_report
@@ -53,7 +53,7 @@ def model_params(model: ReliabilityRegressor) -> dict[str, Any]:
         elif choice in (OUTCOMES if stage == "outcome" else LEARNERS):
             chosen = OUTCOMES[choice].defaults(stage) | chosen
         params |= {f"{stage}.{name}": value for name, value in chosen.items()}
-    blend = dict[str, float]()
+    blend = blend_weights(model.outcome_)
     params |= {f"blend.{member}": f"{weight:.3f}" for member, weight in blend.items()}
     return params | ({"outcome": source.uri} if (source := source_of(model)) else {})
 
@@ -69,7 +69,7 @@ def role_params(rows: Labelled) -> dict[str, Any]:
 
 
 def blend_note(model: ReliabilityRegressor) -> list[str]:
-    largest_first = sorted(dict[str, float]().items(), key=lambda item: -item[1])
+    largest_first = sorted(blend_weights(model.outcome_).items(), key=lambda item: -item[1])
     members = [f"{weight:.0%} {member}" for member, weight in largest_first if weight >= 0.005]
     return [f"The prediction is a blend of {', '.join(members)}."] if members else []
 

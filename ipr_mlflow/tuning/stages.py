@@ -133,7 +133,7 @@ def tune_with_history(
     _, rows, outcome_rows = model.read_training(X, y, seed, outcome_data, **per_row)
     if model.cv is None or isinstance(model.cv, int):
         rows = rows.sample(MAX_ROWS, seed)
-    history = []
+    history: list[pd.DataFrame] = []
 
     def search(stage: Stage, loss: Objective, name: str, current: Params, *settings: Any) -> None:
         """`settings` are all that could change the losses, beside the rows and the space."""

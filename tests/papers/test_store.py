@@ -48,13 +48,12 @@ def test_a_torn_cell_is_done_again(tmp_path, monkeypatch, n_bytes):
     pd.testing.assert_frame_equal(resumed(tmp_path, monkeypatch), expected)
 
 
-def test_cells_of_0_2_0_open_but_are_not_mixed_with_another_releases(tmp_path, monkeypatch):
-    folder = shutil.copytree(Path(__file__).with_name("cells_0_2_0"), tmp_path / "cells")
+def test_cells_of_0_1_0_open_but_are_not_mixed_with_another_releases(tmp_path, monkeypatch):
+    folder = shutil.copytree(Path(__file__).with_name("cells_0_1_0"), tmp_path / "cells")
     stored, version = files(folder), "ipr_mlflow.papers.comparison.study.__version__"
-    monkeypatch.setattr(version, "0.3.0")
     pd.testing.assert_frame_equal(STUDY.run(folder, n_jobs=1), STUDY.run(n_jobs=1))
     assert stored.items() < files(folder).items()
 
-    monkeypatch.setattr(version, "0.2.0")
+    monkeypatch.setattr(version, "0.1.0")
     figures = resumed(folder, monkeypatch).set_index("method")["score_corr"]
     assert figures.to_dict() == pytest.approx({"lr": 0.0540186, "avg_dist": -0.0235684})

@@ -113,9 +113,9 @@ def test_a_file_that_is_no_journal_is_refused_and_left_alone(trials, journal, co
     assert journal.read_bytes() == content
 
 
-def test_a_journal_of_release_0_2_opens_and_keeps_its_trials(trials, journal):
+def test_a_journal_of_release_0_1_opens_and_keeps_its_trials(trials, journal):
     """They were scored on other folds, so a new search starts beside them."""
-    stored = Path(__file__).with_name("stored") / "release_0_2.jsonl"
+    stored = Path(__file__).with_name("stored") / "release_0_1.jsonl"
     shutil.copy(stored, journal)
     trials("knn", "rt", n_trials=2)
     assert trial_counts(journal) == [3, 3, 2, 2]

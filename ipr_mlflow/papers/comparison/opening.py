@@ -54,7 +54,8 @@ def verdict(summary: pd.DataFrame) -> str:
     best = summary.loc[summary["interval_score"].idxmin()]
     return (
         f"{best['method']} has the best interval score. It covers {best['picp_middle']:.0%} of the "
-        f"noisy middle and {best['picp_sides']:.0%} of the sides, at a level of {CONFIDENCE_LEVEL:.0%}."
+        f"noisy middle and {best['picp_sides']:.0%} of the sides, "
+        f"at a level of {CONFIDENCE_LEVEL:.0%}."
     )
 
 

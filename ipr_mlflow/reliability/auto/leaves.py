@@ -1,6 +1,8 @@
 """A small quantile forest, for shapes that change with the row."""
 
 from dataclasses import replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -51,7 +53,8 @@ class QuantileLeaves(Part, name="quantile_leaves"):
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         leaves = self.trees.leaves(inputs).T
-        return sum(self.quantiles.take(ends, axis=0) for ends in leaves).astype(float) / len(leaves)
+        total = reduce(add, (self.quantiles.take(ends, axis=0) for ends in leaves))
+        return total.astype(float) / len(leaves)
 
 
 def _quantiles_by(
