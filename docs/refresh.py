@@ -35,7 +35,7 @@ def with_tables(page: str) -> str:
 def intervals_figure() -> Figure:
     """The README's model on 100 new rows."""
     X, y = friedman(2100, random_state=0)
-    model = ReliabilityRegressor(random_state=0).fit(X[:2000], y[:2000])
+    model = ReliabilityRegressor("auto", random_state=0).fit(X[:2000], y[:2000])
     rows = model.predict_reliability(X[2000:], confidence_level=0.9).assign(target=y)
     rows = rows.sort_values("expected_error", ignore_index=True)
     off = rows[["lower", "upper", "target"]].sub(rows["prediction"], axis=0)

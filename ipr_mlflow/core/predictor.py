@@ -82,7 +82,16 @@ class Predictor:
         return seen | self.updates_.knows(self._fingerprints(table, y)) if self.updates_ else seen
 
     def predict(self, X: Any) -> np.ndarray:
-        """The outcome model's predictions, as an array."""
+        """The outcome model's predictions, as an array.
+
+        Examples
+        --------
+        >>> from ipr_mlflow import ReliabilityRegressor
+        >>> from ipr_mlflow.data import friedman
+        >>> X, y = friedman(400, random_state=0)
+        >>> ReliabilityRegressor("lr", "lr").fit(X[:300], y[:300]).predict(X[300:]).shape
+        (100,)
+        """
         table = self._select(X)
         return self.outcome_.predict(self.reader_.read(table)[0])
 

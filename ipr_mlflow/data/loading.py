@@ -27,7 +27,15 @@ _MOST_PROBLEMS = 20
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Features, target and the columns set aside, all with the same RangeIndex."""
+    """Features, target and the columns set aside, all with the same RangeIndex.
+
+    Examples
+    --------
+    >>> from ipr_mlflow.data import load_dataset
+    >>> data = load_dataset("diabetes", drop=["sex"])
+    >>> list(data.dropped), data.column("BMI").name
+    (['sex'], 'bmi')
+    """
 
     name: str
     source: str
@@ -58,6 +66,12 @@ def load_dataset(
 
     `kinds` names a trained model's columns: `X` is then exactly those, and the rest are set
     aside in `dropped`. Rows with no target are left out and counted, unless `labelled=False`.
+
+    Examples
+    --------
+    >>> from ipr_mlflow.data import load_dataset
+    >>> load_dataset("diabetes", drop=["sex"]).X.shape
+    (442, 9)
     """
     if source in BUILT_IN:
         frame, own_target, own_drop = load_built_in(source)
@@ -124,6 +138,12 @@ def read_batches(
 
     A pair has at most `batch_rows` rows, and an index that counts from 0 across batches.
     A file with no rows gives one empty pair.
+
+    Examples
+    --------
+    >>> from ipr_mlflow.data import read_batches
+    >>> [X.shape for rows, X in read_batches("diabetes", {"bmi": "number"}, batch_rows=400)]
+    [(400, 1), (42, 1)]
     """
     with _open(source, options) as table:
         first = next(table.blocks)

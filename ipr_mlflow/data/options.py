@@ -8,7 +8,16 @@ from ipr_mlflow.errors import InputError
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file. Each field is also a command-line option of the same name."""
+    """How to read a file. Each field is also a command-line option of the same name.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from ipr_mlflow.data import ReadOptions, load_dataset
+    >>> _ = Path("flats.csv").write_text("area;price\\n1,250;3\\n")
+    >>> load_dataset("flats.csv", "price", options=ReadOptions(decimal=",")).X["area"].tolist()
+    [1.25]
+    """
 
     encoding: str | None = None
     separator: str | None = None

@@ -15,7 +15,15 @@ _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|key)$)|[a-z]Id$|ID$")
 
 
 def suspicious_columns(X: pd.DataFrame, y: pd.Series) -> list[str]:
-    """A sentence for each column that looks like an id or gives the target away."""
+    """A sentence for each column that looks like an id or gives the target away.
+
+    Examples
+    --------
+    >>> from ipr_mlflow.data import friedman, suspicious_columns
+    >>> X, y = friedman(100)
+    >>> suspicious_columns(X.assign(tax=0.2 * y), y)
+    ["Column 'tax' gives the target away: ..."]
+    """
     rows = np.flatnonzero(y.notna())
     if len(rows) < _FEWEST_ROWS:
         return []

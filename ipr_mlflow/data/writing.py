@@ -26,7 +26,15 @@ _Writer = Callable[[Path, pd.DataFrame, Iterator[pd.DataFrame]], None]
 
 
 def write_batches(path: str | Path, batches: Iterable[pd.DataFrame]) -> int:
-    """Write batches with the same columns in the format of the extension; count their rows."""
+    """Write batches with the same columns in the format of the extension; count their rows.
+
+    Examples
+    --------
+    >>> from ipr_mlflow.data import friedman, write_batches
+    >>> X, _ = friedman(10)
+    >>> write_batches("rows.csv", [X[:4], X[4:]])
+    10
+    """
     path = Path(path).expanduser()
     write = _writer(path)
     if not path.parent.is_dir():

@@ -59,6 +59,15 @@ class VarianceNetwork(EstimatorPart, RegressorMixin, BaseEstimator, name="varian
         The decay that each mean network was fitted with.
     n_indefinite_ : int
         How many members had an exact Hessian that was not positive definite.
+
+    Examples
+    --------
+    >>> from ipr_mlflow import VarianceNetwork
+    >>> from ipr_mlflow.data import friedman
+    >>> X, y = friedman(120, random_state=0)
+    >>> network = VarianceNetwork(n_members=2, random_state=0).fit(X, y)
+    >>> list(network.predict_variance(X))
+    ['noise_variance', 'model_variance']
     """
 
     def __init__(

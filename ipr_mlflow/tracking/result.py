@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Result:
-    """What a job did. `summary` says it in words."""
+    """What a job did. `summary` says it in words.
+
+    Examples
+    --------
+    >>> from ipr_mlflow import ReliabilityRegressor, train
+    >>> from ipr_mlflow.data import friedman
+    >>> result = train(ReliabilityRegressor("lr", "lr"), *friedman(300), n_trials=0)
+    >>> result.summary[0]
+    'Fitted on 240 rows of table and tested on 60 others.'
+    """
 
     run_id: str | None = None
     model_uri: str | None = None
