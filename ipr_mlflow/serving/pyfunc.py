@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
+from mlflow.pyfunc import scoring_server
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
@@ -91,12 +92,23 @@ def input_example(model: ReliabilityRegressor) -> pd.DataFrame:
 def _let_csv_requests_through() -> None:
     """MLflow's server refuses every CSV request for untyped inputs. Have it read them as text.
 
-    Text also keeps the zero of 01234. Signatures that MLflow can handle are left to it.
+    Text also keeps the zero of 01234, and the label None. Other signatures are left to MLflow.
     """
-    typed = Schema.pandas_types
+    typed, parse = Schema.pandas_types, scoring_server.parse_csv_input
 
     def pandas_types(schema: Schema) -> list[Any]:
-        untyped = all(isinstance(kind, AnyType) for kind in schema.input_types())
-        return [object] * len(schema.inputs) if untyped else typed(schema)
+        return [object] * len(schema.inputs) if _is_untyped(schema) else typed(schema)
 
-    Schema.pandas_types = pandas_types
+    def parse_csv_input(csv_input: Any, schema: Schema | None = None) -> pd.DataFrame:
+        if not (schema and _is_untyped(schema)):
+            return parse(csv_input, schema)
+        try:
+            return pd.read_csv(csv_input, dtype=object, keep_default_na=False, na_values=[""])
+        except ValueError as error:
+            raise MlflowException.invalid_parameter_value(f"The CSV is faulty: {error}") from error
+
+    Schema.pandas_types, scoring_server.parse_csv_input = pandas_types, parse_csv_input
+
+
+def _is_untyped(schema: Schema) -> bool:
+    return all(isinstance(kind, AnyType) for kind in schema.input_types())

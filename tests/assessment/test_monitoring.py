@@ -86,8 +86,9 @@ def test_a_file_sorted_by_its_target_raises_no_alarm(model):
 
 
 def test_an_updated_model_answers_only_for_later_rows(model):
-    y, late = Y + 30 * (X["day"] >= "2024-05-01"), X["day"] >= "2024-10-01"
-    learned = (X["day"] >= "2024-05-01") & ~late
+    changed, late = X["day"] >= "2024-05-01", X["day"] >= "2024-10-01"
+    y, learned = Y + 3 * (Y - model.predict(X)) * changed, changed & ~late
+    assert watch(model, X, y, time=X["day"]).alarm
     updated = model.without_updates().update(X[learned], y[learned], time=X["day"][learned])
     monitoring = watch(updated, X, y, time=X["day"])
     assert not monitoring.alarm

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from ipr_mlflow.networks import VarianceNetwork
 from ipr_mlflow.networks.committee import combine
@@ -9,6 +10,7 @@ y = X[:, 0] + np.random.default_rng(1).normal(size=40)
 OPTIONS = {"n_members": 4, "hessian": "exact", "random_state": 0}
 
 
+@pytest.mark.parametrize("method", ["ml", "bayes", "bootstrap"])
 def test_a_committee_of_the_whole_pool_is_the_estimator(method):
     *_, answers = CommitteeSampler(method, **OPTIONS).sample(X, y, X, np.arange(4)[None])
     (committee,) = answers.committees

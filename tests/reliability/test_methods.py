@@ -17,7 +17,7 @@ X_NEW, Y_NEW = line(1500, seed=1)
 @pytest.fixture(scope="module", params=METHOD_NAMES)
 def model(request):
     outcome = BayesianRidge() if request.param == "variance" else "lr"
-    return ReliabilityRegressor(outcome, request.param, cv=3, random_state=0).fit(*line(800))
+    return ReliabilityRegressor(outcome, request.param, cv=3, random_state=0).fit(*line(1500))
 
 
 def test_it_covers_and_speaks_in_the_targets_units(model):

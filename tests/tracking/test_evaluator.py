@@ -57,4 +57,5 @@ def test_other_models_are_evaluated_as_if_it_were_not_installed(store):
 def test_loading_the_plugin_imports_none_of_the_rest():
     code = "import sys, ipr_mlflow.tracking.evaluator; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert len([name for name in modules if name.startswith("ipr_mlflow")]) == 3
+    ours = {name.partition(".")[2] for name in modules if name.startswith("ipr_mlflow.")}
+    assert ours == {"errors", "old_paths", "tracking", "tracking.evaluator"}
