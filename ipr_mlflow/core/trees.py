@@ -12,7 +12,7 @@ import xgboost
 from ipr_mlflow.core.parts import Part
 
 # XGBoost 3.1 began to write this number as a list, which older releases silently take for 0.5.
-_BASE_SCORE = re.compile(rb"(?<=base_scoreSL).{8}\[([^],]*)[^]]*\]", re.DOTALL)
+_BASE_SCORE = re.compile(rb"(base_scoreSL).{8}\[([^],]*)[^]]*\]", re.DOTALL)
 WALKS_AT_ONCE = 2**15  # few enough to stay in the processor's cache
 STEPS_PER_CHECK = 4
 
@@ -30,7 +30,7 @@ class Trees(Part, name="xgboost"):
 
     @classmethod
     def from_file(cls, model: bytes) -> Self:
-        return cls(_BASE_SCORE.sub(lambda found: len(found[1]).to_bytes(8) + found[1], model))
+        return cls(_BASE_SCORE.sub(lambda at: at[1] + len(at[2]).to_bytes(8) + at[2], model))
 
     @cached_property
     def booster(self) -> xgboost.Booster:
