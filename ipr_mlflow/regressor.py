@@ -175,6 +175,7 @@ class ReliabilityRegressor(
                 outcome_rows=outcome_rows,
                 max_rows=method.max_rows,
                 seed=seed,
+                timed=time is not None,
                 n_jobs=self.n_jobs,
             )
             estimate = method.fit(evidence)

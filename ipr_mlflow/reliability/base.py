@@ -39,6 +39,7 @@ class Evidence:
     final: Fitted
     outcome_rows: Rows | None  # a frozen model's own training rows; never a source of errors
     seed: int
+    timed: bool = False  # whether units are in the order of time
     cache: dict[str, Any] = field(default_factory=dict)  # work that tuning trials share
 
     @property
@@ -94,6 +95,7 @@ def gather_evidence(
     outcome_rows: Rows | None = None,
     max_rows: int | None = None,
     seed: int = 0,
+    timed: bool = False,
     n_jobs: int | None = None,
 ) -> Evidence:
     """Fit the outcome model on each split and on all rows, and predict the rows held out."""
@@ -117,4 +119,4 @@ def gather_evidence(
     for number in np.unique(origin):
         prediction[origin == number] = folds[number].model.predict(held_out[origin == number])
     held_out = held_out.but(prediction=prediction)
-    return Evidence(held_out, origin, positions, folds, final, outcome_rows, seed)
+    return Evidence(held_out, origin, positions, folds, final, outcome_rows, seed, timed)

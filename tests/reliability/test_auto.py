@@ -204,3 +204,13 @@ def test_heavy_tails_do_not_drown_the_estimate():
         )
         > 0.7
     )
+
+
+def test_a_change_that_the_final_model_has_learned_does_not_push_intervals_off_it():
+    day = np.arange(24 * 74) // 24
+    X, y = line(len(day), even=True)
+    X, y = X.assign(after=day >= 60), y + 50 * (day >= 60)
+    model = fit(X[day < 67], y[day < 67], time=day[day < 67])
+    outputs = model.predict_reliability(X[day >= 67], quantiles=[0.5])
+    assert (outputs["q50"] - outputs["prediction"]).abs().mean() < 1
+    assert coverage(outputs, y[day >= 67]) > 0.8

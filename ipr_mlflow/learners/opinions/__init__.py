@@ -50,6 +50,9 @@ class Signals(NamedTuple):
     distances: np.ndarray  # to the rows that were learned from
     beyond: np.ndarray  # past that edge: how far a linear truth moves, and how far any might
 
+    def of(self, rows: np.ndarray) -> "Signals":
+        return Signals(*(part[rows] for part in self))
+
 
 class SecondOpinions(Part, name="second_opinions"):
     """Several quick models of the target, or of its logarithm."""

@@ -11,6 +11,7 @@ from ipr_mlflow.learners import Learner
 from ipr_mlflow.learners.opinions import SecondOpinions, Signals
 from ipr_mlflow.reliability.auto.format_1 import FirstHead, FirstOpinions
 from ipr_mlflow.reliability.auto.head import Head
+from ipr_mlflow.reliability.auto.spells import in_spells
 from ipr_mlflow.reliability.auto.trainer import Trainer
 from ipr_mlflow.reliability.base import Evidence, Method
 from ipr_mlflow.reliability.learned import Constant
@@ -49,9 +50,7 @@ class Auto(Method, name="auto_1"):
         if errs and len(rows) >= MIN_ROWS and np.ptp(rows.units):
             if "signals" not in evidence.cache:
                 evidence.cache["signals"] = held_out_signals(evidence)
-            head = Head()
-            trainer = Trainer(rows, self._boosting(evidence.seed))
-            estimate = head.fit(rows, evidence.cache["signals"], trainer)
+            head, estimate = self._fit_head(evidence)
             if head.useful:
                 if "opinions" not in evidence.cache:
                     evidence.cache["opinions"] = _second_opinions(evidence.labelled, evidence)
@@ -68,6 +67,17 @@ class Auto(Method, name="auto_1"):
         if self.fallback:
             return self.fallback.estimate(rows, outcome)
         return self.head.estimate(rows, self.witness.predict(rows))
+
+    def _fit_head(self, evidence: Evidence) -> tuple[Head, Estimate]:
+        """Spells count in the calibration, but teach the head no lean that will not recur."""
+        rows, signals, head = evidence.held_out, evidence.cache["signals"], Head()
+        spell = in_spells(rows) if evidence.timed else np.zeros(len(rows), bool)
+        calm, boosting = rows[~spell], self._boosting(evidence.seed)
+        if not spell.any() or not np.ptp(calm.units):
+            return head, head.fit(rows, signals, Trainer(rows, boosting))
+        fitted = head.fit(calm, signals.of(~spell), Trainer(calm, boosting))
+        estimate = Estimate.joined([fitted, head.estimate(rows[spell], signals.of(spell))])
+        return head, estimate[np.argsort(np.argsort(spell, kind="stable"))]
 
     def _boosting(self, seed: int) -> dict[str, float]:
         return {
@@ -86,8 +96,8 @@ def held_out_signals(evidence: Evidence) -> Signals:
     for known, held in evidence.splits(N_FOLDS):
         parts.append(_second_opinions(known, evidence).predict(evidence.held_out[held]))
         places.append(held)
-    order = np.argsort(np.concatenate(places))
-    return Signals(*(np.vstack(part)[order] for part in zip(*parts, strict=True)))
+    stacked = Signals(*map(np.vstack, zip(*parts, strict=True)))
+    return stacked.of(np.argsort(np.concatenate(places)))
 
 
 def _second_opinions(rows: Rows, evidence: Evidence) -> SecondOpinions:
