@@ -19,8 +19,8 @@ SEEDS = range(2)
 
 def table_of(name):
     """X, y, and the values by which its totals are taken."""
-    if name == "bike":
-        data = load_dataset(name)
+    if name.startswith("bike"):
+        data = load_dataset("bike")
         return data.X, np.exp(data.y), data.column("dteday")
     if name == "bengaluru":
         table = pd.read_csv(Path(os.environ["IPR_DATA_DIR"], "bengaluru.csv.gz")).drop_duplicates()
@@ -37,18 +37,18 @@ def held(model, X, y, by):
 
 def totals():
     records = []
-    for name in ("power_plant", "bike", "ames", "bengaluru"):
+    for name in ("power_plant", "bike", "bike, new days", "ames", "bengaluru"):
         X, y, by = table_of(name)
         for seed in SEEDS:
-            # Days are held out whole, as days to come would be; other rows at random.
-            units = by if name == "bike" else np.arange(len(X))
+            grouped = name.endswith("new days")
+            units = by if grouped else np.arange(len(X))
             train, test = next(
                 GroupShuffleSplit(1, test_size=0.5, random_state=seed).split(X, y, units)
             )
             model = ReliabilityRegressor(
                 log_target=name in ("ames", "bengaluru"), random_state=seed
             )
-            model.fit(X.iloc[train], y.iloc[train], groups=by[train] if name == "bike" else None)
+            model.fit(X.iloc[train], y.iloc[train], groups=by[train] if grouped else None)
             record, random = {"set": name}, np.random.default_rng(seed)
             for size, count in {20: 300, 200: 100, 2_000: 20}.items():
                 if size < len(test) / 2:

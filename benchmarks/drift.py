@@ -219,8 +219,11 @@ def weekly():
                         settings, X[known], targets, y[known], day[known], options
                     )
             champion = ipr_mlflow.load_model(f"models:/{options['register']}@champion")
-            coverage = covers(champion.predict_reliability(X[coming]), y[coming]).mean()
-            print(f"{name}, after {week} week(s): covers {coverage:.2f} of the next; {outcomes}")
+            outputs = champion.predict_reliability(X[coming])
+            print(
+                f"{name}, after {week} week(s): covers {covers(outputs, y[coming]).mean():.2f} of "
+                f"the next, scores {score(outputs, y[coming]):.0f}; promoted: {outcomes}"
+            )
 
 
 def train(settings, X, targets, y, day, options):

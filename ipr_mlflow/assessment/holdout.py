@@ -59,6 +59,12 @@ def check_retrained(
     return check_promotion(candidate, holder, test.X, test.y, **test.fit_options)
 
 
+def halves_in_time(rows: Labelled) -> tuple[Labelled, Labelled]:
+    """The earlier rows, and the later half or a little more. Equal times stay together."""
+    later = rows.time.rank(method="max").to_numpy() > len(rows) / 2  # type: ignore[union-attr]
+    return rows[~later], rows[later]
+
+
 def _later_half(units: np.ndarray, enough: int) -> int:
     """How many of these rows to test on: the later half, or as many as the gate needs."""
     latest = np.unique(units, return_counts=True)[1][::-1].cumsum()[MIN_BLOCKS - 1 :]

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from ipr_mlflow.assessment.holdout import check_retrained, split_off_test
+from ipr_mlflow.assessment.holdout import check_retrained, halves_in_time, split_off_test
 from ipr_mlflow.assessment.judging import Assessment, assess
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.core.calibration import rows_needed
@@ -73,7 +73,8 @@ def train(
     n_trials, timeout, objective, storage
         As in `tune`; `n_trials=0` does not tune.
     refit : bool
-        Log a model fitted on every row, in place of the one that was tested.
+        Log a model fitted on every row, in place of the one that was tested. If it challenges a
+        holder and later rows show too little coverage, the very latest go to `update` instead.
     register : str, optional
         The name under which to register the model.
     promote, alias
@@ -133,7 +134,16 @@ def train(
             *_unweighted_test(rows, test),
             *records.warn_if_seen(tested, test.X, test.y),
         ]
-        if refit:
+        challenges = contest is not None and contest.holder is not None
+        if refit and challenges and test.time is not None and _covers_too_little(assessment):
+            earlier, latest = halves_in_time(test)
+            logged = _fitted(model, rows + earlier, outcome_data)
+            logged.update(latest.X, latest.y, time=latest.time)
+            notes.append(
+                f"This test shows that errors have changed. So the logged model was refitted on "
+                f"all but the latest {len(latest):,} rows, and updated on those."
+            )
+        elif refit:
             logged = _fitted(model, everything, outcome_data)
             notes.append("The logged model was refitted on every row after this test.")
         notes += records.blend_note(logged)
@@ -201,6 +211,10 @@ def _tuned(
 
 def _fitted(model: ReliabilityRegressor, rows: Labelled, outcome_data: Any) -> ReliabilityRegressor:
     return clone(model).fit(rows.X, rows.y, outcome_data=outcome_data, **rows.fit_options)
+
+
+def _covers_too_little(assessment: Assessment) -> bool:
+    return assessment.ranges["picp"].high < assessment.confidence_level
 
 
 def _unweighted_test(rows: Labelled, test: Labelled) -> list[str]:

@@ -10,7 +10,7 @@ from mlflow.exceptions import MlflowException
 
 import ipr_mlflow
 from ipr_mlflow.tracking import registry
-from tests.samples import coverage, flats
+from tests.samples import coverage, flats, line
 from tests.storage.test_saved_models import unpacked
 
 
@@ -93,6 +93,22 @@ def test_weekly_retraining_is_judged_on_rows_that_the_champion_has_not_seen(
     out = cli("train", "flats.csv", "--like", "models:/flats@champion", *weekly, status=1)
     assert "None remain" in out
     assert champion(store) == "2"
+
+
+def test_a_week_after_demand_triples_the_champion_covers_again(store):
+    day = np.arange(24 * 74) // 24
+    X, y = line(len(day), even=True)
+    y = (10 + y) * np.where(day < 60, 1, 3)
+    model = ipr_mlflow.ReliabilityRegressor("lr", "constant", confidence_level=0.9, random_state=0)
+    weekly = {"n_trials": 0, "refit": True, "register": "flats", "promote": True}
+    ipr_mlflow.log_model(model.fit(X[day < 60], y[day < 60]), registered_model_name="flats")
+    store.set_registered_model_alias("flats", "champion", "1")
+    X["day"] = day
+    result = ipr_mlflow.train(model, X[day < 67], y[day < 67], time=day[day < 67], **weekly)
+    assert any("all but the latest 72 rows" in note for note in result.summary)
+    logged = ipr_mlflow.load_model(result.model_uri)
+    assert logged.has_seen(X[day < 67], y[day < 67]).all()
+    assert coverage(logged.predict_reliability(X[day >= 67]), y[day >= 67]) > 0.8
 
 
 def test_a_holder_of_format_1_can_be_challenged_monitored_and_updated(store, tmp_path):
