@@ -102,8 +102,8 @@ def serving(name):
     model = ReliabilityRegressor(random_state=0).fit(data.X, data.y)
     many = data.X.sample(100_000, replace=True, random_state=0)
     features = model.reader_.read(many)[0].features
-    own = seconds(lambda: model.outcome_.estimator.predict(features), 3)
-    ours = seconds(lambda: model.predict_reliability(many), 3)
+    own = seconds(lambda: model.outcome_.estimator.predict(features), 6)
+    ours = seconds(lambda: model.predict_reliability(many), 6)
     print(f"{name}: 100,000 rows take {ours:.2f} s, {ours / own:.1f} times XGBoost's own predict")
 
     with TemporaryDirectory() as scratch:

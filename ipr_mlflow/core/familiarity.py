@@ -11,6 +11,7 @@ from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.ranges import Ranges
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.core.schema import Column
+from ipr_mlflow.core.threads import one_blas_thread
 
 MIN_ROWS, MAX_ROWS = 40, 8_000
 MAX_CENTERS = 64
@@ -81,7 +82,8 @@ class ClustersAndRanges(Part, name="familiarity_1"):
 
     def _distances(self, placed: np.ndarray) -> np.ndarray:
         """Squared, from each cluster's mean to each row."""
-        squares = self.centers @ (-2 * placed.T)
+        with one_blas_thread(len(placed)):
+            squares = self.centers @ (-2 * placed.T)
         squares += (self.centers**2).sum(axis=1)[:, None]
         squares += np.einsum("ij,ij->i", placed, placed)
         return squares

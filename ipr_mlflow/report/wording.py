@@ -103,7 +103,8 @@ def coverage_finding(assessment: Assessment) -> Finding:
     if coverage.low > level and not slight:
         detail += " They are safe, but may be wider than necessary."
         return Finding("caution", "Coverage is higher than it needs to be", detail)
-    if not rules_out_shortfall(coverage, level):
+    may_hardly_miss = 1 - coverage.high < (1 - level) / 10
+    if may_hardly_miss or not rules_out_shortfall(coverage, level):
         return _cannot_tell(assessment, "coverage is right", detail)
     return Finding("good", "Coverage is right", detail)
 

@@ -37,7 +37,7 @@ class Card:
                 "Request": request,
                 "Outputs": self._outputs(),
             }
-            parts = [f"#### {title}\n\n{body}" for title, body in sections.items()]
+            parts = [f"#### **{title}**\n\n{body}" for title, body in sections.items()]
             page = "\n\n".join([self._purpose(), *parts])
             if len(page) <= LONGEST_DESCRIPTION:
                 break

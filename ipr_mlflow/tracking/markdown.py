@@ -23,8 +23,9 @@ def block(lines: Iterable[str], language: str = "") -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [map(text, header), ["---"] * len(header), *(map(text, row) for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    """The UI leaves no room between columns, so each ends in a wide space."""
+    head, *lines = (f"| {'&emsp; | '.join(map(text, cells))} |" for cells in [header, *rows])
+    return "\n".join([head, "| :-- " * len(header) + "|", *lines])
 
 
 def from_summary(lines: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """An additive model: a cubic spline of each telling feature, and a slope for every feature."""
 
 from functools import cached_property
+from math import factorial
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,12 @@ class Splines(Part, name="splines"):
 
     @cached_property
     def _curves(self) -> list[Any]:
-        from scipy.interpolate import BSpline
+        return list(map(_piecewise, self.knots, self.coefficients))
 
-        return [BSpline(t, c, DEGREE) for t, c in zip(self.knots, self.coefficients, strict=True)]
+
+def _piecewise(knots: np.ndarray, coefficients: np.ndarray) -> Any:
+    """A spline as plain polynomials, which are quicker to evaluate."""
+    from scipy.interpolate import BSpline, PPoly
+
+    spline, breaks = BSpline(knots, coefficients, DEGREE), np.unique(knots)
+    return PPoly([spline(breaks[:-1], k) / factorial(k) for k in range(DEGREE, -1, -1)], breaks)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ipr_mlflow.core.calibration import Estimate
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.core.threads import one_blas_thread
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner
 from ipr_mlflow.learners.opinions import SecondOpinions, Signals
@@ -66,7 +67,8 @@ class Auto(Method, name="auto_1"):
     def estimate(self, rows: Rows, outcome: Learner) -> Estimate:
         if self.fallback:
             return self.fallback.estimate(rows, outcome)
-        return self.head.estimate(rows, self.witness.predict(rows))
+        with one_blas_thread(len(rows)):
+            return self.head.estimate(rows, self.witness.predict(rows))
 
     def _fit_head(self, evidence: Evidence) -> tuple[Head, Estimate]:
         """Spells count in the calibration, but teach the head no lean that will not recur."""
@@ -101,4 +103,5 @@ def held_out_signals(evidence: Evidence) -> Signals:
 
 
 def _second_opinions(rows: Rows, evidence: Evidence) -> SecondOpinions:
-    return SecondOpinions(rows, evidence.seed, log_target=evidence.final.model.log_target)
+    with one_blas_thread(len(rows)):
+        return SecondOpinions(rows, evidence.seed, log_target=evidence.final.model.log_target)
