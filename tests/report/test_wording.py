@@ -55,7 +55,7 @@ def test_errors_that_have_tripled(model):
         (Range(0.97, 0.95, 0.98), "Coverage is higher than it needs to be"),
         (Range(0.8, 0.44, 0.97), "Too few rows to tell whether coverage is right"),
         (Range(0.93, 0.81, 0.99), "Too few rows to tell whether coverage is right"),
-        (Range(1.0, 0.91, 1.0), "Too few rows to tell whether coverage is right"),
+        (Range(1.0, 0.88, 1.0), "Too few rows to tell whether coverage is right"),
         (Range(0.89, 0.86, 0.92), "Coverage is right"),
     ],
 )

@@ -39,7 +39,7 @@ def test_the_run_has_the_verdict_and_the_version_a_card_whose_request_works(stor
     assert all(said in described for said in result.summary[:-3])
 
     card = store.get_model_version("it's mine", "1").description
-    assert f"| picp | {number(result.metrics['picp'])} |" in card
+    assert f"| picp&emsp; | {number(result.metrics['picp'])}&emsp; |" in card
     assert "<img" not in re.sub(r"(?s)```.*?\n```", "", card)
     assert all(name in html.unescape(card) for name in [*table, target.name])
     logged = model_of(store, result.run_id)
