@@ -48,7 +48,7 @@ def test_the_run_has_the_verdict_and_the_version_a_card_whose_request_works(stor
     serve, curl = (shlex.split(block) for block in re.findall(r"(?s)```sh\n(.*?)\n```", card))
     request = pd.DataFrame(json.loads(curl[-1])["dataframe_records"])
     answer = mlflow.pyfunc.load_model(serve[serve.index("-m") + 1]).predict(request)
-    assert all(f"| {name} | " in card for name in answer)
+    assert all(f"| {name}&emsp; | " in card for name in answer)
     assert np.isfinite(answer.upper).all()
 
 
