@@ -8,6 +8,7 @@ from sklearn.model_selection import GroupShuffleSplit, train_test_split
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.core.metrics import correlation, rmse
 from ipr_mlflow.data import BUILT_IN, load_dataset, noisy_middle, noisy_middle_std
+from ipr_mlflow.papers.coverage.sets import draw_friedman
 from tests.samples import coverage
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:reliability='auto' found")]
@@ -36,8 +37,13 @@ def mean(name, values):
 
 
 def splits(data, n_seeds):
+    """Without repeated rows, since a copy of a training row is not unseen."""
+    first = ~data.X.assign(_target=data.y).duplicated().to_numpy()
     for seed in range(n_seeds):
-        yield seed, *train_test_split(data.X, data.y, test_size=0.3, random_state=seed)
+        yield (
+            seed,
+            *train_test_split(data.X[first], data.y[first], test_size=0.3, random_state=seed),
+        )
 
 
 @pytest.mark.parametrize(("name", "n_seeds"), [("power_plant", 3), ("bike", 3), ("concrete", 10)])
@@ -114,3 +120,15 @@ def test_a_network_with_default_options(load, name, rival, n_seeds, limit):
         errors.append([rmse(model.fit(X, y).predict(X_test), y_test) for model in pair])
     network, other = mean(f"{name}, mlp_ml and {rival}", errors)
     assert network < limit * other
+
+
+def test_default_options_on_a_small_table():
+    networks = pytest.importorskip("ipr_mlflow.networks", exc_type=ImportError)
+    papers = {"hidden_units": 5, "variance_units": 1, "alpha": 0.01, "variance_alpha": 0.01}
+    errors = []
+    for seed in range(8):
+        draw = draw_friedman("L", 120, 10_000, np.random.default_rng(seed))
+        pair = [networks.VarianceNetwork(random_state=seed, **options) for options in ({}, papers)]
+        errors.append([rmse(n.fit(draw.X, draw.y).predict(draw.X_test), draw.y_test) for n in pair])
+    default, paper = mean("120 rows, default and the paper's options", errors)
+    assert default < 1.15 * paper

@@ -214,3 +214,12 @@ def test_a_change_that_the_final_model_has_learned_does_not_push_intervals_off_i
     outputs = model.predict_reliability(X[day >= 67], quantiles=[0.5])
     assert (outputs["q50"] - outputs["prediction"]).abs().mean() < 1
     assert coverage(outputs, y[day >= 67]) > 0.8
+
+
+def test_the_lean_of_the_latest_fold_is_not_taken_for_a_shape():
+    day = np.arange(24 * 130) // 24
+    X, y = line(len(day), even=True)
+    # Too small a step to be a spell. Only the last fold's model has not seen it.
+    X, y = X.assign(after=day >= 96), y + (day >= 96)
+    model = fit(X[day < 110], y[day < 110], time=day[day < 110])
+    assert coverage(model.predict_reliability(X[day >= 110]), y[day >= 110]) > 0.85

@@ -64,9 +64,8 @@ def draw_bags(
 ) -> np.ndarray:
     """Which rows are in each bag: (bags, rows). No bag is empty, and no unit is split."""
     _, unit = np.unique(units, return_inverse=True)
-    bags = (generator.random((n_bags, unit.max() + 1)) < share)[:, unit]
-    bags[~bags.any(axis=1)] = True
-    return bags
+    draws = generator.random((n_bags, unit.max() + 1))
+    return (draws <= draws.min(axis=1, keepdims=True).clip(share))[:, unit]
 
 
 def grow(

@@ -1,5 +1,6 @@
 """`auto`: second opinions on the target, weighed by how well they foretell held-out errors."""
 
+from functools import partial
 from numbers import Integral, Real
 
 import numpy as np
@@ -74,10 +75,11 @@ class Auto(Method, name="auto_1"):
         """Spells count in the calibration, but teach the head no lean that will not recur."""
         rows, signals, head = evidence.held_out, evidence.cache["signals"], Head()
         spell = in_spells(rows) if evidence.timed else np.zeros(len(rows), bool)
-        calm, boosting = rows[~spell], self._boosting(evidence.seed)
+        calm = rows[~spell]
+        trainer = partial(Trainer, boosting=self._boosting(evidence.seed), timed=evidence.timed)
         if not spell.any() or not np.ptp(calm.units):
-            return head, head.fit(rows, signals, Trainer(rows, boosting))
-        fitted = head.fit(calm, signals.of(~spell), Trainer(calm, boosting))
+            return head, head.fit(rows, signals, trainer(rows))
+        fitted = head.fit(calm, signals.of(~spell), trainer(calm))
         estimate = Estimate.joined([fitted, head.estimate(rows[spell], signals.of(spell))])
         return head, estimate[np.argsort(np.argsort(spell, kind="stable"))]
 

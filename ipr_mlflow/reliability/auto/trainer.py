@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from ipr_mlflow.core.folds import k_folds
+from ipr_mlflow.core.folds import k_folds, positions
 from ipr_mlflow.core.metrics import correlation
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.trees import Trees
 from ipr_mlflow.reliability.auto.solvers import Solver
 
-N_FOLDS = 3
+N_FOLDS, N_PERIODS = 3, 5
 CHECKPOINTS = (0, 5, 10, 20, 35, 55, 80)  # boosting rounds
 MIN_EVIDENCE = 1.5  # standard errors by which a refinement must lower the loss
 
@@ -23,10 +23,12 @@ def improved(trees: Trees | None, inputs: np.ndarray, start: np.ndarray) -> np.n
 
 
 class Trainer:
-    def __init__(self, rows: Rows, boosting: dict[str, Any]) -> None:
+    def __init__(self, rows: Rows, boosting: dict[str, Any], *, timed: bool) -> None:
         self.weight, self.boosting = rows.weight_or_ones, boosting
         self.splits = k_folds(rows.units, N_FOLDS)
         _, self.unit = np.unique(rows.units, return_inverse=True)
+        # What a bag takes whole. Near times share their fold's lean, which new rows will not.
+        self.block = (positions(rows.units) * N_PERIODS).astype(int) if timed else self.unit
 
     def linear(
         self, solve: Solver, inputs: np.ndarray, target: np.ndarray, weight: Any = 1.0
