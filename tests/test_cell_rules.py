@@ -156,3 +156,13 @@ def test_a_file_that_lost_its_zeros(tmp_path):
     assert X["zip"].tolist() == ["01234", "90210"]
     with pytest.warns(UserWarning, match="'1234' in row 2.* training had '01234'"):
         next(read_batches(saved(tmp_path, zip=[1234]), kinds))
+
+
+def test_dates_as_text_in_a_data_frame_are_dates_or_get_a_warning(tmp_path):
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=60)})
+    text = X.astype(str)
+    ipr_mlflow.save_model(fitted(text, WEIGHTS), tmp_path / "model")
+    answers = mlflow.pyfunc.load_model(tmp_path / "model").predict(text)
+    np.testing.assert_allclose(answers.prediction, fitted(X, WEIGHTS).predict(X))
+    with pytest.warns(UserWarning, match="'day' is read as labels, because '01/01/2024'"):
+        fitted(X.day.dt.strftime("%d/%m/%Y").to_frame(), WEIGHTS)

@@ -12,7 +12,8 @@ from ipr_mlflow.assessment.judging import judge
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.assessment.periods import period_starts
 from ipr_mlflow.core.metrics import interval_scores, reliability_metrics
-from ipr_mlflow.core.updating import Intake, read_time
+from ipr_mlflow.core.times import read_time
+from ipr_mlflow.core.updating import Intake
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 MAX_PERIODS, LEAST_ROWS = 1_000, 5

@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from ipr_mlflow.assessment.resampling import slices_of_time
+from ipr_mlflow.core.times import iso_dates
 from ipr_mlflow.errors import InputError
 
 FREQUENCIES = ("h", "D", "W", "M", "Q", "Y")
@@ -58,7 +59,7 @@ def _as_local_dates(time: pd.Series) -> pd.Series | None:
         return time.dt.tz_localize(None)
     if time.dtype.kind in "biufm":
         return None
-    dates = pd.to_datetime(time.astype(str), errors="coerce", format="ISO8601", utc=True)
+    dates = iso_dates(time.astype(str))
     return None if dates.isna().any() else dates.dt.tz_localize(None)
 
 

@@ -12,6 +12,8 @@ from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 from scipy.stats import rankdata
 
 from ipr_mlflow.core.inputs import check_weights
+from ipr_mlflow.core.times import check_time_order
+from ipr_mlflow.core.values import check_complete
 from ipr_mlflow.errors import InputError
 
 CONFIDENCE = 0.95
@@ -155,12 +157,12 @@ def per_row(values: Any, name: str, n_rows: int, *, gaps: bool = False) -> pd.Se
             f"{name} needs one value for each of the {n_rows} rows, got shape {np.shape(values)}. "
             "Pass a column of the same table."
         )
-    column = pd.Series(values).reset_index(drop=True)
-    if not gaps and column.isna().any():
-        raise InputError(
-            f"{name} is missing in row {column.isna().argmax()}. Fill it in or drop the row."
-        )
-    return column
+    column = pd.Series(values)
+    if not gaps:
+        check_complete(column, name)
+    if name == "time":
+        check_time_order(column)
+    return column.reset_index(drop=True)
 
 
 def weights_of(sample_weight: Any, n_rows: int) -> np.ndarray:

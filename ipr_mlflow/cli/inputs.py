@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
-from pandas.api.types import is_string_dtype
-
 from ipr_mlflow.data import BUILT_IN, Dataset, Kind, ReadOptions, load_dataset, suspicious_columns
 from ipr_mlflow.data.names import find_column, matches
 
@@ -44,6 +42,7 @@ def read(
         options=filled(ReadOptions, arguments),
         kinds=kinds,
         labelled=labelled,
+        numbered=True,
     )
     if data.n_unlabelled:
         warnings.warn(unlabelled_note(data), stacklevel=1)
@@ -75,18 +74,11 @@ def read_training(
 
 def per_row(arguments: Namespace, data: Dataset, *, optional: Iterable[str] = ()) -> dict[str, Any]:
     """The columns of --group, --time, --weight and --by, under the names that Python takes."""
-    columns = {
+    return {
         ROLES[option]: data.column(name, typed=option in ("time", "weight"))
         for option, name in given(arguments, ROLES).items()
         if option not in optional or matches(name, [*data.X, *data.dropped])
     }
-    if "time" in columns and is_string_dtype(columns["time"]):
-        warnings.warn(
-            f"--time {arguments.time} holds text, not dates or numbers, so it is ordered "
-            "alphabetically.",
-            stacklevel=1,
-        )
-    return columns
 
 
 def unlabelled_note(data: Dataset) -> str:

@@ -11,6 +11,7 @@ from ipr_mlflow.core.calibration import Calibration, relative_error
 from ipr_mlflow.core.distribution import PredictiveDistribution
 from ipr_mlflow.core.inputs import check_target
 from ipr_mlflow.core.outputs import (
+    are_percentages,
     check_quantiles,
     check_tolerance,
     per_row,
@@ -94,7 +95,8 @@ class Answers:
         if (share := percentage(tolerance)) is not None:
             return share * np.abs(self.prediction)
         values = check_tolerance(tolerance, self.index, relative=self.calibration.relative)
-        return values * np.abs(self.prediction) if self.calibration.relative else values
+        is_share = self.calibration.relative | are_percentages(tolerance)
+        return np.where(is_share, values * np.abs(self.prediction), values)
 
     def _p_within(self, reach: np.ndarray) -> np.ndarray:
         calibrated = self.calibrated

@@ -17,6 +17,7 @@ MIN_ROWS, MAX_ROWS = 40, 8_000
 MAX_CENTERS = 64
 FALSE_ALARMS = 0.01
 RANGE_MARGIN = 0.25  # of a feature's training range
+EDGE_ROWS = 20
 SKEWED = 1.2  # times as far from the median up to the 90th percentile as down to the 10th
 
 
@@ -116,6 +117,11 @@ class Familiarity(ClustersAndRanges, name="familiarity"):
         # The median is at 0. The short side of a skewed feature gets the smaller margin.
         below, above = RANGE_MARGIN * np.minimum(high - low, 2 * np.abs([low, high])) + 1e-6
         below[self.skewed] /= 2
+        # Half of a least positive value suggests another unit, unless values thin out toward it.
+        even = np.flatnonzero(positive & ~lopsided)
+        crowd = np.sort(sample[:, even], axis=0)[:EDGE_ROWS][-1]
+        room = np.maximum((ranges.low[even] - np.take(zeros, even)) / 2, crowd - ranges.low[even])
+        below[even] = np.minimum(below[even], room * self.stretch[even])
         self.low, self.high = low - below, high + above
         self._cluster(self._placed(sample), seed)
 

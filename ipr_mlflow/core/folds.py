@@ -15,6 +15,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 
+from ipr_mlflow.core.times import check_time_order
+from ipr_mlflow.core.values import check_complete
 from ipr_mlflow.errors import InputError
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -147,7 +149,7 @@ def _codes(values: Any, name: str, n_rows: int, *, sort: bool) -> np.ndarray:
             f"{name} needs one value for each of the {n_rows} rows, got shape {np.shape(values)}."
         )
     column = pd.DataFrame(values).iloc[:, 0] if np.ndim(values) == 2 else pd.Series(values)
-    codes = pd.factorize(column, sort=sort)[0]
-    if (codes < 0).any():
-        raise InputError(f"{name} is missing in row {codes.argmin()}. Fill it in or drop the row.")
-    return codes
+    check_complete(column, name)
+    if sort:
+        check_time_order(column)
+    return pd.factorize(column, sort=sort)[0]

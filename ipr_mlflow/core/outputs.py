@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.core.sample import is_number
-from ipr_mlflow.core.values import as_numbers
+from ipr_mlflow.core.values import as_numbers, check_complete
 from ipr_mlflow.errors import InputError
 
 
@@ -137,6 +137,14 @@ def percentage(text: Any) -> float | None:
     return float(Decimal(found[1]) / 100) if found else None
 
 
+def are_percentages(values: Any) -> np.ndarray:
+    """Which of one value, or of one for each row, are written as "10%"."""
+    cells = np.asarray(values)
+    return (
+        np.char.find(cells.astype(str), "%") >= 0 if cells.dtype.kind in "OU" else np.array(False)
+    )
+
+
 def check_quantiles(quantiles: Any) -> Sequence[float]:
     """One probability or several, as a list."""
     listed = [] if quantiles is None else np.ravel(np.asarray(quantiles, object)).tolist()
@@ -164,8 +172,7 @@ def per_row(values: Any, name: str, index: pd.Index) -> np.ndarray:
             f"{name} must be a number, or one for each of the {len(index)} rows, got {found}."
         )
     numbers = as_numbers(pd.Series(values, name=name).set_axis(index))
-    if (missing := np.isnan(numbers)).any():
-        raise InputError(f"{name} is missing in row {index[missing.argmax()]}. Fill it in.")
+    check_complete(pd.Series(numbers, index), name)
     return numbers
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from ipr_mlflow.core import values as cells
 from ipr_mlflow.core.amounts import PLAIN_NUMBERS, Measure, is_plain, survey
 from ipr_mlflow.core.parts import Part
+from ipr_mlflow.core.times import iso_dates, looks_like_dates
 from ipr_mlflow.core.values import Kind, as_dates, as_flags, as_keys, as_labels, as_numbers
 from ipr_mlflow.errors import InputError
 
@@ -43,7 +44,8 @@ class Column(Part, name="column"):
     spellings: dict[str, list[str]] | None = None
 
     @classmethod
-    def of(cls, values: pd.Series, measure: Measure | None = None) -> Self:
+    def of(cls, values: pd.Series, measure: Measure | None = None, *, dates: bool = False) -> Self:
+        """Text is read as labels, unless it has a `measure` or holds `dates`."""
         found = pd.api.types.infer_dtype(values)
         if found not in _KINDS:
             raise InputError(
@@ -54,6 +56,8 @@ class Column(Part, name="column"):
         column = cls(name, _KINDS[found], str(values.dtype))
         if measure:
             column.kind, column.measure = "number", measure
+        if dates:
+            column.kind = "date"
         if column.kind == "category":
             column._note_labels(values)
         if isinstance(values.dtype, pd.DatetimeTZDtype):
@@ -140,7 +144,7 @@ class Schema(Part, name="schema"):
 
     @classmethod
     def of(cls, X: Any, *, verbatim: bool = False) -> Self:
-        """Text such as 12 kg is taken for numbers, unless it is to be passed on `verbatim`."""
+        """Text such as 12 kg or 2024-01-31 is read, unless it is to be passed on `verbatim`."""
         table = as_table(X)
         if not 0 < table.shape[1] <= MAX_COLUMNS:
             raise InputError(f"X must have 1 to {MAX_COLUMNS} columns, got {table.shape[1]}.")
@@ -148,7 +152,7 @@ class Schema(Part, name="schema"):
         find = not verbatim and MEASURES not in table.attrs
         measures = _measures(table)
         columns = [
-            Column.of(values, _measure_in_text(values) if find else measures.get(name))
+            _as_in_a_file(values) if find else Column.of(values, measures.get(name))
             for name, values in table.items()
         ]
         return cls(columns, named=_has_names(X))
@@ -223,14 +227,26 @@ def _measures(table: pd.DataFrame) -> dict[str, Measure]:
     }
 
 
-def _measure_in_text(values: pd.Series) -> Measure | None:
-    """How to read text as numbers, if a file's would be. Bare digits may be codes, and stay."""
+def _as_in_a_file(values: pd.Series) -> Column:
+    """Text holds dates or numbers if a file's would. Bare digits may be codes, and stay."""
     if pd.api.types.infer_dtype(values) not in ("string", "mixed", "mixed-integer"):
-        return None
+        return Column.of(values)
     counts = Counter(label.strip() for label in as_labels(values) if label is not None)
     filled = {text: count for text, count in counts.items() if not cells.is_gap(text)}
     if all(map(is_plain, filled)) and not cells.FORMULA_ERRORS.intersection(counts):
-        return None
+        return Column.of(values)
+    if not looks_like_dates(text := pd.Series(list(filled), dtype=object)):
+        return Column.of(values, _measure_in_text(values, filled))
+    if len(unread := text[iso_dates(text).isna()]):
+        warnings.warn(
+            f"Column {values.name!r} is read as labels, because {unread.iloc[0]!r} is no date "
+            "written as 2024-01-31. If it holds dates, convert it with pandas.to_datetime.",
+            stacklevel=1,
+        )
+    return Column.of(values, dates=unread.empty)
+
+
+def _measure_in_text(values: pd.Series, filled: dict[str, int]) -> Measure | None:
     measure, warning = survey(filled)
     if measure and (unread := next((t for t in filled if measure.read(t) is None), None)):
         warning = measure.unit and f"is read as labels, because {unread!r} is no plain amount."

@@ -15,7 +15,7 @@ from scipy.special import ndtr, ndtri
 
 from ipr_mlflow.core.fingerprints import combine
 from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.values import as_dates, as_numbers
+from ipr_mlflow.core.times import read_time
 from ipr_mlflow.errors import InputError
 
 # Ages are counted in labels, so that nothing depends on the unit of time.
@@ -235,23 +235,6 @@ class Updates(Part, name="updates"):
             self.issued = np.vstack([self.issued, self.quantiles])[-KEPT_ISSUES:]
             self.issued_after = np.append(self.issued_after, self.time[-1])[-KEPT_ISSUES:]
             self.n_issued = self.n_learned
-
-
-def read_time(time: Any, n_rows: int) -> tuple[np.ndarray, str]:
-    """Times as floats, and whether they were "dates" or "numbers". One time serves all rows."""
-    column = pd.Series([time] * n_rows if np.ndim(time) == 0 else time)
-    column = column.reset_index(drop=True).rename("time")
-    if len(column) != n_rows or column.isna().any():
-        raise InputError(
-            f"time needs a date or number for each of the {n_rows} rows, got {column.count()}."
-        )
-    if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.start_time
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
-    if column.dtype.kind != "M" and pd.to_numeric(column, errors="coerce").notna().all():
-        return as_numbers(column), "numbers"
-    return as_dates(column).as_unit("us").asi8 / 1e6, "dates"
 
 
 def _correlation_of_neighbours(surprise: np.ndarray) -> float:

@@ -127,6 +127,13 @@ def refuse(column: pd.Series, wrong: np.ndarray, requirement: str) -> None:
         )
 
 
+def check_complete(column: pd.Series, name: str) -> None:
+    if (missing := column.isna()).any():
+        raise InputError(
+            f"{name} is missing in row {missing.idxmax()}. Fill it in or drop the row."
+        )
+
+
 def _floats(column: pd.Series, read: Callable[[Any], float | None], requirement: str) -> np.ndarray:
     floats = read_each(column, read, math.nan)
     refuse(column, np.equal(floats, None), requirement)  # type: ignore[call-overload]

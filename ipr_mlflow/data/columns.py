@@ -12,6 +12,7 @@ from pandas.api.types import is_float_dtype, is_integer_dtype
 
 from ipr_mlflow.core.amounts import PLAIN_NUMBERS, Measure, Survey, survey
 from ipr_mlflow.core.schema import Column
+from ipr_mlflow.core.times import looks_like_dates
 from ipr_mlflow.core.values import FLAGS, FORMULA_ERRORS, MISSING, Kind
 from ipr_mlflow.data import dates, numbers
 from ipr_mlflow.data.cells import (
@@ -115,7 +116,7 @@ class ColumnReader:
             return "number"
         if text.str.lower().isin(("true", "false")).all():
             return "boolean"
-        return "date" if dates.looks_like_dates(text) else "category"
+        return "date" if looks_like_dates(text) else "category"
 
     def _survey(
         self, cells: pd.Series, *, numeric: bool = False, text: pd.Series | None = None

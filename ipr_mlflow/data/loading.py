@@ -27,7 +27,7 @@ _MOST_PROBLEMS = 20
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Features, target and the columns set aside, all with the same RangeIndex.
+    """Features, target and the columns set aside, all with the same index.
 
     Examples
     --------
@@ -61,11 +61,13 @@ def load_dataset(
     options: ReadOptions = _DEFAULTS,
     kinds: Mapping[str, Kind] | None = None,
     labelled: bool = True,
+    numbered: bool = False,
 ) -> Dataset:
     """Read a file or a built-in set into memory.
 
     `kinds` names a trained model's columns: `X` is then exactly those, and the rest are set
     aside in `dropped`. Rows with no target are left out and counted, unless `labelled=False`.
+    The index counts from 0, or if `numbered` holds the rows' numbers in the file.
 
     Examples
     --------
@@ -117,12 +119,13 @@ def load_dataset(
         if own in reader.measures
     }
     dropped, left_as_text = _set_aside(cells, [*features.values(), target], reader)
+    index = cells.index if numbered else pd.RangeIndex(len(cells))
     return Dataset(
         name=name,
         source=source,
-        X=X.reset_index(drop=True),
-        y=None if y is None else y.reset_index(drop=True),
-        dropped=dropped.reset_index(drop=True),
+        X=X.set_axis(index),
+        y=None if y is None else y.set_axis(index),
+        dropped=dropped.set_axis(index),
         n_unlabelled=n_rows - len(cells),
         left_as_text=left_as_text,
     )
@@ -133,11 +136,13 @@ def read_batches(
     kinds: Mapping[str, Kind],
     options: ReadOptions = _DEFAULTS,
     batch_rows: int = BLOCK_ROWS,
+    *,
+    numbered: bool = False,
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Stream pairs of the rows as the file has them, and a model's columns typed as `kinds`.
 
-    A pair has at most `batch_rows` rows, and an index that counts from 0 across batches.
-    A file with no rows gives one empty pair.
+    A pair has at most `batch_rows` rows, and an index that counts from 0 across batches, or if
+    `numbered` holds the rows' numbers in the file. A file with no rows gives one empty pair.
 
     Examples
     --------
@@ -156,11 +161,11 @@ def read_batches(
         trained |= _trained(kinds)
         start = 0
         for block in chain([first], filter(len, table.blocks)):
-            index = pd.RangeIndex(start, start + len(block))
+            index = block.index if numbered else pd.RangeIndex(start, start + len(block))
             rows = block.set_axis(index)
             X = _typed(block, features, kinds, trained, reader).set_axis(index)
             yield from zip(slices(rows, batch_rows), slices(X, batch_rows), strict=True)
-            start = index.stop
+            start += len(block)
 
 
 def _open(source: str, options: ReadOptions) -> AbstractContextManager[Table]:

@@ -78,9 +78,11 @@ def evaluate(
             show_rows=show_rows,
             **rule,
         )
-        uri, version = stored.uri, None
+        uri, version, scale = stored.uri, None, stored.model.error_scale
         if recalibrate:
             used = _recalibrate(stored, rows, name, tolerance, min_precision)
+            if stored.model.error_scale != scale:
+                used += " Its errors are now relative: a tolerance of 0.1 means 10%."
             new = publish_changed(stored, [f"Recalibrated from {stored.uri}.", used])
             if registered := register or registry.name_in(stored.uri):
                 new = new.register(registered, {"ipr.recalibrated_from": stored.uri})

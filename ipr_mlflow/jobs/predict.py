@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from ipr_mlflow.core.outputs import percentage
+from ipr_mlflow.core.outputs import are_percentages, percentage
 from ipr_mlflow.core.values import Kind
 from ipr_mlflow.data import ReadOptions, read_batches, write_batches
+from ipr_mlflow.data.names import matches
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -34,6 +35,8 @@ def score_file(
     def scored() -> Iterator[pd.DataFrame]:
         for rows, X in _batches(model, source, options, dict.fromkeys(named.values(), "number")):
             per_row = {key: X[name] for key, name in named.items()}
+            if name := named.get("tolerance"):
+                per_row["tolerance"] = _with_percent_signs(X[name], rows[matches(name, rows)[0]])
             yield _beside(rows, model.predict_reliability(X, **request | per_row), prefix)
 
     return write_batches(output, scored())
@@ -50,6 +53,8 @@ def total_file(
     confidence_level: float | None = None,
 ) -> int:
     """Write a total for each value of the column `by`, and count them."""
+    if Path(source).expanduser().resolve() == Path(output).expanduser().resolve():
+        raise InputError(f"The totals would replace the rows of {source}. Name another output.")
 
     def totals() -> Iterator[pd.DataFrame]:
         batches = ((X, by) for _, X in _batches(model, source, options, {by: "category"}))
@@ -67,7 +72,7 @@ def _batches(
     kinds = model.schema_.kinds
     kinds = kinds | {name: kind for name, kind in more.items() if name not in kinds}
     with tqdm(desc="Predicting", unit=" rows", delay=2) as bar:
-        for rows, X in read_batches(source, kinds, options):
+        for rows, X in read_batches(source, kinds, options, numbered=True):
             yield rows, X
             bar.update(len(rows))
 
@@ -80,6 +85,12 @@ def _beside(rows: pd.DataFrame, outputs: pd.DataFrame, prefix: str) -> pd.DataFr
             f"Give the new ones other names with --prefix, such as ipr_{prefix}."
         )
     return pd.concat([rows, outputs], axis=1)
+
+
+def _with_percent_signs(numbers: pd.Series, cells: pd.Series) -> pd.Series:
+    """The reader makes 0.1 of 10%, but as a tolerance that is a share of the prediction."""
+    written = (100 * numbers).map("{:.12g}%".format)
+    return numbers.astype(object).mask(are_percentages(cells) & numbers.notna(), written)
 
 
 def _names_a_column(key: str, value: Any) -> bool:

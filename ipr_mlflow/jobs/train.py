@@ -141,7 +141,8 @@ def train(
             logged.update(latest.X, latest.y, time=latest.time)
             notes.append(
                 f"This test shows that errors have changed. So the logged model was refitted on "
-                f"all but the latest {len(latest):,} rows, and updated on those."
+                f"all but the latest {len(latest):,} rows, and updated on those. "
+                "The findings below are from before that."
             )
         elif refit:
             logged = _fitted(model, everything, outcome_data)

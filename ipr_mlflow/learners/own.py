@@ -16,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ipr_mlflow.core.parts import EstimatorPart
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.core.values import as_numbers, refuse
+from ipr_mlflow.core.values import as_numbers, check_complete
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners.boosters import library_of, with_known_categories
 
@@ -45,8 +45,9 @@ class LoggedPredictions(EstimatorPart, RegressorMixin, BaseEstimator, name="logg
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         if self.column not in X:
             raise InputError(f"The logged predictions need the missing column {self.column!r}.")
-        refuse(X[self.column], X[self.column].isna().to_numpy(), "a prediction in every row")
-        return as_numbers(X[self.column])
+        predictions = as_numbers(X[self.column])
+        check_complete(pd.Series(predictions, X.index), f"The prediction in {self.column!r}")
+        return predictions
 
 
 def unfitted(estimator: Any) -> Any:

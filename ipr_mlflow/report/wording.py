@@ -87,6 +87,8 @@ def skill_finding(assessment: Assessment) -> Finding:
         detail += " It can still be used to rank rows."
     if assessment.misleads:
         return Finding("bad", "The error estimate is clearly worse than a constant", detail)
+    if skill.high < -USEFUL_SKILL:
+        detail += " That constant is these rows' own mean error, which no model knows beforehand."
     if skill.value > 0 and skill.high > USEFUL_SKILL:
         return _cannot_tell(assessment, "the error estimate beats a constant one", detail)
     return Finding("caution", "The error estimate shows no skill", detail)

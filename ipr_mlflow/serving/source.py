@@ -48,6 +48,11 @@ class SourceModel(EstimatorPart, RegressorMixin, BaseEstimator, name="mlflow_mod
         # The model is someone else's code, and may raise anything.
         except Exception as error:
             cause = str(error).rpartition(". Error: ")[2]  # MLflow quotes the whole table first
+            if self.metadata.get_input_schema() is None:
+                cause += (
+                    " (It has no signature to give its columns' types. Pass a data frame in "
+                    "Python, typed as in its training.)"
+                )
             raise InputError(f"The model {self.uri} could not predict: {cause}") from error
         return _prediction_in(output)
 

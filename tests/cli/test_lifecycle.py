@@ -237,3 +237,11 @@ def test_what_no_uri_can_name_is_refused_before_any_work(store, name, version):
     with pytest.raises(ipr_mlflow.InputError, match=r"name must not|no version"):
         ipr_mlflow.promote(name, version, *flats(50))
     assert not store.search_runs(["0"])
+
+
+def test_recalibrating_says_when_a_percentage_changes_the_error_scale(train, cli, write):
+    train("--register", "flats")
+    write("fresh.csv", seed=1)
+    said = cli("evaluate", "models:/flats/1", "fresh.csv", "--recalibrate", "--tolerance", "10%")
+    assert "now relative" in said
+    assert ipr_mlflow.load_model("models:/flats/2").error_scale == "relative"

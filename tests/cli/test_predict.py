@@ -106,3 +106,28 @@ def test_memory_stays_flat_from_100_000_rows_to_a_million(store):
         assert np.isfinite(pd.read_csv("out.csv").upper).sum() == n_rows
     print(peaks)
     assert peaks[1] < 1.15 * peaks[0]
+
+
+def test_a_column_of_tolerances_may_mix_percentages_and_amounts(cli, write, model):
+    table = write(n_rows=20, change=lambda t: t.assign(Limit=["2%", "9"] * 10))
+    cli("predict", "model", "flats.csv", "-o", "out.csv", "--tolerance", "limit")
+    share, amount = (model.predict_reliability(table, tolerance=t).p_within for t in ("2%", 9))
+    expected = share.where(table.Limit == "2%", amount)
+    np.testing.assert_allclose(pd.read_csv("out.csv").p_within, expected)
+    np.testing.assert_allclose(
+        model.predict_reliability(table, tolerance=table.Limit).p_within, expected
+    )
+
+
+@pytest.mark.parametrize("option", ["--above", "--tolerance"])
+def test_a_gap_is_named_by_its_row_in_the_file(cli, write, model, option):
+    write(n_rows=4, change=lambda t: t.assign(limit=[1, 2, None, 4]))
+    said = cli("predict", "model", "flats.csv", "-o", "out.csv", option, "limit", status=2)
+    assert "missing in row 4" in said
+
+
+def test_totals_never_replace_the_rows(cli, write, model):
+    write(n_rows=20)
+    said = cli("predict", "model", "flats.csv", "-o", "./flats.csv", "--total-by", "zone", status=2)
+    assert "would replace" in said
+    assert len(pd.read_csv("flats.csv")) == 20

@@ -56,3 +56,12 @@ def test_an_unheard_of_combination_is_named():
     X, X_new = (houses(1000, seed)[["x0", "x1", "twin"]] for seed in (0, 1))
     found = reasons(X, X_new.assign(x1=0.1, twin=0.9))
     assert found.str.contains("combination.*(?:x1 = 0.1|twin = 0.9)").all()
+
+
+@pytest.mark.parametrize("n_rows", [300, 2000])
+def test_an_evenly_spread_column_in_another_unit(n_rows):
+    X, X_new = (
+        houses(n, n).eval("area = 1000 + 4000 * x0").drop(columns="x0") for n in (n_rows, 999)
+    )
+    assert (reasons(X, X_new) != "").mean() < 0.04
+    assert reasons(X, X_new.eval("area = area / 10.76")).str.contains("below").mean() > 0.95

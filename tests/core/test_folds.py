@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import KFold, ShuffleSplit
 
+from ipr_mlflow import InputError
 from ipr_mlflow.core.folds import find_units, hold_out, k_folds, make_folds
 
 
@@ -77,3 +78,13 @@ def test_unusable_groups_are_refused(groups, message):
 def test_folds_do_not_undo_a_shuffle_with_the_same_seed():
     x = np.random.default_rng(4).permutation(np.arange(300.0))
     assert abs(np.corrcoef(x, find_units(x[:, None], x, None, None, 4))[0, 1]) < 0.2
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_text_is_never_silently_sorted_out_of_the_order_of_time(dtype):
+    days = pd.Series(pd.date_range("2024-01-25", periods=12))
+    with pytest.raises(InputError, match="01/02/2024"):
+        units_of(12, time=days.dt.strftime("%d/%m/%Y").astype(dtype))
+    with pytest.warns(UserWarning, match="alphabetically"):
+        units_of(12, time=pd.Series([f"week {n}" for n in range(12)], dtype=dtype))
+    assert list(units_of(12, time=days.dt.strftime("%Y-%m-%d").astype(dtype))) == [*range(12)]
