@@ -67,9 +67,7 @@ def run(arguments: Namespace) -> Result:
     model = ipr_mlflow.load_model(arguments.model_uri)
     job = (model, arguments.data, arguments.output, filled(ReadOptions, arguments))
     if by is None:
-        written = f"{score_file(*job, prefix=arguments.prefix, **request):,} row(s)"
+        summary = score_file(*job, prefix=arguments.prefix, **request)
     else:
-        written = f"{total_file(*job, by, prefix=arguments.prefix, **request):,} total(s)"
-    return Result(
-        model_uri=arguments.model_uri, summary=[f"Wrote {written} to {arguments.output}."]
-    )
+        summary = total_file(*job, by, prefix=arguments.prefix, **request)
+    return Result(model_uri=arguments.model_uri, summary=summary)

@@ -45,6 +45,10 @@ def data_rows(
 def _is_units(columns: list[list[str]], missing: Collection[str]) -> bool:
     """Whether the first row has words above numbers, and nothing that other rows have."""
     filled = [cells for cells in columns if not is_gap(cells[0]) and cells[0] not in missing]
+    if not filled:
+        # A dash stands for "no unit", unless its column has more of them.
+        dashes = [cells.count("-") for cells in columns if cells[0] == "-"]
+        return len(columns) > 1 and set(dashes) == {1}
     if any(not _UNIT.fullmatch(first) or first in rest for first, *rest in filled):
         return False
     units = [first for first, *rest in filled if _are_numbers(rest)]

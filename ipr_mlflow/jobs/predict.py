@@ -1,6 +1,7 @@
 """Score a file of any length, batch by batch."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,21 +26,24 @@ def score_file(
     *,
     prefix: str = "",
     **request: Any,
-) -> int:
-    """Write the rows as they are, with the output columns added, and count them.
+) -> list[str]:
+    """Write the rows as they are, with the output columns added, and say what was written.
 
     `request` has keywords of `predict_reliability`. Those in `PER_ROW` may name a column.
     """
     named = {key: request[key] for key in PER_ROW if _names_a_column(key, request.get(key))}
+    unfamiliar = _Unfamiliar(model)
 
     def scored() -> Iterator[pd.DataFrame]:
         for rows, X in _batches(model, source, options, dict.fromkeys(named.values(), "number")):
             per_row = {key: X[name] for key, name in named.items()}
             if name := named.get("tolerance"):
                 per_row["tolerance"] = _with_percent_signs(X[name], rows[matches(name, rows)[0]])
-            yield _beside(rows, model.predict_reliability(X, **request | per_row), prefix)
+            outputs = model.predict_reliability(X, **request | per_row)
+            unfamiliar.add(X[outputs.unfamiliar])
+            yield _beside(rows, outputs, prefix)
 
-    return write_batches(output, scored())
+    return [f"Wrote {write_batches(output, scored()):,} row(s) to {output}.", *unfamiliar.summary()]
 
 
 def total_file(
@@ -51,8 +55,8 @@ def total_file(
     *,
     prefix: str = "",
     confidence_level: float | None = None,
-) -> int:
-    """Write a total for each value of the column `by`, and count them."""
+) -> list[str]:
+    """Write a total for each value of the column `by`, and say what was written."""
     if Path(source).expanduser().resolve() == Path(output).expanduser().resolve():
         raise InputError(f"The totals would replace the rows of {source}. Name another output.")
 
@@ -63,7 +67,28 @@ def total_file(
         yield _beside(values, table.reset_index(drop=True), prefix)
 
     # Given a generator, the writer refuses a bad destination before any work is done.
-    return write_batches(output, totals())
+    return [f"Wrote {write_batches(output, totals()):,} total(s) to {output}."]
+
+
+@dataclass
+class _Unfamiliar:
+    """Counts such rows, since a misspelled label or another unit is easy to miss in a file."""
+
+    model: ReliabilityRegressor
+    count: int = 0
+    first: str = ""
+
+    def add(self, X: pd.DataFrame) -> None:
+        if len(X) and not self.count:
+            (reason,) = self.model.familiarity_.reasons(
+                self.model.reader_, self.model.schema_.select(X.head(1))
+            )
+            self.first = f"row {X.index[0]}: {reason}"
+        self.count += len(X)
+
+    def summary(self) -> list[str]:
+        said = f"{self.count:,} row(s) are unlike the training data, and marked unfamiliar."
+        return [f"{said} The first is {self.first}."] if self.count else []
 
 
 def _batches(

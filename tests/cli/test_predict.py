@@ -37,6 +37,20 @@ def test_rows_pass_through_as_typed_with_the_numbers_of_python(cli, write, model
     )
 
 
+def test_unfamiliar_rows_are_counted_and_the_first_explained(cli, model, monkeypatch):
+    monkeypatch.setattr("ipr_mlflow.data.table.BLOCK_ROWS", 4)
+    X, _ = flats()
+    rows = X[~model.predict_reliability(X).unfamiliar].dropna().head(10).reset_index(drop=True)
+    rows.to_csv("usual.csv", index=False)
+    assert "unfamiliar" not in cli("predict", "model", "usual.csv", "-o", "out.csv")
+
+    rows.assign(area=rows.area.mask(rows.index.isin([5, 9]), 1e6)).to_csv("odd.csv", index=False)
+    said = cli("predict", "model", "odd.csv", "-o", "out.csv")
+    assert "2 row(s) are unlike the training data" in said
+    assert "row 7: area = 1000000 is above the training range" in said
+    assert pd.read_csv("out.csv").unfamiliar.sum() == 2
+
+
 def test_options_may_name_columns_and_give_the_numbers_of_python(cli, write, model):
     table = write(n_rows=20, seed=1, change=lambda t: t.assign(asking=3.5 * t.area).dropna())
     words = "--quantiles 0.5,0.975 --above asking --tolerance 10% --corrected --reasons 2"

@@ -49,12 +49,17 @@ def test_totals_are_found_at_the_end_of_a_stream(write, monkeypatch, block_rows)
     assert sum(len(X) for _, X in batches) == 18
 
 
-@pytest.mark.parametrize("units", ["-,m2,EUR", ",,€", "name,[m²],", "text,sq ft,k$"])
+@pytest.mark.parametrize("units", ["-,m2,EUR", ",,€", "name,[m²],", "text,sq ft,k$", ",-,-"])
 def test_a_row_of_units_is_neither_trained_on_nor_scored(write, units):
     path = write(f"{HEADER}{units}\n{BODY}")
     with pytest.warns(UserWarning, match="row 2 of table.csv, which holds units"):
         assert load_dataset(path, "price").y.tolist() == PRICES
         assert len(next(read_batches(path, KINDS))[1]) == 6
+
+
+def test_a_first_row_of_dashes_is_scored_where_dashes_are_gaps(write):
+    path = write(f"{HEADER},-,-\n{BODY}Aral,-,100\n")
+    assert len(next(read_batches(path, KINDS))[1]) == 8
 
 
 @pytest.mark.parametrize("first", ["Aral,big,cheap", "Shell,big,", "Shell,big,100"])
