@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -10,9 +11,16 @@ import numpy as np
 import xgboost
 
 from ipr_mlflow.core.parts import Part
+from ipr_mlflow.errors import InputError
 
 # XGBoost 3.1 began to write this number as a list, which older releases silently take for 0.5.
-_BASE_SCORE = re.compile(rb"(base_scoreSL).{8}\[([^],]*)[^]]*\]", re.DOTALL)
+_BASE_SCORE = re.compile(rb"(base_scoreS)L.{8}\[([^],]*)[^]]*\]", re.DOTALL)
+# XGBoost 3.5 began to leave these out. They affect no prediction, but older releases demand them.
+_LOSS_SETTINGS = {
+    b"reg_loss_param": (b"scale_pos_weight", b"1"),
+    b"poisson_regression_param": (b"max_delta_step", b"0.7"),
+}
+_DROPOUT = b"weight_drop"
 WALKS_AT_ONCE = 2**15  # few enough to stay in the processor's cache
 STEPS_PER_CHECK = 4
 
@@ -30,11 +38,25 @@ class Trees(Part, name="xgboost"):
 
     @classmethod
     def from_file(cls, model: bytes) -> Self:
-        return cls(_BASE_SCORE.sub(lambda at: at[1] + len(at[2]).to_bytes(8) + at[2], model))
+        """The file, rewritten so that every supported XGBoost reads it alike."""
+        model = _BASE_SCORE.sub(lambda at: at[1] + _counted(at[2]), model)
+        trees, opening, loss = model.rpartition(_counted(b"objective") + b"{")
+        for name, (setting, value) in _LOSS_SETTINGS.items():
+            if name not in loss:
+                loss = b"%b{%bS%b}%b" % (*map(_counted, (name, setting, value)), loss)
+        return cls(trees + opening + loss)
 
     @cached_property
     def booster(self) -> xgboost.Booster:
-        return xgboost.Booster(model_file=bytearray(self.model))
+        with suppress(xgboost.core.XGBoostError):
+            booster = xgboost.Booster(model_file=bytearray(self.model))
+            # Older releases silently lose the weights of dropout as XGBoost 3.5 writes them.
+            if _DROPOUT not in self.model or _DROPOUT in booster.save_raw("ubj"):
+                return booster
+        raise InputError(
+            f"XGBoost {xgboost.__version__} cannot read this model's trees. "
+            "Install the version in the model's requirements.txt."
+        )
 
     def predict(self, inputs: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
         """The prediction; or, given a `start`, that plus the trees' sum, without a link."""
@@ -46,6 +68,11 @@ class Trees(Part, name="xgboost"):
 
     def __getstate__(self) -> dict[str, bytes]:
         return {"model": self.model}
+
+
+def _counted(text: bytes) -> bytes:
+    """A key or a string of UBJSON, as XGBoost writes it."""
+    return b"L" + len(text).to_bytes(8) + text
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ class Scale(Part, name="scale_1"):
         _, rough = trainer.linear(solve, inputs.signs, capped)
         self.weights, scale = trainer.linear(solve, inputs.signs, capped, 1 / (rough + self.floor))
         self.trees, logarithm = trainer.boosted(
-            {"objective": "count:poisson"},
+            {"objective": "count:poisson", "max_delta_step": 0.7},  # no default from XGBoost 3.5 on
             inputs.everything,
             capped,
             np.log(scale.clip(self.floor)),
