@@ -84,7 +84,7 @@ def test_the_printed_link_shows_runs_side_by_side_and_a_run_explains_itself(cli,
 
     page.goto(f"{run}/artifacts/tuning/outcome.png")
     page.reload()  # the pane reads its address only once
-    page.locator("img[src^='data:'], img[src^='blob:']").last.wait_for()
+    page.locator("img[src^='blob:']:visible").first.wait_for()
     keep(page, "tuning")
 
 
