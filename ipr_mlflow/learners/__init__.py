@@ -17,6 +17,7 @@ from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import own
 from ipr_mlflow.learners.blend import MEMBERS, Blend
 from ipr_mlflow.learners.effects import Effects, with_effects
+from ipr_mlflow.learners.interrupts import interruptible
 from ipr_mlflow.learners.named import LEARNERS, NETWORKS, OUTCOMES, Stage, sized_params
 from ipr_mlflow.learners.own import LoggedPredictions
 from ipr_mlflow.learners.plain import as_plain
@@ -78,6 +79,7 @@ class Learner(Part, name="learner"):
                 "Shift the target, or turn log_target off."
             )
 
+    @interruptible()
     def fit(self, rows: Rows) -> Self:
         if self.frozen:
             return self
@@ -85,13 +87,13 @@ class Learner(Part, name="learner"):
         target = np.log(rows.target) if self.log_target else rows.target
         estimator = self._unfitted()
         if not self.name:
-            with _quiet_but_interruptible():
+            with _quiet():
                 own.fit(estimator, rows, target)
             return replace(self, estimator=estimator)
         center, scale = float(target.mean()), float(np.ptp(target) and target.std())
         target = (target - center) / (scale or 1)
         effects, features = Effects.learn(rows, target)
-        with _quiet_but_interruptible(), self._blaming_given_params():
+        with _quiet(), self._blaming_given_params():
             sized = sized_params(self.name, estimator, rows)
             estimator.set_params(**sized).fit(features, target, **own.fit_params(estimator, rows))
         return replace(
@@ -201,15 +203,7 @@ def _one_per_row(output: Any, n_rows: int) -> np.ndarray:
 
 
 @contextmanager
-def _quiet_but_interruptible() -> Iterator[None]:
-    # MLPRegressor turns Ctrl-C into a warning and carries on with a half-trained model.
-    interrupted = "Training interrupted by user"
+def _quiet() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Stochastic Optimizer", ConvergenceWarning)
-        warnings.filterwarnings("error", interrupted)
-        try:
-            yield
-        except UserWarning as warning:
-            if str(warning).startswith(interrupted):
-                raise KeyboardInterrupt from None
-            raise
+        yield

@@ -10,6 +10,7 @@ from ipr_mlflow.core.ranges import Ranges
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.trees import Trees
 from ipr_mlflow.learners.effects import Effects, label_means, with_effects
+from ipr_mlflow.learners.interrupts import raising_lost_interrupts
 from ipr_mlflow.learners.opinions.forest import Forest
 from ipr_mlflow.learners.opinions.linear import Mahalanobis, Ridge
 from ipr_mlflow.learners.opinions.network import fit_network
@@ -196,6 +197,7 @@ def _beside(features: np.ndarray, additive: np.ndarray) -> np.ndarray:
     return np.hstack([features, additive[:, None]], dtype=np.float32)
 
 
+@raising_lost_interrupts()
 def _boost(
     inputs: np.ndarray, target: np.ndarray, weight: np.ndarray, start: np.ndarray, seed: int
 ) -> Trees:
