@@ -55,7 +55,8 @@ benchmark: .venv/benchmarks/ready
 .venv/oldest/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > $(@D)/lowest.txt
-	$(@D)/bin/pip install -q -e . -c $(@D)/lowest.txt "sqlalchemy<2.1" hypothesis pytest pytest-xdist
+	$(@D)/bin/pip install -q -e . -c $(@D)/lowest.txt "sqlalchemy<2.1" "starlette<1" \
+		hypothesis pytest pytest-xdist
 	touch $@
 
 .venv/newest/ready: pyproject.toml

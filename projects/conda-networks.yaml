@@ -14,7 +14,7 @@ dependencies:
       - mlflow>=3.1
       - numpy>=1.26.4
       - openpyxl>=3.1.5
-      - optuna>=4.0
+      - optuna>=4.3
       - packaging>=24
       - pandas>=2.2
       - pyarrow>=17

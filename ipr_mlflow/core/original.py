@@ -9,7 +9,7 @@ import pandas as pd
 
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.schema import Column, Schema
-from ipr_mlflow.core.values import as_dates, as_flags, as_labels, as_numbers
+from ipr_mlflow.core.values import as_dates, as_flags, as_labels, as_numbers, type_name
 
 GAPS = {"None": None, "nan": np.nan, "<NA>": pd.NA, "NaT": pd.NaT}
 # What a column of objects held, by pandas' name for it, and how to make that from a number.
@@ -53,7 +53,7 @@ class OriginalColumn(Part, name="original_column"):
             return as_categories(texts, known, ordered=self.ordered)
         if dtype == "object":
             return self._as_objects(cells)
-        if str(cells.dtype) == dtype:
+        if type_name(cells) == dtype:
             return cells
         if self.column.kind == "category":
             labels = pd.Series(self.column.texts(cells), cells.index, dtype=object)

@@ -53,7 +53,7 @@ class Column(Part, name="column"):
                 "values. Convert or drop it."
             )
         name = values.name.item() if isinstance(values.name, np.generic) else values.name
-        column = cls(name, _KINDS[found], str(values.dtype))
+        column = cls(name, _KINDS[found], cells.type_name(values))
         if measure:
             column.kind, column.measure = "number", measure
         if dates:

@@ -165,3 +165,9 @@ def _key_1(value: object) -> str:
 
 def _whole(text: str) -> str:
     return re.sub(r"^(-?\d+)\.0$", r"\1", text) if text.endswith(".0") else text
+
+
+def type_name(column: pd.Series) -> str:
+    """pandas 2.2 says "string" for text with NaN too, which later releases call "str"."""
+    name = str(column.dtype)
+    return "str" if name == "string" and column.dtype.na_value is not pd.NA else name

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import mlflow
 from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
 
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.card import Card
@@ -30,7 +29,7 @@ class Published:
         description = runs.shortened(self.card.markdown(uri))
         try:
             MlflowClient().update_model_version(name, version, description)
-        except MlflowException as error:
+        except Exception as error:  # the file store of MLflow 3.1 raises one of YAML's
             warnings.warn(f"The registry refused the model card of {uri}: {error}", stacklevel=2)
         return replace(self, uri=uri, version=version)
 
