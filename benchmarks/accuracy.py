@@ -16,7 +16,7 @@ from sklearn.preprocessing import TargetEncoder
 from xgboost import XGBRegressor
 
 from ipr_mlflow import ReliabilityRegressor
-from ipr_mlflow.core.metrics import reliability_metrics, rmse
+from ipr_mlflow.conformal.metrics import reliability_metrics, rmse
 from ipr_mlflow.data import load_dataset
 
 DATA = Path(os.environ["IPR_DATA_DIR"])

@@ -41,9 +41,9 @@ def totals():
         X, y, by = table_of(name)
         for seed in SEEDS:
             grouped = name.endswith("new days")
-            units = by if grouped else np.arange(len(X))
+            blocks = by if grouped else np.arange(len(X))
             train, test = next(
-                GroupShuffleSplit(1, test_size=0.5, random_state=seed).split(X, y, units)
+                GroupShuffleSplit(1, test_size=0.5, random_state=seed).split(X, y, blocks)
             )
             model = ReliabilityRegressor(
                 log_target=name in ("ames", "bengaluru"), random_state=seed

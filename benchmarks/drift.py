@@ -20,8 +20,8 @@ from threadpoolctl import threadpool_limits
 
 import ipr_mlflow
 from ipr_mlflow import ReliabilityRegressor
-from ipr_mlflow.assessment.monitoring import watch
-from ipr_mlflow.core.metrics import interval_scores
+from ipr_mlflow.conformal.metrics import interval_scores
+from ipr_mlflow.monitoring.watch import watch
 
 LEVEL, LEVELS = 0.9, [0.5, 0.8, 0.9, 0.95]
 DELAY, ROWS_A_DAY = 2, 24

@@ -15,7 +15,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
-from ipr_mlflow.core.metrics import rmse
+from ipr_mlflow.conformal.metrics import rmse
 from ipr_mlflow.networks import VarianceNetwork
 from ipr_mlflow.networks.adam import BATCH_SIZE, LEARNING_RATE, count_warm_up_steps
 from ipr_mlflow.papers.coverage.sets import Draw, draw_friedman

@@ -16,8 +16,8 @@ from sets import REAL_SETS, load
 from sklearn.model_selection import GroupShuffleSplit
 from threadpoolctl import threadpool_limits
 
-from ipr_mlflow.core.inputs import Reader
-from ipr_mlflow.core.metrics import reliability_metrics
+from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.conformal.metrics import reliability_metrics
 
 KEY = ["dataset", "seed", "contender"]
 METRICS = ["interval_score", "picp", "picp_worst_bin", "reliability_corr"]

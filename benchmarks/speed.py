@@ -101,7 +101,7 @@ def serving(name):
     data = load_dataset(name)
     model = ReliabilityRegressor(random_state=0).fit(data.X, data.y)
     many = data.X.sample(100_000, replace=True, random_state=0)
-    features = model.reader_.read(many)[0].features
+    features = model.fitted_.reader.read(many)[0].features
     own = seconds(lambda: model.outcome_.estimator.predict(features), 6)
     ours = seconds(lambda: model.predict_reliability(many), 6)
     print(f"{name}: 100,000 rows take {ours:.2f} s, {ours / own:.1f} times XGBoost's own predict")

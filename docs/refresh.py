@@ -6,9 +6,9 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from ipr_mlflow import ReliabilityRegressor
-from ipr_mlflow.core.metrics import METRICS
-from ipr_mlflow.core.outputs import OUTPUTS, REQUEST_OPTIONS
+from ipr_mlflow.conformal.metrics import METRICS
 from ipr_mlflow.data import friedman
+from ipr_mlflow.decisions.outputs import OUTPUTS, REQUEST_OPTIONS
 from ipr_mlflow.report.figures import BLUE, INK, ORANGE, tidy
 
 DOCS = Path(__file__).parent

@@ -5,13 +5,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ipr_mlflow.old_paths import OldPaths
-
-__version__ = "0.2.0"
+from ipr_mlflow.version import __version__ as __version__
 
 # Loaded on first use, so that importing the package costs no mlflow, optuna or torch.
 _HOMES = {
     "InputError": "errors",
-    "ReliabilityRegressor": "regressor",
+    "ReliabilityRegressor": "model.regressor",
     "VarianceNetwork": "networks",
     "tune": "tuning",
     "save_model": "tracking.flavor",
@@ -23,13 +22,13 @@ _HOMES = {
     "monitor": "jobs.monitor",
     "promote": "jobs.promote",
     "update": "jobs.update",
-    "PredictiveDistribution": "core.distribution",
+    "PredictiveDistribution": "conformal.distribution",
     "scorer": "scoring",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    from ipr_mlflow.core.distribution import PredictiveDistribution as PredictiveDistribution
+    from ipr_mlflow.conformal.distribution import PredictiveDistribution as PredictiveDistribution
     from ipr_mlflow.errors import InputError as InputError
     from ipr_mlflow.jobs.attach import attach as attach
     from ipr_mlflow.jobs.evaluate import evaluate as evaluate
@@ -37,8 +36,8 @@ if TYPE_CHECKING:
     from ipr_mlflow.jobs.promote import promote as promote
     from ipr_mlflow.jobs.train import train as train
     from ipr_mlflow.jobs.update import update as update
+    from ipr_mlflow.model.regressor import ReliabilityRegressor as ReliabilityRegressor
     from ipr_mlflow.networks import VarianceNetwork as VarianceNetwork
-    from ipr_mlflow.regressor import ReliabilityRegressor as ReliabilityRegressor
     from ipr_mlflow.scoring import scorer as scorer
     from ipr_mlflow.tracking.flavor import load_model as load_model
     from ipr_mlflow.tracking.flavor import log_model as log_model

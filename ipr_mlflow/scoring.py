@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from ipr_mlflow.core.metrics import METRICS, reliability_metrics
-from ipr_mlflow.core.sample import rows_needed
+from ipr_mlflow.conformal.metrics import METRICS, reliability_metrics
+from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 
 
 @dataclass(frozen=True)

@@ -37,5 +37,5 @@ def test_an_old_path_gives_the_very_objects():
     from ipr_mlflow.studies import gate
     from ipr_mlflow.tracking.training import train
 
-    assert gate is import_module("ipr_mlflow.assessment.gate")
+    assert gate is import_module("ipr_mlflow.promotion.gate")
     assert train is import_module("ipr_mlflow").train

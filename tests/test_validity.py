@@ -6,7 +6,7 @@ import pytest
 from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
 from ipr_mlflow import ReliabilityRegressor
-from ipr_mlflow.core.metrics import correlation, rmse
+from ipr_mlflow.conformal.metrics import correlation, rmse
 from ipr_mlflow.data import BUILT_IN, load_dataset, noisy_middle, noisy_middle_std
 from ipr_mlflow.papers.coverage.sets import draw_friedman
 from tests.samples import coverage

@@ -1,1 +1,1 @@
-"""Judging a model on labelled rows: bins, segments, ranges, the gate and monitoring."""
+"""Judging a model on one test set: metrics with their intervals, bins and segments."""

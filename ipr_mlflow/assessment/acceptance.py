@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Range
-from ipr_mlflow.core.answers import Answers
-from ipr_mlflow.core.calibration import relative_error
-from ipr_mlflow.core.metrics import error_bins
-from ipr_mlflow.core.outputs import percentage
-from ipr_mlflow.core.review import ReviewRule, find_rule
-from ipr_mlflow.core.settings import check_goal
+from ipr_mlflow.conformal.calibration import relative_error
+from ipr_mlflow.conformal.metrics import error_bins
+from ipr_mlflow.decisions.answers import Answers
+from ipr_mlflow.decisions.outputs import percentage
+from ipr_mlflow.decisions.review import ReviewRule, find_rule
+from ipr_mlflow.model.settings import check_goal
 
 FOLDS = 5
 SLIGHT_GAP = 0.01  # between a probability and what happened
@@ -107,7 +107,7 @@ def _new_rule(
             min_precision,
             relative=relative,
             weight=bootstrap.weights[rows],
-            units=None if bootstrap.unit == "rows" else bootstrap.blocks[rows],
+            blocks=None if bootstrap.unit == "rows" else bootstrap.blocks[rows],
         )
 
     rule, accepted = found_on(np.ones(len(error), bool)), np.zeros(len(error), bool)

@@ -9,8 +9,8 @@ from itertools import combinations, pairwise
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.core.schema import Column
-from ipr_mlflow.core.values import as_dates
+from ipr_mlflow.columns.schema import Column
+from ipr_mlflow.columns.values import as_dates
 
 MAX_VALUES = 50  # a column with no more distinct values gets a bin for each
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ipr_mlflow.assessment.binning import bin_column
 from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Range
-from ipr_mlflow.core.metrics import error_bins
-from ipr_mlflow.core.schema import Column
+from ipr_mlflow.columns.schema import Column
+from ipr_mlflow.conformal.metrics import error_bins
 
 BY_BINS = 10  # for a `by` column of dates or of many numbers
 MIN_ROWS_TO_JUDGE = 30  # unless a smaller part falls short all the same

@@ -24,12 +24,12 @@ from ipr_mlflow.assessment.ranges import (
 from ipr_mlflow.assessment.resampling import Bootstrap, Range, weights_of
 from ipr_mlflow.assessment.review import kept_curve, review_table
 from ipr_mlflow.assessment.segments import find_segments
-from ipr_mlflow.core.calibration import relative_error
-from ipr_mlflow.core.metrics import (
+from ipr_mlflow.conformal.calibration import relative_error
+from ipr_mlflow.conformal.metrics import (
     reliability_metrics,
 )
 from ipr_mlflow.core.rows import sample_index
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 
 LEVELS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 5_000_000  # for segments and drivers

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.assessment.resampling import per_row
-from ipr_mlflow.core.inputs import check_target
-from ipr_mlflow.core.schema import as_table
+from ipr_mlflow.columns.inputs import check_target
+from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.errors import InputError
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.core.reasons import SMALLEST_REASON
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.decisions.reasons import SMALLEST_REASON
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 
 N_ROWS, N_REASONS = 5, 3
 # Explaining a row takes several made-up rows for each column, and these methods refit the

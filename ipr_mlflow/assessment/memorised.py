@@ -4,8 +4,8 @@ from typing import Any
 
 from ipr_mlflow.assessment.formats import number
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.core.folds import k_folds
-from ipr_mlflow.core.inputs import Reader
+from ipr_mlflow.columns.folds import k_folds
+from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.learners import make_learner
 from ipr_mlflow.reliability.base import gather_evidence
 
@@ -21,7 +21,7 @@ def memorisation_warning(outcome: Any, labelled: Labelled) -> str | None:
 
     def mean_error(choice: Any) -> float:
         learner = make_learner(choice, "outcome", None, 0)
-        return float(gather_evidence(learner, rows, k_folds(rows.units, 4)).held_out.error.mean())
+        return float(gather_evidence(learner, rows, k_folds(rows.blocks, 4)).held_out.error.mean())
 
     own, fresh = mean_error(outcome), min(mean_error("lr"), mean_error("xgb"))
     if own >= SUSPICIOUS_RATIO * fresh:

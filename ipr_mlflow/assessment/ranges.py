@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.assessment.resampling import Bootstrap, Range
-from ipr_mlflow.core.metrics import correlation, interval_scores, skill
+from ipr_mlflow.conformal.metrics import correlation, interval_scores, skill
 
 
 def metric_ranges(

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 from scipy.stats import rankdata
 
-from ipr_mlflow.core.inputs import check_weights
-from ipr_mlflow.core.times import check_time_order
-from ipr_mlflow.core.values import check_complete
+from ipr_mlflow.columns.inputs import check_weights
+from ipr_mlflow.columns.times import check_time_order
+from ipr_mlflow.columns.values import check_complete
 from ipr_mlflow.errors import InputError
 
 CONFIDENCE = 0.95

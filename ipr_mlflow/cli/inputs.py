@@ -10,7 +10,7 @@ from ipr_mlflow.data import BUILT_IN, Dataset, Kind, ReadOptions, load_dataset, 
 from ipr_mlflow.data.names import find_column, matches
 
 if TYPE_CHECKING:
-    from ipr_mlflow.regressor import ReliabilityRegressor
+    from ipr_mlflow.model.regressor import ReliabilityRegressor
 
 ROLES = {"group": "groups", "time": "time", "weight": "sample_weight", "by": "by"}
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from ipr_mlflow import __version__
+from ipr_mlflow.version import __version__
 
 # Each is a module of this package with a docstring, `OPTIONS` and `run`. It imports its job only
 # in `run`, so that --help and a mistyped option answer at once.

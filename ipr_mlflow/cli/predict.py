@@ -54,8 +54,8 @@ OPTIONS = {
 
 def run(arguments: Namespace) -> Result:
     from ipr_mlflow.cli.inputs import filled, given
-    from ipr_mlflow.core.outputs import REQUEST_OPTIONS
     from ipr_mlflow.data import ReadOptions
+    from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
     from ipr_mlflow.jobs.predict import score_file, total_file
 
     request, by = given(arguments, list(REQUEST_OPTIONS)), arguments.total_by

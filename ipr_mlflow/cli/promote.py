@@ -26,6 +26,6 @@ def run(arguments: Namespace) -> Result:
     version = version_number(arguments.name, arguments.version)
     stored = fetch(f"models:/{arguments.name}/{version}")
     data, chosen = judged(arguments, stored.model)
-    # The holder of the alias may need columns that this version does without.
+    # The champion of the alias may need columns that this version does without.
     X, chosen = data.X.join(data.dropped), chosen | given(arguments, ["alias"])
     return ipr_mlflow.promote(arguments.name, version, X, data.y, **chosen)

@@ -6,12 +6,12 @@ from typing import Any
 
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.cli.inputs import given, per_row, read, unlabelled_note
+from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.core.digest import digest
-from ipr_mlflow.core.schema import Schema
 from ipr_mlflow.data import Dataset
 from ipr_mlflow.data.names import find_column
 from ipr_mlflow.jobs.settings import tolerance_settings
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 
 
 def model_settings(arguments: Namespace, data: Dataset) -> dict[str, Any]:

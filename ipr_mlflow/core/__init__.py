@@ -1,1 +1,1 @@
-"""Columns, features, folds, calibration and metrics: the parts that every method shares."""
+"""What every package shares: saved parts, rows, argument checks and threads."""

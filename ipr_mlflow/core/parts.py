@@ -16,6 +16,7 @@ class Part:
     """
 
     part_name: ClassVar[str]
+    saved_as: ClassVar[dict[str, str]] = {}  # the saved names of attributes that were renamed
 
     def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -24,14 +25,20 @@ class Part:
 
     def stored(self) -> dict[str, Any]:
         annotated = {name for base in type(self).__mro__ for name in get_annotations(base)}
-        return {name: value for name, value in vars(self).items() if name in annotated}
+        kept = [name for name in vars(self) if name in annotated]
+        return {self.saved_as.get(name, name): getattr(self, name) for name in kept}
 
     @classmethod
     def restore(cls, fields: dict[str, Any]) -> Self:
         """The part with these fitted values, without running its constructor."""
         part = object.__new__(cls)
-        vars(part).update(fields)
+        attribute = {saved: name for name, saved in cls.saved_as.items()}
+        vars(part).update({attribute.get(name, name): value for name, value in fields.items()})
         return part
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with these attributes changed. A fitted part is never changed in place."""
+        return self.restore(self.stored() | changes)
 
 
 class EstimatorPart(Part):

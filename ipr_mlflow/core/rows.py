@@ -1,7 +1,7 @@
 """Rows as the models see them."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -21,11 +21,13 @@ class Rows(Part, name="rows"):
     table: Any = field(default_factory=_absent)  # the user's own columns, for their estimators
     target: np.ndarray = field(default_factory=_absent)
     weight: np.ndarray = field(default_factory=_absent)
-    units: np.ndarray = field(default_factory=_absent)  # see `folds`
+    blocks: np.ndarray = field(default_factory=_absent)  # see `folds`
     prediction: np.ndarray = field(default_factory=_absent)
     # For text columns with many labels: (rows, columns) and (rows, slots). See `Encoder`.
     labels: Any = ()
     words: Any = ()
+
+    saved_as: ClassVar = {"blocks": "units"}
 
     def __len__(self) -> int:
         return len(self.features)

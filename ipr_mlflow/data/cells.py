@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.core.values import MISSING, PLACEHOLDER
+from ipr_mlflow.columns.values import MISSING, PLACEHOLDER
 from ipr_mlflow.errors import InputError
 
 # The default text type of pandas 3, which has NaN for missing values.

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_float_dtype, is_integer_dtype
 
-from ipr_mlflow.core.amounts import PLAIN_NUMBERS, Measure, Survey, survey
-from ipr_mlflow.core.schema import Column
-from ipr_mlflow.core.times import looks_like_dates
-from ipr_mlflow.core.values import FLAGS, FORMULA_ERRORS, MISSING, Kind
+from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure, Survey, survey
+from ipr_mlflow.columns.schema import Column
+from ipr_mlflow.columns.times import looks_like_dates
+from ipr_mlflow.columns.values import FLAGS, FORMULA_ERRORS, MISSING, Kind
 from ipr_mlflow.data import dates, numbers
 from ipr_mlflow.data.cells import (
     TEXT,

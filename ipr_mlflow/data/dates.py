@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ipr_mlflow.core.times import CLEAR_TIME, NEEDS_ORDER, ORDERED, SHORT_YEAR, YEAR_LAST
+from ipr_mlflow.columns.times import CLEAR_TIME, NEEDS_ORDER, ORDERED, SHORT_YEAR, YEAR_LAST
 from ipr_mlflow.data.cells import refuse
 
 _FIELDS = "^([0-9]+)[-/.]([0-9]+)[-/.]([0-9]+)(.*)$"

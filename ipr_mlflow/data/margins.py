@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.core.amounts import parse_amount
-from ipr_mlflow.core.values import is_gap
+from ipr_mlflow.columns.amounts import parse_amount
+from ipr_mlflow.columns.values import is_gap
 
 _SUMMARY = re.compile(
     r"(?i:(?:grand |overall )?(?:total(?:s|e|es|t)?|totaal|sum(?:me|a)?|somme|gesamt(?:summe)?"

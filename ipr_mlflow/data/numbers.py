@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.core.amounts import GROUPED, PLAIN, Amount, Measure, parse_amount
+from ipr_mlflow.columns.amounts import GROUPED, PLAIN, Amount, Measure, parse_amount
 from ipr_mlflow.data.cells import refuse
 
 _CHOOSE_MARK = (

@@ -10,11 +10,11 @@ from sklearn.frozen import FrozenEstimator
 
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.assessment.memorised import memorisation_warning
-from ipr_mlflow.core.inputs import Reader
+from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.jobs.train import train
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.source import SourceModel
 from ipr_mlflow.tracking.result import Result
 from ipr_mlflow.tracking.runs import open_store

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.core.calibration import rows_needed
+from ipr_mlflow.conformal.calibration import rows_needed
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.jobs.settings import tolerance_settings
 from ipr_mlflow.tracking import records, registry, runs

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ipr_mlflow.assessment.conditions import Condition
 from ipr_mlflow.assessment.formats import number
-from ipr_mlflow.assessment.monitoring import watch
-from ipr_mlflow.assessment.periods import as_logged
+from ipr_mlflow.monitoring.conditions import Condition
+from ipr_mlflow.monitoring.periods import as_logged
+from ipr_mlflow.monitoring.watch import watch
 from ipr_mlflow.report.monitoring import monitoring_figure, monitoring_summary, monitoring_verdict
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.registry import Stored

@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from ipr_mlflow.core.outputs import are_percentages, percentage
-from ipr_mlflow.core.values import Kind
+from ipr_mlflow.columns.values import Kind
 from ipr_mlflow.data import ReadOptions, read_batches, write_batches
 from ipr_mlflow.data.names import matches
+from ipr_mlflow.decisions.outputs import are_percentages, percentage
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 
 PER_ROW = ("tolerance", "above")
 
@@ -80,9 +80,7 @@ class _Unfamiliar:
 
     def add(self, X: pd.DataFrame) -> None:
         if len(X) and not self.count:
-            (reason,) = self.model.familiarity_.reasons(
-                self.model.reader_, self.model.schema_.select(X.head(1))
-            )
+            (reason,) = self.model.fitted_.unfamiliar_reasons(self.model.schema_.select(X.head(1)))
             self.first = f"row {X.index[0]}: {reason}"
         self.count += len(X)
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from ipr_mlflow.assessment.gate import check_promotion
+from ipr_mlflow.promotion.gate import check_promotion
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.promotion import Contest
 from ipr_mlflow.tracking.result import Result
@@ -25,12 +25,12 @@ def promote(
     """Give a version the alias, unless labelled rows show that it should not have it.
 
     It is refused if, beyond sampling range, its coverage is below the level or its interval score
-    worse than the current holder's. The result's `promoted` and `reasons` say what happened.
+    worse than the current champion's. The result's `promoted` and `reasons` say what happened.
 
     Parameters
     ----------
     name, version : the registered model, and a version's number or "latest".
-    X, y : labelled rows. Those that the version or the holder has seen are left out.
+    X, y : labelled rows. Those that the version or the champion has seen are left out.
     alias : the alias to move.
     confidence_level : the level at which both are judged; by default the version's own.
     groups, time : rows that err together, which sampling ranges must keep together.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ipr_mlflow.core.outputs import percentage
+from ipr_mlflow.decisions.outputs import percentage
 from ipr_mlflow.errors import InputError
 
 

@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from ipr_mlflow.assessment.holdout import check_retrained, halves_in_time, split_off_test
 from ipr_mlflow.assessment.judging import Assessment, assess
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.core.calibration import rows_needed
+from ipr_mlflow.conformal.calibration import rows_needed
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import LEARNERS
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.promotion.holdout import check_retrained, halves_in_time, split_off_test
 from ipr_mlflow.report.wording import headline_metrics, verdict
 from ipr_mlflow.serving.source import source_of
 from ipr_mlflow.tracking import records, registry, runs
@@ -69,12 +69,12 @@ def train(
         The rows to test on, in place of a share of X.
     test_share : float, optional
         The share of rows to set aside: 0.2, or with `promote` and `time` the later half of the
-        rows that are new to the holder.
+        rows that are new to the champion.
     n_trials, timeout, objective, storage
         As in `tune`; `n_trials=0` does not tune.
     refit : bool
         Log a model fitted on every row, in place of the one that was tested. If it challenges a
-        holder and later rows show too little coverage, the very latest go to `update` instead.
+        champion and later rows show too little coverage, the very latest go to `update` instead.
     register : str, optional
         The name under which to register the model.
     promote, alias
@@ -105,8 +105,8 @@ def train(
     rows = Labelled.of(X, y, groups=groups, time=time, sample_weight=sample_weight, by=by)
     contest = Contest.open(register, alias) if register and promote else None
     if test is None:
-        everything, holder = rows, contest.holder if contest else None
-        rows, test = split_off_test(everything, test_share, model.random_state, holder)
+        everything, champion = rows, contest.champion if contest else None
+        rows, test = split_off_test(everything, test_share, model.random_state, champion)
     else:
         test = test if isinstance(test, Labelled) else Labelled.of(*test)
         everything = rows + test
@@ -134,7 +134,7 @@ def train(
             *_unweighted_test(rows, test),
             *records.warn_if_seen(tested, test.X, test.y),
         ]
-        challenges = contest is not None and contest.holder is not None
+        challenges = contest is not None and contest.champion is not None
         if refit and challenges and test.time is not None and _covers_too_little(assessment):
             earlier, latest = halves_in_time(test)
             logged = _fitted(model, rows + earlier, outcome_data)

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from ipr_mlflow.assessment.backtest import Backtest, replay
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.assessment.periods import as_logged
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.monitoring.periods import as_logged
+from ipr_mlflow.promotion.backtest import Backtest, replay
 from ipr_mlflow.report.monitoring import backtest_figure, backtest_summary
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.promotion import Contest
@@ -88,7 +88,7 @@ def update(
             result = replace(result, model_uri=new.uri, version=new.version)
             headline = [f"The updated model is {new.uri}."]
         if contest and result.version:
-            # A holder that arrives meanwhile may be a retrained one, which these rows cannot judge.
+            # A champion that arrives meanwhile may be a new fit, which these rows cannot judge.
             decision, lines = contest.decide(run_id, result.version, backtest.decide, rounds=1)
             result = replace(result, promoted=decision.passed, reasons=decision.reasons)
             headline = lines
@@ -98,11 +98,11 @@ def update(
 
 
 def _contest(stored: Stored, name: str, alias: str) -> Contest:
-    """Where the holder is the model that is updated, there is no other to compare with."""
+    """Where the champion is the model that is updated, there is no other to compare with."""
     by_alias = stored.uri == f"models:/{name}@{alias}"
     held_by = stored.version if by_alias else registry.version_with(name, alias)
-    is_holder = stored.pinned_uri == f"models:/{name}/{held_by}"
-    return Contest(name, alias, held_by, None) if is_holder else Contest.open(name, alias)
+    is_champion = stored.pinned_uri == f"models:/{name}/{held_by}"
+    return Contest(name, alias, held_by, None) if is_champion else Contest.open(name, alias)
 
 
 def _log_backtest(

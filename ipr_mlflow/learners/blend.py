@@ -7,11 +7,11 @@ import xgboost
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator
 
-from ipr_mlflow.core.folds import k_folds
+from ipr_mlflow.columns.folds import k_folds
 from ipr_mlflow.core.parts import EstimatorPart
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.core.trees import Trees
 from ipr_mlflow.learners.opinions import MAX_ROWS, NAMES, SecondOpinions
+from ipr_mlflow.learners.trees import Trees
 
 MEMBERS = ("xgb", *NAMES)
 N_FOLDS, ENOUGH_ROWS = 4, 1_200  # folds are held out in turn, until so many rows have been
@@ -38,8 +38,8 @@ class Blend(EstimatorPart, BaseEstimator, name="blend"):
         self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         weight = np.ones(len(y)) if sample_weight is None else sample_weight
-        units = np.arange(len(y)) if groups is None else groups
-        rows = Rows(X, target=y, weight=weight, units=units)[weight > 0]
+        blocks = np.arange(len(y)) if groups is None else groups
+        rows = Rows(X, target=y, weight=weight, blocks=blocks)[weight > 0]
         self.weights_ = self._weigh(rows.sample(4 * MAX_ROWS, self.random_state))
         self.members_ = self._fit_members(rows)
         return self
@@ -56,7 +56,7 @@ class Blend(EstimatorPart, BaseEstimator, name="blend"):
         """The weights, none negative and with a sum of 1, that have the least held-out error."""
         gram, n_held = np.zeros((len(MEMBERS), len(MEMBERS))), 0
         # The last fold comes first: with `time`, it is the most like the rows to come.
-        for train, test in reversed(k_folds(rows.units, N_FOLDS) if np.ptp(rows.units) else []):
+        for train, test in reversed(k_folds(rows.blocks, N_FOLDS) if np.ptp(rows.blocks) else []):
             errors = _ask(*self._fit_members(rows[train]), rows.features[test])
             errors -= rows.target[test, None]
             gram, n_held = gram + (errors.T * rows.weight[test]) @ errors, n_held + len(test)

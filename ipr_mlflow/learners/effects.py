@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from ipr_mlflow.core.folds import k_folds
+from ipr_mlflow.columns.folds import k_folds
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 
@@ -37,12 +37,12 @@ class Effects(Part, name="effects"):
     def learn(cls, rows: Rows, target: np.ndarray) -> tuple[Self | None, np.ndarray]:
         """The effects, if there are labels; and the features of these rows with the new ones.
 
-        A row's new features come from other units, so they have not seen its target.
+        A row's new features come from other blocks, so they have not seen its target.
         """
         if not len(rows.labels):
             return None, rows.features
         added = np.zeros((len(rows), rows.labels.shape[1] + 2))
-        for train, test in k_folds(rows.units, N_FOLDS) if np.ptp(rows.units) else []:
+        for train, test in k_folds(rows.blocks, N_FOLDS) if np.ptp(rows.blocks) else []:
             added[test] = cls(rows[train], target[train])._columns(rows[test])
         return cls(rows, target), np.hstack([rows.features, added])
 

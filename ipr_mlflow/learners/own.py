@@ -14,9 +14,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from ipr_mlflow.columns.values import as_numbers, check_complete
 from ipr_mlflow.core.parts import EstimatorPart
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.core.values import as_numbers, check_complete
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners.boosters import library_of, with_known_categories
 
@@ -80,7 +80,7 @@ def innermost(estimator: Any) -> Any:
 
 def fit_params(estimator: Any, rows: Rows) -> dict[str, np.ndarray]:
     """The weights and groups, under the names by which they reach whatever takes them."""
-    given = {"groups": rows.units, "sample_weight": rows.weight}
+    given = {"groups": rows.blocks, "sample_weight": rows.weight}
     given = {name: values for name, values in given.items() if len(values)}
     routing = get_config()["enable_metadata_routing"] and get_routing_for_object(estimator)
     if not isinstance(routing, MetadataRouter):

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ipr_mlflow.core.calibration import Estimate
-from ipr_mlflow.core.folds import Split, k_folds
+from ipr_mlflow.columns.folds import Split, k_folds
+from ipr_mlflow.conformal.calibration import Estimate
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows, sample_index
 from ipr_mlflow.learners import Learner
@@ -39,7 +39,7 @@ class Evidence:
     final: Fitted
     outcome_rows: Rows | None  # a frozen model's own training rows; never a source of errors
     seed: int
-    timed: bool = False  # whether units are in the order of time
+    timed: bool = False  # whether blocks are in the order of time
     cache: dict[str, Any] = field(default_factory=dict)  # work that tuning trials share
 
     @property
@@ -52,7 +52,7 @@ class Evidence:
     def splits(self, n_splits: int) -> Iterator[tuple[Rows, np.ndarray]]:
         """Rows to learn from, and the positions of held-out rows that are kept apart from them."""
         if self.outcome_rows is not None:
-            for train, test in k_folds(self.held_out.units, n_splits):
+            for train, test in k_folds(self.held_out.blocks, n_splits):
                 yield self._beside_outcome_rows(self.held_out[train]), test
             return
         # The outcome's folds, which may be the user's own, merged where they are too many.
@@ -64,7 +64,7 @@ class Evidence:
     def _beside_outcome_rows(self, rows: Rows) -> Rows:
         assert self.outcome_rows is not None
         own = self.outcome_rows
-        own = own.but(weight=own.weight_or_ones, units=own.units + self.held_out.units.max() + 1)
+        own = own.but(weight=own.weight_or_ones, blocks=own.blocks + self.held_out.blocks.max() + 1)
         return own + rows.but(weight=rows.weight_or_ones)
 
 

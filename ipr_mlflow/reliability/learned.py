@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ipr_mlflow.core.calibration import Estimate
-from ipr_mlflow.core.folds import k_folds
+from ipr_mlflow.columns.folds import k_folds
+from ipr_mlflow.conformal.calibration import Estimate
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners import Learner
 from ipr_mlflow.reliability.base import Evidence, Method
@@ -40,7 +40,7 @@ class Learned(Method, name="learned"):
         rows = evidence.held_out.but(target=evidence.held_out.error)
         self.mean_error, self.max_error = float(rows.target.mean()), float(rows.target.max())
         error = np.empty(len(rows))
-        for train, test in k_folds(rows.units, self.n_folds):
+        for train, test in k_folds(rows.blocks, self.n_folds):
             error[test] = self.learner.fit(rows[train]).predict(rows[test])
         self.learner = self.learner.fit(rows)
         return self._estimate(rows, error)

@@ -76,7 +76,7 @@ def refitted_shifts(model: Learner, known: Rows, rows: Rows, batch_rows: int = 1
             added = rows[batch].but(
                 target=target,
                 weight=np.ones(len(batch)),
-                units=known.units.max() + 1 + np.arange(len(batch)),
+                blocks=known.blocks.max() + 1 + np.arange(len(batch)),
             )
             moved[batch, sides, size] = model.fit(known + added).predict(added) - added.prediction
     return moved

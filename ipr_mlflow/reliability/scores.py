@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ipr_mlflow.core.neighbours import NeighbourSearch
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners import Learner
+from ipr_mlflow.learners.neighbours import NeighbourSearch
 from ipr_mlflow.reliability import refits
 
 N_NEIGHBOURS = 20
@@ -32,13 +32,13 @@ class Reference(Part, name="reference"):
 
     @cached_property
     def bags(self) -> list[Learner]:
-        """The model refitted on bootstrap samples, which draw whole units."""
+        """The model refitted on bootstrap samples, which draw whole blocks."""
         generator = np.random.default_rng(self.seed)
-        _, unit = np.unique(self.rows.units, return_inverse=True)
-        n_units = unit.max() + 1
-        draws = generator.multinomial(n_units, np.full(n_units, 1 / n_units), size=N_BAGS)
+        _, block = np.unique(self.rows.blocks, return_inverse=True)
+        n_blocks = block.max() + 1
+        draws = generator.multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), size=N_BAGS)
         index = np.arange(len(self.rows))
-        return [self.model.fit(self.rows[np.repeat(index, times[unit])]) for times in draws]
+        return [self.model.fit(self.rows[np.repeat(index, times[block])]) for times in draws]
 
     def nearest(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Distances to, and positions of, the nearest training rows: (rows, neighbours) each."""

@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ipr_mlflow.assessment.alarm import SMALLER
-from ipr_mlflow.assessment.backtest import WITHOUT, Backtest
 from ipr_mlflow.assessment.formats import counted, number, percent, round_percent
-from ipr_mlflow.assessment.monitoring import Monitoring
-from ipr_mlflow.assessment.periods import period_names
-from ipr_mlflow.assessment.shifts import Shift
-from ipr_mlflow.core.updating import HORIZON
+from ipr_mlflow.conformal.updating import HORIZON
+from ipr_mlflow.monitoring.alarm import SMALLER
+from ipr_mlflow.monitoring.periods import period_names
+from ipr_mlflow.monitoring.shifts import Shift
+from ipr_mlflow.monitoring.watch import Monitoring
+from ipr_mlflow.promotion.backtest import WITHOUT, Backtest
 from ipr_mlflow.report.figures import BLUE, GREY, INK, ORANGE, percent_ticks, tidy
 
 MAX_TICKS, MAX_NAMED = 6, 8

@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from ipr_mlflow import __version__
 from ipr_mlflow.assessment.breakdowns import MIN_ROWS_TO_JUDGE
 from ipr_mlflow.assessment.formats import counted, percent, round_percent
 from ipr_mlflow.assessment.judging import SMALLEST_DIVISOR, Assessment
 from ipr_mlflow.assessment.resampling import CONFIDENCE
-from ipr_mlflow.core.outputs import OUTPUTS
+from ipr_mlflow.decisions.outputs import OUTPUTS
 from ipr_mlflow.report import answers, tables
 from ipr_mlflow.report.figures import figures
 from ipr_mlflow.report.wording import findings, tolerance_text
+from ipr_mlflow.version import __version__
 
 
 def render_report(

@@ -5,7 +5,7 @@ from pathlib import Path
 from mlflow.models import Model
 
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.source import source_of
 from ipr_mlflow.storage import read_model
 

@@ -14,9 +14,9 @@ from mlflow.pyfunc import scoring_server
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-from ipr_mlflow.core.outputs import REQUEST_OPTIONS
+from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.loading import load_folder
 from ipr_mlflow.serving.source import source_of
 

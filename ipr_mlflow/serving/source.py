@@ -11,8 +11,8 @@ from mlflow.models import Model
 from mlflow.types import DataType
 from sklearn.base import BaseEstimator, RegressorMixin
 
+from ipr_mlflow.columns.values import Kind
 from ipr_mlflow.core.parts import EstimatorPart
-from ipr_mlflow.core.values import Kind
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners.boosters import with_known_categories
 from ipr_mlflow.storage.own import naming_versions, pinned_versions

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.storage import manifest
 from ipr_mlflow.storage.files import checksum, read_checked
 
@@ -33,7 +33,7 @@ def read_model(folder: Path, entry: dict[str, Any]) -> ReliabilityRegressor:
         )
     content = read_checked(folder, entry["file"], entry["sha256"])
     if entry["format_version"] == 1:
-        from ipr_mlflow.storage import format_1  # which saved models do not carry
+        from ipr_mlflow.storage.legacy import format_1  # which saved models do not carry
 
         return format_1.read(content, folder, pickled=entry["file"].endswith(".pkl"))
     return manifest.read(content, folder)

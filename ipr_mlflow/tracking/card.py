@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ipr_mlflow.assessment.formats import number, round_percent
-from ipr_mlflow.core.metrics import METRICS
-from ipr_mlflow.core.outputs import REQUEST_OPTIONS
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.conformal.metrics import METRICS
+from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.report.wording import HEADLINE
 from ipr_mlflow.serving.pyfunc import input_example
 from ipr_mlflow.tracking import markdown

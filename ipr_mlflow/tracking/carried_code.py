@@ -8,22 +8,35 @@ import hashlib
 import re
 from pathlib import Path
 
-import ipr_mlflow
+from ipr_mlflow.version import __version__
 
-CARRIED = ("core", "errors.py", "learners", "regressor.py", "reliability", "serving", "storage")
+CARRIED = (
+    "columns",
+    "conformal",
+    "core",
+    "decisions",
+    "errors.py",
+    "learners",
+    "model",
+    "reference",
+    "reliability",
+    "serving",
+    "storage",
+    "version.py",
+)
 PREFIX = "ipr_mlflow"
 
 
 def write_package(parent: Path, *, networks: bool) -> Path:
     """Write the modules that answer requests into `parent`, and return the package's folder."""
-    root, wanted = Path(ipr_mlflow.__path__[0]), {*CARRIED, *(["networks"] if networks else [])}
+    root, wanted = Path(__file__).parents[1], {*CARRIED, *(["networks"] if networks else [])}
     files = sorted(file.relative_to(root) for file in root.rglob("*.py"))
     sources = {
         file: (root / file).read_text(encoding="utf-8")
         for file in files
         if file.parts[0] in wanted and "format_1" not in file.parts
     }
-    sources[Path("__init__.py")] = f'__version__ = "{ipr_mlflow.__version__}"\n'
+    sources[Path("__init__.py")] = f'__version__ = "{__version__}"\n'
     name = f"{PREFIX}_{hashlib.sha256(''.join(sources.values()).encode()).hexdigest()[:12]}"
     for file, source in sources.items():
         (path := parent / name / file).parent.mkdir(parents=True, exist_ok=True)

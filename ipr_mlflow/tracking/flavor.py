@@ -12,10 +12,9 @@ from mlflow.models import Model, ModelSignature
 from mlflow.models.model import ModelInfo
 from sklearn.utils.validation import check_is_fitted
 
-import ipr_mlflow
 from ipr_mlflow import storage
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.serving import pyfunc
 from ipr_mlflow.serving.loading import FLAVOR_NAME, SOURCE, load_folder
 from ipr_mlflow.serving.source import source_of
@@ -26,6 +25,7 @@ from ipr_mlflow.tracking.requirements import (
     read_requirements,
     requirements,
 )
+from ipr_mlflow.version import __version__
 
 # MLflow copies these from the working folder, where they describe another project.
 UV_FILES = ("uv.lock", "pyproject.toml", ".python-version")
@@ -71,9 +71,7 @@ def save_model(
 
     files, modules = storage.to_files(model, allow_pickle=allow_pickle), needed_modules(model)
     described = mlflow_model or Model()
-    described.add_flavor(
-        FLAVOR_NAME, ipr_mlflow_version=ipr_mlflow.__version__, **storage.flavor_entry(files)
-    )
+    described.add_flavor(FLAVOR_NAME, ipr_mlflow_version=__version__, **storage.flavor_entry(files))
     source = source_of(model)
     inherited = inherited_requirements(Path(source.folder), SOURCE) if source else []
     with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
@@ -160,7 +158,7 @@ def _metadata(model: ReliabilityRegressor) -> dict[str, Any]:
     metadata = {
         "keeps_training_rows": bool(keepers),
         "training_rows_kept_by": keepers,
-        "keeps_training_words": model.reader_.keeps_words,
+        "keeps_training_words": model.fitted_.reader.keeps_words,
         "column_kinds": dict(model.schema_.kinds),
     }
     return metadata | ({"source_model": source.uri} if (source := source_of(model)) else {})

@@ -6,8 +6,8 @@ from typing import Self
 
 from mlflow import MlflowClient
 
-from ipr_mlflow.assessment.gate import Decision
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.promotion.gate import Decision
 from ipr_mlflow.tracking import registry, runs
 
 ROUNDS = 3  # of judging, while others keep moving the alias
@@ -22,23 +22,23 @@ class Contest:
     name: str
     alias: str
     held_by: str | None
-    holder: ReliabilityRegressor | None  # None also for a model without intervals
+    champion: ReliabilityRegressor | None  # None also for a model without intervals
 
     @classmethod
     def open(cls, name: str, alias: str) -> Self:
         # The version comes first, so that a move between the two readings is noticed later.
         held_by = registry.version_with(name, alias)
-        return cls(name, alias, held_by, registry.load_holder(name, alias))
+        return cls(name, alias, held_by, registry.load_champion(name, alias))
 
     def decide(
         self, run_id: str, version: str, judge: Judge, rounds: int = ROUNDS
     ) -> tuple[Decision, list[str]]:
-        """Move the alias to `version` if `judge(holder)` passes it. Returns that, and a summary.
+        """Move the alias to `version` if `judge(champion)` passes it. Returns that, and a summary.
 
         A registry has no compare-and-set, so the alias may still move between the last look and
         the write. That takes two jobs that end within one request of each other.
         """
-        decision, held_by = self._against_latest_holder(judge, rounds)
+        decision, held_by = self._against_latest_champion(judge, rounds)
         if decision.passed:
             MlflowClient().set_registered_model_alias(self.name, self.alias, version)
 
@@ -58,8 +58,8 @@ class Contest:
             _mark_refused(run_id)
         return decision, [self._headline(version, decision.passed, held_by), *decision.reasons]
 
-    def _against_latest_holder(self, judge: Judge, rounds: int) -> tuple[Decision, str | None]:
-        held_by, decision = self.held_by, judge(self.holder)
+    def _against_latest_champion(self, judge: Judge, rounds: int) -> tuple[Decision, str | None]:
+        held_by, decision = self.held_by, judge(self.champion)
         while decision.passed and (now := registry.version_with(self.name, self.alias)) != held_by:
             held_by, rounds = now, rounds - 1
             moved = f"@{self.alias} moved to version {now} while this job ran"
@@ -67,7 +67,7 @@ class Contest:
                 reasons = [f"{moved}. Run it again.", *decision.reasons]
                 return replace(decision, passed=False, reasons=reasons), held_by
             decision = judge(registry.load_version(self.name, now))
-            reasons = [*decision.reasons, f"{moved}, so that is the holder here."]
+            reasons = [*decision.reasons, f"{moved}, so that is the champion here."]
             decision = replace(decision, reasons=reasons)
         return decision, held_by
 

@@ -13,10 +13,10 @@ from mlflow.data.meta_dataset import MetaDataset
 
 from ipr_mlflow.assessment.judging import Assessment, assess
 from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.digest import digest
-from ipr_mlflow.core.schema import as_table
 from ipr_mlflow.learners import LEARNERS, OUTCOMES, blend_weights
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.report.figures import figures
 from ipr_mlflow.report.page import render_report
 from ipr_mlflow.report.tuning import loss_in_words, tuning_figure, tuning_summary

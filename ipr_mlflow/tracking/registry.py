@@ -12,7 +12,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import Model
 
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.tracking.flavor import FLAVOR_NAME, load_model
 from ipr_mlflow.tracking.runs import open_store
 
@@ -114,7 +114,7 @@ def version_with(name: str, alias: str) -> str | None:
     return aliases_of(name).get(alias)
 
 
-def load_holder(name: str, alias: str) -> ReliabilityRegressor | None:
+def load_champion(name: str, alias: str) -> ReliabilityRegressor | None:
     """The model that has the alias now, unless it has no intervals to compare with."""
     return load_version(name, version_with(name, alias))
 

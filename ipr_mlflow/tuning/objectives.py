@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ipr_mlflow.core.calibration import Calibration
-from ipr_mlflow.core.folds import Split
-from ipr_mlflow.core.metrics import interval_scores, rmse
+from ipr_mlflow.columns.folds import Split
+from ipr_mlflow.conformal.calibration import Calibration
+from ipr_mlflow.conformal.metrics import interval_scores, rmse
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import NETWORKS, Learner

@@ -8,14 +8,13 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from ipr_mlflow import __version__
+from ipr_mlflow.columns.folds import make_folds
+from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.digest import digest
-from ipr_mlflow.core.folds import make_folds
-from ipr_mlflow.core.schema import as_table
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Stage, make_learner
-from ipr_mlflow.regressor import ReliabilityRegressor, draw_seed
+from ipr_mlflow.model.regressor import ReliabilityRegressor, draw_seed
 from ipr_mlflow.reliability import make_method
 from ipr_mlflow.reliability.base import Evidence, Method, gather_evidence
 from ipr_mlflow.reliability.learned import Learned
@@ -29,6 +28,7 @@ from ipr_mlflow.tuning.objectives import (
 )
 from ipr_mlflow.tuning.search import DEFAULT_TRIALS, Objective, Params, Search
 from ipr_mlflow.tuning.spaces import Space, built_in_space, users_space
+from ipr_mlflow.version import __version__
 
 STAGES: tuple[Stage, ...] = ("outcome", "reliability")
 FOLDS = 3
@@ -139,7 +139,7 @@ def tune_with_history(
         """`settings` are all that could change the losses, beside the rows and the space."""
         space, key = spaces[stage], ""
         if storage:
-            data = [digest(as_table(X), rows.target, rows.weight, rows.units)]
+            data = [digest(as_table(X), rows.target, rows.weight, rows.blocks)]
             data += [digest(as_table(outcome_data[0]), outcome_data[1])] if outcome_data else []
             key = identity(__version__, seed, data, model.cv, space, name, *settings)
         share = OUTCOME_SHARE if stage == "outcome" and spaces["reliability"] else 1
@@ -161,7 +161,7 @@ def tune_with_history(
         make = partial(
             make_learner, model.outcome, "outcome", seed=seed, log_target=model.log_target
         )
-        splits = make_folds(FOLDS if model.cv is None else model.cv, rows.target, rows.units)
+        splits = make_folds(FOLDS if model.cv is None else model.cv, rows.target, rows.blocks)
         loss, current = learner_objective(make, rows, splits), outcome.estimator.get_params()
         search("outcome", loss, learner_loss_name(outcome), current, *_outcome_settings(model))
     if spaces["reliability"]:
@@ -169,7 +169,7 @@ def tune_with_history(
         evidence = gather_evidence(
             model.make_outcome(seed),
             rows,
-            make_folds(model.cv, rows.target, rows.units, timed=timed),
+            make_folds(model.cv, rows.target, rows.blocks, timed=timed),
             outcome_rows=outcome_rows,
             max_rows=method.max_rows,
             seed=seed,
@@ -198,7 +198,7 @@ def _stage_2_objective(
         # The learner's own held-out RMSE: half the fits, and hopeless trials stop early.
         errors = evidence.held_out.but(target=evidence.held_out.error)
         learner = partial(make_learner, model.reliability, "reliability", seed=evidence.seed)
-        return learner_objective(learner, errors, make_folds(FOLDS, errors.target, errors.units))
+        return learner_objective(learner, errors, make_folds(FOLDS, errors.target, errors.blocks))
     make = partial(make_method, model.reliability, seed=evidence.seed)
     return method_objective(make, evidence, name, model.confidence_level)
 

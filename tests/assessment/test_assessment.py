@@ -4,7 +4,7 @@ import pytest
 
 from ipr_mlflow.assessment import judging as module
 from ipr_mlflow.assessment.judging import assess
-from ipr_mlflow.core.metrics import reliability_metrics
+from ipr_mlflow.conformal.metrics import reliability_metrics
 from tests.assessment.orders import fitted, noisy_when_large, orders
 
 X, Y = orders(1500, 1, noisy_when_large)

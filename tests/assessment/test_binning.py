@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from ipr_mlflow.assessment.binning import bin_column, bin_table
-from ipr_mlflow.core.schema import Column
+from ipr_mlflow.columns.schema import Column
 
 RNG = np.random.default_rng(0)
 

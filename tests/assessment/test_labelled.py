@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.core.schema import as_table
+from ipr_mlflow.columns.schema import as_table
 
 TEXT = ["a", "b", "c"]
 CONTAINERS = {

@@ -111,7 +111,7 @@ def test_a_week_after_demand_triples_the_champion_covers_again(store):
     assert coverage(logged.predict_reliability(X[day >= 67]), y[day >= 67]) > 0.8
 
 
-def test_a_holder_of_format_1_can_be_challenged_monitored_and_updated(store, tmp_path):
+def test_a_champion_of_format_1_can_be_challenged_monitored_and_updated(store, tmp_path):
     unpacked("format_1/calibrated_by", folder := tmp_path / "old")  # fitted on flats(400)
     store.create_registered_model("flats")
     store.create_model_version("flats", str(folder))
@@ -192,20 +192,20 @@ def test_an_update_of_a_worse_version_does_not_take_the_alias(versions, store):
     versions(list(X), ["heating"])
     result = ipr_mlflow.update("models:/flats/2", X, y, time=X.sold, period="M", promote=True)
     assert (result.promoted, result.version, champion(store)) == (False, "3", "1")
-    assert "current holder's" in result.reasons[0]
+    assert "champion's" in result.reasons[0]
 
 
-def test_a_holder_that_arrives_meanwhile_is_judged_too(versions, store, monkeypatch):
+def test_a_champion_that_arrives_meanwhile_is_judged_too(versions, store, monkeypatch):
     X, y = flats(600, 1)
     versions(["heating"], list(X), ["heating"])
-    load = registry.load_holder
+    load = registry.load_champion
 
     def load_and_be_overtaken(name, alias):
-        holder = load(name, alias)
+        champion = load(name, alias)
         store.set_registered_model_alias(name, alias, "2")
-        return holder
+        return champion
 
-    monkeypatch.setattr(registry, "load_holder", load_and_be_overtaken)
+    monkeypatch.setattr(registry, "load_champion", load_and_be_overtaken)
     result = ipr_mlflow.promote("flats", "latest", X, y)
     run = store.get_run(result.run_id)
     assert (result.version, result.promoted, champion(store)) == ("3", False, "2")

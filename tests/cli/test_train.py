@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import ipr_mlflow
-from ipr_mlflow.core.metrics import reliability_metrics
+from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.jobs import train as training
 from tests.samples import flats
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from ipr_mlflow.core.neighbours import NeighbourSearch
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.learners import make_learner
+from ipr_mlflow.learners.neighbours import NeighbourSearch
 from ipr_mlflow.learners.plain import as_plain
 from tests.samples import line
 

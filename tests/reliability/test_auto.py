@@ -7,9 +7,9 @@ from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
 
 from ipr_mlflow import InputError, ReliabilityRegressor
-from ipr_mlflow.core.folds import k_folds
-from ipr_mlflow.core.inputs import Reader
-from ipr_mlflow.core.metrics import correlation, error_bins, reliability_metrics
+from ipr_mlflow.columns.folds import k_folds
+from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.conformal.metrics import correlation, error_bins, reliability_metrics
 from ipr_mlflow.data import noisy_middle, noisy_middle_std
 from ipr_mlflow.learners import make_learner
 from ipr_mlflow.reliability.auto import held_out_signals
@@ -31,7 +31,7 @@ def test_no_signal_depends_on_the_target_of_the_row_or_of_its_group(with_outcome
     own = reader.labelled(*line(seed=1)) if with_outcome_data else None
     before, after = (
         np.hstack(
-            held_out_signals(gather_evidence(frozen, r, k_folds(r.units, 10), outcome_rows=own))
+            held_out_signals(gather_evidence(frozen, r, k_folds(r.blocks, 10), outcome_rows=own))
         )
         for r in (rows, rows.but(target=rows.target + 100 * (group == 7)))
     )

@@ -5,8 +5,8 @@ import pytest
 
 import ipr_mlflow
 from ipr_mlflow import ReliabilityRegressor
-from ipr_mlflow.core.inputs import Reader
-from ipr_mlflow.core.metrics import rmse
+from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.conformal.metrics import rmse
 from ipr_mlflow.learners import blend_weights, make_learner
 from tests.samples import assert_same, line
 

@@ -10,8 +10,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import ipr_mlflow
 from ipr_mlflow import ReliabilityRegressor
-from ipr_mlflow.core.inputs import Reader
-from ipr_mlflow.core.metrics import correlation
+from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.conformal.metrics import correlation
 from ipr_mlflow.learners.effects import Effects
 from tests.samples import assert_same, coverage
 
@@ -88,7 +88,7 @@ def test_they_are_saved_and_a_row_alone_gets_the_same_answer(tmp_path):
 
 
 def test_many_text_columns_share_the_indicators(monkeypatch):
-    monkeypatch.setattr("ipr_mlflow.core.features.INDICATOR_CELLS", 0)  # as in a long table
+    monkeypatch.setattr("ipr_mlflow.columns.features.INDICATOR_CELLS", 0)  # as in a long table
     X = pd.DataFrame(np.random.default_rng(0).integers(0, 25, (500, 40))).map("c{}".format)
     rows, _ = Reader(X, keep_table=False).read(X)
     assert rows.features.shape[1] <= 128 + 40

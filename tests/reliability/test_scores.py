@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ipr_mlflow.core.inputs import Reader
+from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.learners import make_learner
 from ipr_mlflow.reliability import HEURISTICS, refits
 from ipr_mlflow.reliability.scores import Reference, Scores

@@ -3,9 +3,9 @@ import io
 import numpy as np
 import pytest
 
-from ipr_mlflow.assessment.backtest import replay
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.assessment.monitoring import watch
+from ipr_mlflow.monitoring.watch import watch
+from ipr_mlflow.promotion.backtest import replay
 from ipr_mlflow.report.monitoring import (
     backtest_figure,
     monitoring_figure,

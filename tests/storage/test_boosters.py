@@ -11,7 +11,7 @@ import xgboost
 from packaging.version import Version
 
 from ipr_mlflow import InputError
-from ipr_mlflow.core.trees import Trees
+from ipr_mlflow.learners.trees import Trees
 
 SAVED = Path(__file__).parent / "saved" / "xgboost_3_5"
 ENDS = np.array([[0.0], [3.0]])

@@ -58,4 +58,4 @@ def test_loading_the_plugin_imports_none_of_the_rest():
     code = "import sys, ipr_mlflow.tracking.evaluator; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     ours = {name.partition(".")[2] for name in modules if name.startswith("ipr_mlflow.")}
-    assert ours == {"errors", "old_paths", "tracking", "tracking.evaluator"}
+    assert ours == {"errors", "old_paths", "tracking", "tracking.evaluator", "version"}

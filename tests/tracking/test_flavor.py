@@ -137,7 +137,7 @@ def test_a_bug_of_ours_is_not_called_the_clients_mistake(pyfunc, monkeypatch):
     def singular(*_):
         raise np.linalg.LinAlgError
 
-    monkeypatch.setattr(pyfunc._model_impl.model.reader_, "read", singular)
+    monkeypatch.setattr(pyfunc._model_impl.model.fitted_.reader, "read", singular)
     with pytest.raises(np.linalg.LinAlgError):
         pyfunc.predict(X_NEW)
 

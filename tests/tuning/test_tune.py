@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 
 from ipr_mlflow import InputError, ReliabilityRegressor, tune
-from ipr_mlflow.core.metrics import reliability_metrics
+from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.tuning import tune_with_history
 from ipr_mlflow.tuning.search import Search
 from tests.samples import line

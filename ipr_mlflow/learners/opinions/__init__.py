@@ -6,9 +6,7 @@ import numpy as np
 import xgboost
 
 from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.ranges import Ranges
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.core.trees import Trees
 from ipr_mlflow.learners.effects import Effects, label_means, with_effects
 from ipr_mlflow.learners.interrupts import raising_lost_interrupts
 from ipr_mlflow.learners.opinions.forest import Forest
@@ -16,6 +14,8 @@ from ipr_mlflow.learners.opinions.linear import Mahalanobis, Ridge
 from ipr_mlflow.learners.opinions.network import fit_network
 from ipr_mlflow.learners.opinions.splines import Splines
 from ipr_mlflow.learners.plain import Perceptron
+from ipr_mlflow.learners.trees import Trees
+from ipr_mlflow.reference.ranges import Ranges
 
 NAMES = (
     "extra_trees",
@@ -89,7 +89,7 @@ class SecondOpinions(Part, name="second_opinions"):
         inside = self.ranges.inside(features)
         squashed = _squashed(inside)
 
-        self.forest = Forest(squashed, target, weight, rows.units, seed)
+        self.forest = Forest(squashed, target, weight, rows.blocks, seed)
         relevance = self.forest.relevance()
         self.order = np.argsort(-relevance, kind="stable")[:LINEAR_FEATURES]
         self.relevance = relevance[self.order[:SMOOTH_FEATURES]]

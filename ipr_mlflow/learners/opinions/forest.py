@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.trees import TreeArrays
+from ipr_mlflow.learners.trees import TreeArrays
 
 N_TREES = 24
 MAX_LEAVES = 2_048
@@ -14,7 +14,7 @@ MAX_CANDIDATES = 16  # features tried at each split
 
 
 class Forest(Part, name="forest_1"):
-    """Each tree is grown on a bag of whole units, so the other rows show the forest's error."""
+    """Each tree is grown on a bag of whole blocks, so the other rows show the forest's error."""
 
     trees: TreeArrays
     errors: np.ndarray  # of the training rows
@@ -26,11 +26,11 @@ class Forest(Part, name="forest_1"):
         features: np.ndarray,
         target: np.ndarray,
         weight: np.ndarray,
-        units: np.ndarray,
+        blocks: np.ndarray,
         seed: int,
     ) -> None:
         generator = np.random.default_rng(seed)
-        bags = draw_bags(units, N_TREES, min(BAG_SHARE, MAX_BAG_ROWS / len(target)), generator)
+        bags = draw_bags(blocks, N_TREES, min(BAG_SHARE, MAX_BAG_ROWS / len(target)), generator)
         size = {"max_leaf_nodes": MAX_LEAVES} if bags.sum(axis=1).max() > MAX_LEAVES else {}
         grown = [grow(features[bag], target[bag], weight[bag], generator, **size) for bag in bags]
         self.trees = TreeArrays.of(grown)
@@ -60,12 +60,12 @@ class Forest(Part, name="forest_1"):
 
 
 def draw_bags(
-    units: np.ndarray, n_bags: int, share: float, generator: np.random.Generator
+    blocks: np.ndarray, n_bags: int, share: float, generator: np.random.Generator
 ) -> np.ndarray:
-    """Which rows are in each bag: (bags, rows). No bag is empty, and no unit is split."""
-    _, unit = np.unique(units, return_inverse=True)
-    draws = generator.random((n_bags, unit.max() + 1))
-    return (draws <= draws.min(axis=1, keepdims=True).clip(share))[:, unit]
+    """Which rows are in each bag: (bags, rows). No bag is empty, and no block is split."""
+    _, block = np.unique(blocks, return_inverse=True)
+    draws = generator.random((n_bags, block.max() + 1))
+    return (draws <= draws.min(axis=1, keepdims=True).clip(share))[:, block]
 
 
 def grow(

@@ -1,6 +1,6 @@
 """The opening example as a run."""
 
-from ipr_mlflow.core.metrics import reliability_metrics
+from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.papers.comparison import opening
 from ipr_mlflow.papers.comparison.opening_figure import opening_figure
 from ipr_mlflow.tracking import records, runs

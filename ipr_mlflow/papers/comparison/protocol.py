@@ -10,12 +10,12 @@ import pandas as pd
 import xgboost  # noqa: F401  # loaded early, or threadpoolctl would miss its threads
 from threadpoolctl import threadpool_limits
 
+from ipr_mlflow.columns.features import Encoder
+from ipr_mlflow.columns.folds import hold_out, k_folds
+from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.conformal.calibration import Calibration, Estimate
+from ipr_mlflow.conformal.metrics import correlation, reliability_metrics, rmse
 from ipr_mlflow.core.autologging import no_autologging
-from ipr_mlflow.core.calibration import Calibration, Estimate
-from ipr_mlflow.core.features import Encoder
-from ipr_mlflow.core.folds import hold_out, k_folds
-from ipr_mlflow.core.inputs import Reader
-from ipr_mlflow.core.metrics import correlation, reliability_metrics, rmse
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners import LEARNERS, Learner, Stage, make_learner
 from ipr_mlflow.reliability import HEURISTICS, make_method, refits
@@ -85,8 +85,8 @@ class Cell:
         X, y, groups = self.data
         reader = Reader(X, keep_table=False, plain=True)
         rows = reader.labelled(X, y, groups=groups, seed=self.seed)
-        fitting, judged = hold_out(rows.units, SHARES[2])
-        first, second = hold_out(rows.units[fitting], SHARES[1] / (1 - SHARES[2]))
+        fitting, judged = hold_out(rows.blocks, SHARES[2])
+        first, second = hold_out(rows.blocks[fitting], SHARES[1] / (1 - SHARES[2]))
         # The judged rows take no part even in choosing scales and fill-in values.
         features, _ = Encoder(reader.schema.columns, X.iloc[fitting], plain=True).encode(X)
         rows = rows.but(features=features)
@@ -199,7 +199,7 @@ class Cell:
         if self.protocol.trials:
             rows = self._capped(name, rows.sample(self.protocol.tuning_rows, self.seed))
             # Plenty of rows give a steady loss from one split.
-            splits = k_folds(rows.units, 3)[: 1 if len(rows) >= 1_000 else None]
+            splits = k_folds(rows.blocks, 3)[: 1 if len(rows) >= 1_000 else None]
             search = Search(self.protocol.trials, self.seed)
             best, _ = search.run(
                 learner_objective(make, rows, splits), built_in_space(name, stage), {}

@@ -12,8 +12,7 @@ import joblib
 import pandas as pd
 from tqdm import tqdm
 
-from ipr_mlflow import __version__
-from ipr_mlflow.core.calibration import rows_needed
+from ipr_mlflow.conformal.calibration import rows_needed
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.data import Dataset
 from ipr_mlflow.errors import InputError
@@ -21,6 +20,7 @@ from ipr_mlflow.learners import LEARNERS, NETWORKS, OUTCOMES, make_learner
 from ipr_mlflow.papers.comparison.protocol import SHARES, Cell, Protocol
 from ipr_mlflow.papers.comparison.store import CellStore, Records
 from ipr_mlflow.reliability import HEURISTICS, METHOD_NAMES
+from ipr_mlflow.version import __version__
 
 DEFAULT_METHODS = ("auto", *LEARNERS, *HEURISTICS)
 

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
+from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.core.digest import digest
-from ipr_mlflow.core.inputs import Reader
 from ipr_mlflow.data import Dataset
 from ipr_mlflow.papers.coverage import study
 from ipr_mlflow.papers.coverage.figures import coverage_figure

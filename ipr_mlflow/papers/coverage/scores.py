@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.stats import norm
 
-from ipr_mlflow.core.metrics import correlation, error_bins, interval_scores, rmse
+from ipr_mlflow.conformal.metrics import correlation, error_bins, interval_scores, rmse
 from ipr_mlflow.networks.committee import Prediction
 from ipr_mlflow.papers.coverage.sets import BANDS, Draw, noise_band
 

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_X_y
 from tqdm import tqdm
 
+from ipr_mlflow.conformal.metrics import rmse
 from ipr_mlflow.core.autologging import no_autologging
-from ipr_mlflow.core.metrics import rmse
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.papers.coverage.sampling import CommitteeSampler, PoolAnswers
 from ipr_mlflow.papers.coverage.scores import covered, score_committee

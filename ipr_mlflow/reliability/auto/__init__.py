@@ -5,7 +5,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from ipr_mlflow.core.calibration import Estimate
+from ipr_mlflow.conformal.calibration import Estimate
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.threads import one_blas_thread
 from ipr_mlflow.errors import InputError
@@ -49,7 +49,7 @@ class Auto(Method, name="auto_1"):
         rows = evidence.held_out
         # Errors that are mere rounding have patterns too, but none worth learning.
         errs = rows.error.mean() > 1e-7 * np.ptp(rows.target)
-        if errs and len(rows) >= MIN_ROWS and np.ptp(rows.units):
+        if errs and len(rows) >= MIN_ROWS and np.ptp(rows.blocks):
             if "signals" not in evidence.cache:
                 evidence.cache["signals"] = held_out_signals(evidence)
             head, estimate = self._fit_head(evidence)
@@ -77,7 +77,7 @@ class Auto(Method, name="auto_1"):
         spell = in_spells(rows) if evidence.timed else np.zeros(len(rows), bool)
         calm = rows[~spell]
         trainer = partial(Trainer, boosting=self._boosting(evidence.seed), timed=evidence.timed)
-        if not spell.any() or not np.ptp(calm.units):
+        if not spell.any() or not np.ptp(calm.blocks):
             return head, head.fit(rows, signals, trainer(rows))
         fitted = head.fit(calm, signals.of(~spell), trainer(calm))
         estimate = Estimate.joined([fitted, head.estimate(rows[spell], signals.of(spell))])

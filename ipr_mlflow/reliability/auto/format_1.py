@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ipr_mlflow.core.estimate import Estimate
+from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.core.trees import Trees
 from ipr_mlflow.learners.opinions import Signals
 from ipr_mlflow.learners.opinions.forest import Forest
 from ipr_mlflow.learners.opinions.linear import Mahalanobis, Ridge
+from ipr_mlflow.learners.trees import Trees
 from ipr_mlflow.reliability.auto.head import Sizes, shape_terms
 from ipr_mlflow.reliability.auto.trainer import improved
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erf
 
-from ipr_mlflow.core.estimate import Estimate
+from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.core.trees import Trees
 from ipr_mlflow.learners.opinions import Signals
+from ipr_mlflow.learners.trees import Trees
 from ipr_mlflow.reliability.auto.shape import LEVELS, Atoms, Clues, Shape, widening, with_tails
 from ipr_mlflow.reliability.auto.solvers import nonnegative, pinball, quantiles
 from ipr_mlflow.reliability.auto.trainer import Trainer, improved

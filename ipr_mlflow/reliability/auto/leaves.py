@@ -7,8 +7,8 @@ from operator import add
 import numpy as np
 
 from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.trees import TreeArrays
 from ipr_mlflow.learners.opinions.forest import draw_bags, grow
+from ipr_mlflow.learners.trees import TreeArrays
 
 N_TREES, MAX_LEAVES, LEAF_ROWS = 16, 48, 40
 BAG_SHARE, MAX_BAG_ROWS = 0.5, 6_000
@@ -28,13 +28,13 @@ class QuantileLeaves(Part, name="quantile_leaves"):
         inputs: np.ndarray,
         values: np.ndarray,
         weight: np.ndarray,
-        units: np.ndarray,
+        blocks: np.ndarray,
         levels: np.ndarray,
         seed: int,
     ) -> np.ndarray:
         """From (rows, 2) errors and targets. Returns each row's quantiles out of bag."""
         generator = np.random.default_rng(seed)
-        bags = draw_bags(units, N_TREES, min(BAG_SHARE, MAX_BAG_ROWS / len(units)), generator)
+        bags = draw_bags(blocks, N_TREES, min(BAG_SHARE, MAX_BAG_ROWS / len(blocks)), generator)
         # Squared error on these is about the pinball loss at the cuts, whatever the tails are.
         below = (values[:, :1] < np.quantile(values[:, 0], CUTS)) / (CUTS * (1 - CUTS)) ** 0.25
         size = {"max_leaf_nodes": MAX_LEAVES, "min_samples_leaf": LEAF_ROWS}

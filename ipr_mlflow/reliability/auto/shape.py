@@ -55,7 +55,7 @@ class Shape(Part, name="shape"):
             return mixed
         leaves, values = QuantileLeaves(), np.column_stack([ratio, clues.center + scale * ratio])
         seed = trainer.boosting["seed"]
-        found = leaves.fit(clues.everything, values, trainer.weight, trainer.block, LEVELS, seed)
+        found = leaves.fit(clues.everything, values, trainer.weight, trainer.bundle, LEVELS, seed)
         shares, richer = _best_mix([plain, linear, *_as_ratios(found, clues)], ratio, weight)
         losses = (scale * pinball(LEVELS, ratio[:, None] - q).sum(axis=1) for q in (mixed, richer))
         if not trainer.gains(*losses):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ipr_mlflow.core.folds import k_folds
+from ipr_mlflow.columns.folds import k_folds
 from ipr_mlflow.core.rows import Rows
 
 MAX_PERIODS, PERIOD_ROWS = 100, 24
@@ -16,7 +16,7 @@ def in_spells(rows: Rows) -> np.ndarray:
     """
     residual, found = rows.target - rows.prediction, np.zeros(len(rows), bool)
     n_periods = max(min(len(rows) // PERIOD_ROWS, MAX_PERIODS), 1)
-    periods = [period for _, period in k_folds(rows.units, n_periods)]
+    periods = [period for _, period in k_folds(rows.blocks, n_periods)]
     ordinary = np.median([np.abs(residual[period]).mean() for period in periods])
     for period in periods:
         found[period] = abs(np.median(residual[period])) > FAR * ordinary

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from ipr_mlflow.core.folds import k_folds, positions
-from ipr_mlflow.core.metrics import correlation
+from ipr_mlflow.columns.folds import k_folds, positions
+from ipr_mlflow.conformal.metrics import correlation
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.core.trees import Trees
+from ipr_mlflow.learners.trees import Trees
 from ipr_mlflow.reliability.auto.solvers import Solver
 
 N_FOLDS, N_PERIODS = 3, 5
@@ -25,10 +25,10 @@ def improved(trees: Trees | None, inputs: np.ndarray, start: np.ndarray) -> np.n
 class Trainer:
     def __init__(self, rows: Rows, boosting: dict[str, Any], *, timed: bool) -> None:
         self.weight, self.boosting = rows.weight_or_ones, boosting
-        self.splits = k_folds(rows.units, N_FOLDS)
-        _, self.unit = np.unique(rows.units, return_inverse=True)
+        self.splits = k_folds(rows.blocks, N_FOLDS)
+        _, self.block = np.unique(rows.blocks, return_inverse=True)
         # What a bag takes whole. Near times share their fold's lean, which new rows will not.
-        self.block = (positions(rows.units) * N_PERIODS).astype(int) if timed else self.unit
+        self.bundle = (positions(rows.blocks) * N_PERIODS).astype(int) if timed else self.block
 
     def linear(
         self, solve: Solver, inputs: np.ndarray, target: np.ndarray, weight: Any = 1.0
@@ -76,6 +76,6 @@ class Trainer:
         return correlation(within, target)
 
     def gains(self, before: np.ndarray, after: np.ndarray) -> bool:
-        """Whether the rows' losses fall by more than chance. The rows of a unit count as one."""
-        gain = np.bincount(self.unit, self.weight * (before - after))
+        """Whether the rows' losses fall by more than chance. The rows of a block count as one."""
+        gain = np.bincount(self.block, self.weight * (before - after))
         return bool(gain.mean() > MIN_EVIDENCE * gain.std() / len(gain) ** 0.5)

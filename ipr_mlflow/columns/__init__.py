@@ -1,0 +1,1 @@
+"""A table to a matrix: the rules for cells, the schema, the encoding and the folds."""

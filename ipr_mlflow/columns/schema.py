@@ -1,0 +1,266 @@
+"""The columns that a model was trained on, and how to find them in another table."""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.columns import values as cells
+from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure, is_plain, survey
+from ipr_mlflow.columns.times import iso_dates, looks_like_dates
+from ipr_mlflow.columns.values import Kind, as_dates, as_flags, as_keys, as_labels, as_numbers
+from ipr_mlflow.core.parts import Part
+from ipr_mlflow.errors import InputError
+
+# Where a table that was read from a file keeps its columns' units, among its `attrs`.
+MEASURES = "ipr_measures"
+MAX_COLUMNS = 5_000
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "empty"], "number"),
+    **dict.fromkeys(["string", "categorical", "mixed", "mixed-integer"], "category"),
+    **dict.fromkeys(["datetime64", "datetime", "date"], "date"),
+    "boolean": "boolean",
+}
+
+
+@dataclass
+class Column(Part, name="column"):
+    """A column as training saw it, which settles how its later values are read."""
+
+    name: Any
+    kind: Kind
+    dtype: str
+    zone: str | None = None
+    typical: Any = None  # for the model's input example
+    measure: Measure | None = None  # for numbers that were written with a unit or as ranges
+    # Labels that could also mean missing, such as NA. None in format 1, where they all do.
+    words: list[str] | None = None
+    # Labels that a CSV reader would change, by what it leaves of them: {"1234": ["01234"]}.
+    spellings: dict[str, list[str]] | None = None
+
+    @classmethod
+    def of(cls, values: pd.Series, measure: Measure | None = None, *, dates: bool = False) -> Self:
+        """Text is read as labels, unless it has a `measure` or holds `dates`."""
+        found = pd.api.types.infer_dtype(values)
+        if found not in _KINDS:
+            raise InputError(
+                f"Column {values.name!r} must hold numbers, text, booleans or dates, not {found} "
+                "values. Convert or drop it."
+            )
+        name = values.name.item() if isinstance(values.name, np.generic) else values.name
+        column = cls(name, _KINDS[found], cells.type_name(values))
+        if measure:
+            column.kind, column.measure = "number", measure
+        if dates:
+            column.kind = "date"
+        if column.kind == "category":
+            column._note_labels(values)
+        if isinstance(values.dtype, pd.DatetimeTZDtype):
+            column.zone = str(values.dtype.tz)
+        if len(known := values.dropna().head(1_000)):
+            column.typical = column._typical(known)
+        return column
+
+    @property
+    def unit(self) -> str:
+        """Such as kg, or "" if the column has none."""
+        return self.measure.unit if self.measure else ""
+
+    def numbers(self, values: pd.Series) -> np.ndarray:
+        """A column of numbers or flags as floats, with NaN for missing values."""
+        if self.kind == "boolean":
+            return as_flags(values)
+        return as_numbers(values, self.measure or PLAIN_NUMBERS)
+
+    def labels(self, values: pd.Series) -> np.ndarray:
+        """The values as text that is the same however they were typed, with "" for missing."""
+        if self.kind != "category":
+            read = as_dates if self.kind == "date" else self.numbers
+            return as_keys(pd.Series(read(values)))
+        if (words := self.words) is None:
+            return as_keys(values)
+        return cells.read_each(values, lambda v: cells.key_of(self._text(v), words), "")
+
+    def texts(self, values: pd.Series) -> np.ndarray:
+        """Labels as they came, with None for missing. 1234 is 01234 if training had that."""
+        return cells.read_each(values, self._text, None)
+
+    def _text(self, value: object) -> str:
+        label = cells.label_of(value)
+        if isinstance(value, str) or not self.spellings:
+            return label
+        first, *others = self.spellings.get(label, [label])
+        if others:
+            raise InputError(
+                f"Column {self.name!r} has {value} where it needs text: that may be the label "
+                f"{first!r} or {others[0]!r}. Pass the column as text. `mlflow models predict` "
+                "keeps text in JSON only, and `ipr-mlflow predict` in any file."
+            )
+        return first
+
+    def _note_labels(self, values: pd.Series) -> None:
+        keys = {cells.key_of(label) for label in set(as_labels(values)) - {None}}
+        self.words = sorted((keys & cells.DOUBTFUL) - {""})
+        if all(isinstance(value, str) for value in values.dropna().unique()):
+            parsed = defaultdict(list)
+            for key in sorted(keys):
+                parsed[cells.as_parsed(key)].append(key)
+            self.spellings = {bare: same for bare, same in parsed.items() if same != [bare]}
+
+    def _typical(self, values: pd.Series) -> Any:
+        if self.kind == "category":
+            return pd.Series(as_labels(values)).mode()[0]
+        if self.kind == "date":
+            return as_dates(values).max().isoformat()
+        numbers = self.numbers(values)
+        if self.kind == "boolean":
+            return bool(numbers.mean() > 0.5)
+        numbers = numbers[~np.isnan(numbers)]
+        return float(np.quantile(numbers, 0.5, method="lower")) if len(numbers) else None
+
+
+class Kinds(dict[str, Kind]):
+    """Each column's kind by its name. With `columns`, a file is read by the model's own rules."""
+
+    def __init__(self, columns: list[Column]) -> None:
+        self.columns = {str(column.name): column for column in columns}
+        super().__init__({name: column.kind for name, column in self.columns.items()})
+
+    def __or__(self, more: Mapping[str, Kind]) -> "Kinds":  # type: ignore[override]
+        kinds = Kinds(list(self.columns.values()))
+        kinds.update(more)
+        return kinds
+
+
+@dataclass
+class Schema(Part, name="schema"):
+    columns: list[Column]
+    named: bool  # False for a model trained on an array, whose columns go by position
+
+    @classmethod
+    def of(cls, X: Any, *, verbatim: bool = False) -> Self:
+        """Text such as 12 kg or 2024-01-31 is read, unless it is to be passed on `verbatim`."""
+        table = as_table(X)
+        if not 0 < table.shape[1] <= MAX_COLUMNS:
+            raise InputError(f"X must have 1 to {MAX_COLUMNS} columns, got {table.shape[1]}.")
+        # The reader of a file has made that choice already.
+        find = not verbatim and MEASURES not in table.attrs
+        measures = _measures(table)
+        columns = [
+            _as_in_a_file(values) if find else Column.of(values, measures.get(name))
+            for name, values in table.items()
+        ]
+        return cls(columns, named=_has_names(X))
+
+    @property
+    def names(self) -> list[Any]:
+        return [column.name for column in self.columns]
+
+    @property
+    def kinds(self) -> Kinds:
+        return Kinds(self.columns)
+
+    def column(self, name: Any) -> Column:
+        if name not in self.names:
+            raise InputError(f"{name!r} is not among the model's columns {self.names}.")
+        return self.columns[self.names.index(name)]
+
+    def select(self, X: Any) -> pd.DataFrame:
+        """The model's columns of X, in training order. Other columns are ignored."""
+        table = as_table(X)
+        self._check_units(table)
+        if table.columns.tolist() == self.names:
+            return table
+        # JSON and CSV turn every column name into text.
+        positions = {str(name): position for position, name in enumerate(table.columns)}
+        missing = [name for name in self.kinds if name not in positions]
+        if self.named and _has_names(X) and missing:
+            raise InputError(
+                f"The model needs the missing column(s) {missing}. "
+                "Add them, with empty values where they are unknown."
+            )
+        if not missing and _has_names(X):
+            table = table.iloc[:, [positions[name] for name in self.kinds]]
+        if table.shape[1] != len(self.columns):
+            raise InputError(
+                f"X has {table.shape[1]} features, but ReliabilityRegressor is expecting "
+                f"{len(self.columns)} features as input."
+            )
+        return table.set_axis(self.names, axis="columns")
+
+    def _check_units(self, table: pd.DataFrame) -> None:
+        for name, measure in _measures(table).items():
+            unit = self.column(name).unit if name in self.names else ""
+            if unit and measure.unit and not measure.is_in(unit):
+                raise InputError(
+                    f"Column {name!r} was read in {measure.unit}, but the model needs {unit}. "
+                    "Convert it."
+                )
+
+
+def as_table(X: Any) -> pd.DataFrame:
+    if _is_text_series(X):
+        return X.to_frame("text" if X.name is None else X.name)
+    if not _has_names(X):
+        from sklearn.utils import check_array  # slow to import, and files do without it
+
+        array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+        return pd.DataFrame(array).infer_objects()
+    if not isinstance(X, pd.DataFrame):
+        X = X.to_pandas()
+    if X.columns.has_duplicates:
+        repeated = X.columns[X.columns.duplicated()].unique().tolist()
+        raise InputError(f"Column names must be unique, but {repeated} repeat. Rename them.")
+    return X
+
+
+def _measures(table: pd.DataFrame) -> dict[str, Measure]:
+    return {
+        name: Measure(**fields)
+        for name, fields in table.attrs.get(MEASURES, {}).items()
+        if name in table and table[name].dtype.kind in "iuf"
+    }
+
+
+def _as_in_a_file(values: pd.Series) -> Column:
+    """Text holds dates or numbers if a file's would. Bare digits may be codes, and stay."""
+    if pd.api.types.infer_dtype(values) not in ("string", "mixed", "mixed-integer"):
+        return Column.of(values)
+    counts = Counter(label.strip() for label in as_labels(values) if label is not None)
+    filled = {text: count for text, count in counts.items() if not cells.is_gap(text)}
+    if all(map(is_plain, filled)) and not cells.FORMULA_ERRORS.intersection(counts):
+        return Column.of(values)
+    if not looks_like_dates(text := pd.Series(list(filled), dtype=object)):
+        return Column.of(values, _measure_in_text(values, filled))
+    if len(unread := text[iso_dates(text).isna()]):
+        warnings.warn(
+            f"Column {values.name!r} is read as labels, because {unread.iloc[0]!r} is no date "
+            "written as 2024-01-31. If it holds dates, convert it with pandas.to_datetime.",
+            stacklevel=1,
+        )
+    return Column.of(values, dates=unread.empty)
+
+
+def _measure_in_text(values: pd.Series, filled: dict[str, int]) -> Measure | None:
+    measure, warning = survey(filled)
+    if measure and (unread := next((t for t in filled if measure.read(t) is None), None)):
+        warning = measure.unit and f"is read as labels, because {unread!r} is no plain amount."
+        measure = None
+    if warning:
+        remedy = "give it the dtype 'category'" if measure else "convert it to numbers"
+        warnings.warn(f"Column {values.name!r} {warning} If that is wrong, {remedy}.", stacklevel=1)
+    return measure
+
+
+def _has_names(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) or hasattr(X, "to_pandas") or _is_text_series(X)
+
+
+def _is_text_series(X: Any) -> bool:
+    """What a pipeline for text takes. A Series of numbers may as well be one row."""
+    return isinstance(X, pd.Series) and pd.api.types.infer_dtype(X) == "string"

@@ -1,0 +1,173 @@
+"""The rules for a cell: what is missing, what is a flag, and when two labels are the same.
+
+Files, data frames and requests all go by them. Each value is read on its own, so that a row's
+answer never depends on its batch.
+"""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Collection
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure, is_plain
+from ipr_mlflow.errors import InputError
+
+Kind = Literal["number", "category", "boolean", "date"]
+
+FLAGS = dict.fromkeys(["true", "yes", "1", "1.0"], 1.0)
+FLAGS |= dict.fromkeys(["false", "no", "0", "0.0"], 0.0)
+FORMULA_ERRORS = frozenset(
+    {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
+)
+# Missing in any column of a file.
+MISSING = FORMULA_ERRORS | {
+    *("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "<NA>", "NULL", "null", r"\N")
+}
+# Missing too, in any letter case, except among labels: None is a fine label, and Na is sodium.
+# The second half is for a number that was missing when its unit was added, as in "null bhp".
+PLACEHOLDER = r"(?i:none|na|n/a|n\.a\.|nan|null|--?|–|—|\.|(?:nan|null|none|na) [a-z/]{1,8})"
+# Missing among the labels of a data frame or a request, unless training saw them as labels.
+DOUBTFUL = MISSING | {"None"}
+
+_MISSING_1 = {"None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan"}
+_FEW_ROWS = 50  # up to which a loop is quicker than pandas
+
+
+def is_gap(text: str) -> bool:
+    """Whether trimmed text means missing, in a column of anything but labels."""
+    return text in MISSING or bool(re.fullmatch(PLACEHOLDER, text))
+
+
+def as_numbers(column: pd.Series, measure: Measure = PLAIN_NUMBERS) -> np.ndarray:
+    """Floats, with NaN for missing values. Text may have the unit of `measure`."""
+    if column.dtype.kind in "mMc":
+        refuse(column, column.notna().to_numpy(), "numbers")
+        return np.full(len(column), np.nan)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        numbers = np.asarray(column.values, float)
+    elif column.dtype.kind in "biuf":
+        numbers = column.to_numpy(float, na_value=np.nan)
+    else:
+        requirement = f"numbers in {measure.unit}" if measure.unit else "numbers"
+        numbers = _floats(column, lambda value: _number(value, measure), requirement)
+    refuse(column, np.isinf(numbers), "finite numbers")
+    return numbers
+
+
+def as_flags(column: pd.Series) -> np.ndarray:
+    """1.0 and 0.0, with NaN for missing values."""
+    return _floats(column, _flag, "true or false")
+
+
+def as_dates(column: pd.Series) -> pd.DatetimeIndex:
+    """Times in UTC. A time without a zone counts as UTC already."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
+        return pd.DatetimeIndex(column.values, tz="UTC", name=column.name)
+    # As text, a bare number is refused instead of being taken for nanoseconds.
+    values = column if column.dtype.kind == "M" else read_each(column, _date, None)
+    dates = pd.DatetimeIndex(pd.to_datetime(values, errors="coerce", format="ISO8601", utc=True))
+    refuse(column, dates.isna() & np.asarray(pd.notna(values)), "dates, written as 2024-01-31")
+    return dates
+
+
+def as_labels(column: pd.Series) -> np.ndarray:
+    """Text, with None for missing values. 7, 7.0 and "7" are one label."""
+    return read_each(column, label_of, None)
+
+
+def as_keys(column: pd.Series) -> np.ndarray:
+    """Labels as format 1 compares them: trimmed, with "" for missing values, NA and None."""
+    return read_each(column, _key_1, "")
+
+
+def label_of(value: object) -> str:
+    if isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0:
+        return str(int(value))  # type: ignore[call-overload]
+    return str(value)
+
+
+def key_of(label: str, words: Collection[str] = DOUBTFUL) -> str:
+    """A label as it survives any file or request. "" if it is doubtful and not among `words`."""
+    key = re.sub(r"\r\n?", "\n", label.replace("\xa0", " ").strip())
+    key = _whole(unicodedata.normalize("NFC", key))
+    return "" if key in DOUBTFUL and key not in words else key
+
+
+def as_parsed(key: str) -> str:
+    """The label that is left once a CSV reader has taken this one for a number or a flag."""
+    if re.fullmatch("[-+]?[0-9]{1,19}", key):
+        return str(int(key))
+    if is_plain(key):
+        return label_of(float(key))
+    return key.title() if key.lower() in ("true", "false") else key
+
+
+def read_each(column: pd.Series, read: Callable[[Any], Any], missing: Any) -> np.ndarray:
+    """What `read` makes of each value, as objects. In a long column it sees each value once."""
+    if column.dtype == object:
+        nested = [isinstance(value, list | dict | set | np.ndarray) for value in column.values]
+        refuse(column, np.array(nested, bool), "single values")
+    if len(column) <= _FEW_ROWS and column.dtype.kind in "Ob":
+        return np.array([missing if pd.isna(v) else read(v) for v in column.tolist()], object)
+    codes, values = pd.factorize(column)
+    return np.array([*map(read, values), missing], object)[codes]
+
+
+def refuse(column: pd.Series, wrong: np.ndarray, requirement: str) -> None:
+    if wrong.any():
+        position = int(wrong.argmax())
+        raise InputError(
+            f"Column {column.name!r} must hold {requirement}, but row {column.index[position]} "
+            f"has {column.iloc[[position]].tolist()[0]!r:.60}. Correct it or leave it empty."
+        )
+
+
+def check_complete(column: pd.Series, name: str) -> None:
+    if (missing := column.isna()).any():
+        raise InputError(
+            f"{name} is missing in row {missing.idxmax()}. Fill it in or drop the row."
+        )
+
+
+def _floats(column: pd.Series, read: Callable[[Any], float | None], requirement: str) -> np.ndarray:
+    floats = read_each(column, read, math.nan)
+    refuse(column, np.equal(floats, None), requirement)  # type: ignore[call-overload]
+    return floats.astype(float)
+
+
+def _number(value: Any, measure: Measure) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        text = str(value).strip()
+        return math.nan if is_gap(text) else measure.read(text)
+
+
+def _flag(value: object) -> float | None:
+    text = label_of(value).strip()
+    return FLAGS.get(text.lower(), math.nan if is_gap(text) else None)
+
+
+def _date(value: object) -> str | None:
+    text = label_of(value)
+    return None if is_gap(text.strip()) else text
+
+
+def _key_1(value: object) -> str:
+    text = unicodedata.normalize("NFC", label_of(value).strip())
+    return "" if text in _MISSING_1 else _whole(text)
+
+
+def _whole(text: str) -> str:
+    return re.sub(r"^(-?\d+)\.0$", r"\1", text) if text.endswith(".0") else text
+
+
+def type_name(column: pd.Series) -> str:
+    """pandas 2.2 says "string" for text with NaN too, which later releases call "str"."""
+    name = str(column.dtype)
+    return "str" if name == "string" and column.dtype.na_value is not pd.NA else name

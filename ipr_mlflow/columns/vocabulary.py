@@ -1,0 +1,94 @@
+"""The labels of a text column and the words in them, kept as hashes."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.columns.fingerprints import hash_labels
+from ipr_mlflow.core.parts import Part
+
+MAX_INDICATORS = 64
+MANY_INDICATORS = 8  # for a column with too many labels to give each its own
+MAX_LABELS, MAX_WORDS = 50_000, 20_000  # the most common ones are kept
+WORDS_PER_LABEL = 48  # pairs included; a longer text counts for its beginning
+WORD = re.compile(r"\w+")
+
+
+class Vocabulary(Part, name="vocabulary"):
+    """A column's labels, each with its rank by frequency.
+
+    With more than `few` labels, a column has `many`. What those say about the target is then left
+    for each model to learn, from the labels and from the words that several of them share.
+    """
+
+    hashes: np.ndarray  # sorted
+    ranks: np.ndarray
+    n_indicators: int
+    n_repeated: int  # labels that occur more than once
+    closed: bool  # False where new labels are routine, as in a column of names
+    many: bool = False
+    words: np.ndarray = np.empty(0, np.uint64)  # sorted hashes
+    n_slots: int = 0  # the most known words in one label
+
+    def __init__(self, labels: np.ndarray, few: int | None) -> None:
+        hashes, counts = np.unique(self._hash(labels), return_counts=True)
+        ranks = np.argsort(np.argsort(-counts, kind="stable"))
+        self.hashes, self.ranks = hashes[ranks < MAX_LABELS], ranks[ranks < MAX_LABELS]
+        self.closed = bool((counts == 1).sum() <= 0.02 * len(labels) and len(ranks) <= MAX_LABELS)
+        self.n_repeated = min(int((counts > 1).sum()), MAX_LABELS)
+        self.n_indicators = min(int((counts > 2).sum()), MAX_INDICATORS)
+        if few is not None and len(hashes) > few:
+            self.many, self.n_indicators = True, min(self.n_indicators, few, MANY_INDICATORS)
+            label, words = _words_in(pd.unique(labels)[:MAX_LABELS])
+            hashes, counts = np.unique(words, return_counts=True)
+            common = np.argsort(-counts, kind="stable")[: min((counts > 1).sum(), MAX_WORDS)]
+            self.words = np.sort(hashes[common])
+            self.n_slots = int(np.bincount(label[np.isin(words, self.words)], minlength=1).max())
+
+    @property
+    def ranked(self) -> bool:
+        """Whether the rank is a feature, because the indicators leave too much out."""
+        return self.many or self.n_indicators in (0, MAX_INDICATORS)
+
+    def rank(self, labels: np.ndarray) -> np.ndarray:
+        """Unseen labels rank last."""
+        place, found = _look_up(self.hashes, self._hash(labels))
+        return np.where(found, self.ranks[place], len(self.ranks))
+
+    def word_numbers(self, labels: np.ndarray) -> np.ndarray:
+        """Each label's known words, by their place in `words`, padded with -1: (rows, slots)."""
+        codes, distinct = pd.factorize(labels)
+        label, words = _words_in(distinct)
+        place, found = _look_up(self.words, words)
+        label, place = label[found], place[found]
+        slot = np.arange(len(label)) - np.searchsorted(label, label)
+        numbers = np.full((len(distinct), WORDS_PER_LABEL), -1, np.int32)
+        numbers[label, slot] = place
+        return numbers[codes, : self.n_slots]
+
+    def _hash(self, labels: np.ndarray) -> np.ndarray:
+        return hash_labels(labels)
+
+
+class PandasVocabulary(Vocabulary, name="vocabulary_1"):
+    """Format 1 took its hash from pandas."""
+
+    def _hash(self, labels: np.ndarray) -> np.ndarray:
+        return pd.util.hash_array(labels, categorize=len(labels) > 100)
+
+
+def _look_up(known: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    place = np.searchsorted(known, hashes).clip(max=len(known) - 1)
+    return place, known[place] == hashes
+
+
+def _words_in(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each word and each pair of words, the position of its label and its hash."""
+    found = []
+    for label in labels:
+        words = WORD.findall(label[:1_000].lower())[: WORDS_PER_LABEL * 2 // 3]
+        found.append([*dict.fromkeys([*words, *map(" ".join, pairwise(words))])][:WORDS_PER_LABEL])
+    label = np.repeat(np.arange(len(found)), [len(words) for words in found])
+    return label, hash_labels(np.array([word for words in found for word in words], object))

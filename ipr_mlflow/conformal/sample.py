@@ -1,0 +1,95 @@
+"""Held-out values in order, and the conformal ranks that turn a level into one of them."""
+
+import math
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from ipr_mlflow.core.arguments import is_number
+from ipr_mlflow.core.parts import Part
+from ipr_mlflow.errors import InputError
+
+N_SLICES = 200
+
+
+class Sample(Part, name="sample"):
+    """Sorted values. With weights, each counts as that many of the average row."""
+
+    values: np.ndarray
+    weight_before: np.ndarray
+
+    def __init__(self, values: np.ndarray, weight: np.ndarray) -> None:
+        order = np.argsort(values, kind="stable")
+        self.values = values[order]
+        self.weight_before = np.append(0.0, np.cumsum(weight[order] / weight.mean()))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def weight(self) -> np.ndarray:
+        return np.diff(self.weight_before)
+
+    def share_below(self, values: np.ndarray, *, or_equal: bool) -> np.ndarray:
+        count = np.searchsorted(self.values, values, "right" if or_equal else "left")
+        return self.weight_before[count] / self.weight_before[-1]
+
+    def at_shares(self, shares: np.ndarray) -> np.ndarray:
+        """The inverse of `share_below`."""
+        weight = shares * self.weight_before[-1]
+        return self.values[np.searchsorted(self.weight_before[1:-1], weight, "right")]
+
+    def supports(self, p: Fraction) -> bool:
+        return len(self) >= _rows_for(p)
+
+    def quantile(self, p: Fraction) -> float:
+        """A value that leaves at most the nearer tail's share to one more row."""
+        # The row to come counts too, and may itself fall in the tail.
+        spare = float((len(self) + 1) * min(p, 1 - p) - 1) + 1e-9
+        if 2 * p <= 1:
+            return self.values[np.searchsorted(self.weight_before[1:-1], spare, "right")]
+        weight = self.weight_before[-1] - spare
+        return self.values[np.searchsorted(self.weight_before[1:-1], weight, "left")]
+
+    def central_range(self, confidence_level: float) -> tuple[float, float]:
+        """The range that holds one more value with this probability, with equal tails."""
+        tail = tail_of(confidence_level)
+        check_support(self, tail, "confidence_level", confidence_level)
+        return self.quantile(tail), self.quantile(1 - tail)
+
+    @cached_property
+    def slices(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the share of each of a few runs of values, which thin out in the tails."""
+        edges = (1 - np.cos(np.linspace(0, np.pi, N_SLICES, endpoint=False))) / 2
+        starts = np.searchsorted(self.weight_before[1:-1], edges * self.weight_before[-1], "right")
+        starts = np.unique(starts) if len(self) > N_SLICES else np.arange(len(self))
+        total, sums = (np.add.reduceat(self.weight * values, starts) for values in (1, self.values))
+        return sums[total > 0] / total[total > 0], total[total > 0] / total.sum()
+
+
+def rows_needed(confidence_level: float) -> int:
+    return _rows_for(tail_of(confidence_level))
+
+
+def check_support(sample: Sample, p: Fraction, name: str, written: float) -> None:
+    if not sample.supports(p):
+        remedy = "lower confidence_level" if name == "confidence_level" else "stay nearer to 0.5"
+        raise InputError(
+            f"{name}={written} needs at least {_rows_for(p)} calibration rows, got {len(sample)}. "
+            f"Add rows or {remedy}."
+        )
+
+
+def tail_of(confidence_level: float) -> Fraction:
+    if not is_number(confidence_level) or not 0 < confidence_level < 1:
+        raise InputError(
+            f"confidence_level must be a number between 0 and 1, got {confidence_level!r}. "
+            "For 95%, write 0.95."
+        )
+    # In floats, 1 - 0.9 falls just short of 0.1 and the rank would come out one too low.
+    return (1 - Fraction(str(confidence_level))) / 2
+
+
+def _rows_for(p: Fraction) -> int:
+    return math.ceil(1 / min(p, 1 - p)) - 1

@@ -1,0 +1,1 @@
+"""What is read from a distribution: output columns, totals, the review rule and reasons."""

@@ -1,0 +1,157 @@
+"""Share out each row's expected error among the user's own columns, by sampled Shapley values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.columns.schema import Column, Schema
+from ipr_mlflow.columns.values import as_dates
+from ipr_mlflow.core.parts import Part
+from ipr_mlflow.core.rows import sample_index
+
+MIXED_ROWS = 160  # about as many made-up rows explain one, unless that leaves too few walks
+FEWEST_WALKS, MOST_WALKS = 8, 32
+BATCH_CELLS = 400_000
+COMMON_ROWS = 5  # a rarer label could identify a training row
+SMALLEST_REASON = 0.01  # of the expected error
+
+
+@dataclass
+class Background(Part, name="background"):
+    """Made-up rows to compare a row with, and for each an order in which to change the columns.
+
+    A walk turns one of them into the row, a column at a time, and credits each column with the
+    change in expected error. Every row gets the same walks, so its batch cannot matter.
+    """
+
+    values: list[list[Any]]  # for each column, its value in each made-up row
+    steps: np.ndarray  # (walks, columns): at which step each column changes
+
+    @classmethod
+    def of(cls, schema: Schema, table: pd.DataFrame, seed: int) -> Self:
+        """Evenly spaced quantiles of each column, ranked as in a few rows of the table.
+
+        The ranks keep columns that go together together, yet no row of the table is shown.
+        """
+        steps = _steps(len(schema.columns), seed)
+        table = table.iloc[sample_index(len(table), 10_000, seed)]
+        drawn = np.random.default_rng([seed, 1]).choice(
+            len(table), len(steps), replace=len(table) < len(steps)
+        )
+        values = [_spread(column, table[column.name], drawn) for column in schema.columns]
+        return cls(values, steps)
+
+    @classmethod
+    def typical(cls, schema: Schema) -> Self:
+        """One typical row, for models that were saved without a background."""
+        steps = _steps(len(schema.columns), 0)
+        values = [[column.typical] * len(steps) for column in schema.columns]
+        return cls(values, steps)
+
+    def contributions(
+        self,
+        schema: Schema,
+        table: pd.DataFrame,
+        error: np.ndarray,
+        error_of: Callable[[pd.DataFrame], np.ndarray],
+    ) -> np.ndarray:
+        """A value for each row and column, and then the baseline. A row's sum is its `error`."""
+        n_walks, n_columns = self.steps.shape
+        cells = [
+            _cells(column, table[column.name], made_up)
+            for column, made_up in zip(schema.columns, self.values, strict=True)
+        ]
+        shares = np.empty((len(table), n_columns + 1))
+        size = max(BATCH_CELLS // (n_walks * n_columns**2), 1)
+        for start in range(0, len(table), size):
+            rows = np.arange(start, min(start + size, len(table)))
+            shares[rows] = self._walk(schema, cells, rows, error[rows], error_of)
+        return shares
+
+    def _walk(
+        self,
+        schema: Schema,
+        cells: list[np.ndarray],
+        rows: np.ndarray,
+        error: np.ndarray,
+        error_of: Callable[[pd.DataFrame], np.ndarray],
+    ) -> np.ndarray:
+        n_walks, n_columns = self.steps.shape
+        # A column's cells are the made-up ones, then the table's. Axes: rows, walks, steps.
+        made_up, own = np.arange(n_walks)[:, None], n_walks + rows[:, None, None]
+        mixed = {}
+        for name, values, step in zip(schema.names, cells, self.steps.T, strict=True):
+            changed = step[:, None] < np.arange(n_columns)
+            mixed[name] = values[np.where(changed, own, made_up).ravel()]
+        path = error_of(pd.DataFrame(mixed)).reshape(len(rows), n_walks, n_columns)
+        ends = np.broadcast_to(error[:, None, None], (len(rows), n_walks, 1))
+        changes = np.take_along_axis(np.diff(path, append=ends), self.steps[None], axis=2)
+        return np.column_stack([changes.mean(axis=1), path[:, :, 0].mean(axis=1)])
+
+
+def reason_texts(
+    schema: Schema, table: pd.DataFrame, contributions: np.ndarray, most: int
+) -> np.ndarray:
+    """For each row, such as "area = 118.5 (+9.1); zone = north (+2.4)"."""
+    shares, error = contributions[:, :-1], contributions.sum(axis=1)
+    largest = np.argsort(-shares, axis=1, kind="stable")[:, :most]
+    columns = {k: schema.columns[k] for k in np.unique(largest)}
+    cells = {k: _cells(column, table[column.name], []) for k, column in columns.items()}
+    texts = [
+        "; ".join(
+            f"{columns[k].name} {_said(columns[k], cells[k][row])} (+{_digits(shares[row, k], 2)})"
+            for k in largest[row]
+            if shares[row, k] > SMALLEST_REASON * error[row]
+        )
+        for row in range(len(table))
+    ]
+    return np.array(texts, object)
+
+
+def _steps(n_columns: int, seed: int) -> np.ndarray:
+    """Random orders, each with its reverse, which cancels much of the sampling error."""
+    n_pairs = min(max(MIXED_ROWS // n_columns, FEWEST_WALKS), MOST_WALKS) // 2
+    forward = np.random.default_rng(seed).random((n_pairs, n_columns)).argsort(axis=1)
+    return np.vstack([forward, n_columns - 1 - forward])
+
+
+def _spread(column: Column, values: pd.Series, drawn: np.ndarray) -> list[Any]:
+    cells = pd.Series(_cells(column, values, []))
+    if column.kind == "category":
+        rare = cells.notna() & (cells.map(cells.value_counts()) < COMMON_ROWS)
+        cells = cells.mask(rare, column.typical)
+    codes, distinct = pd.factorize(cells, sort=True)
+    ranks = np.argsort(np.argsort(codes[drawn], kind="stable"))
+    picked = np.sort(codes)[((ranks + 0.5) / len(drawn) * len(codes)).astype(int)]
+    listed = distinct.map(pd.Timestamp.isoformat) if column.kind == "date" else distinct
+    return np.array([*listed.tolist(), None], object)[picked].tolist()
+
+
+def _cells(column: Column, values: pd.Series, made_up: list[Any]) -> Any:
+    """Made-up values and then a column's own, in one array of the column's kind."""
+    if column.kind == "date":
+        return as_dates(pd.Series(made_up, dtype=object)).append(as_dates(values))
+    if column.kind == "category":
+        return np.concatenate([np.array(made_up, object), column.texts(values)])
+    return np.concatenate([np.array(made_up, float), column.numbers(values)])
+
+
+def _said(column: Column, value: Any) -> str:
+    if pd.isna(value):
+        return "is missing"
+    if column.kind == "date":
+        local = value.tz_convert(column.zone).tz_localize(None)
+        return f"= {str(local).removesuffix(' 00:00:00')}"
+    if column.kind == "boolean":
+        return f"= {bool(value)}"
+    if column.kind == "number":
+        digits = ".0f" if 1e5 <= abs(value) < 1e15 else ".6g"
+        return f"= {value:{digits}} {column.unit}".rstrip()
+    return f"= {value if len(value) <= 40 else value[:39] + '…'}"
+
+
+def _digits(value: float, count: int) -> str:
+    return f"{float(f'{value:.{count}g}'):,.10g}"

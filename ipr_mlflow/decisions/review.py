@@ -1,0 +1,180 @@
+"""The review rule: a threshold on `p_within` above which rows may skip human review."""
+
+import copy
+import math
+from dataclasses import dataclass, fields, replace
+from decimal import ROUND_CEILING, Context
+from typing import Self
+
+import numpy as np
+
+from ipr_mlflow.conformal.calibrated import Calibrated
+from ipr_mlflow.conformal.calibration import relative_error
+from ipr_mlflow.conformal.updating import HORIZON
+from ipr_mlflow.core.parts import Part
+from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.decisions.walk import Walk, least_rows
+
+HALF_LIFE = 500  # of the held-out rows' say, in labels that arrive later
+
+
+@dataclass
+class Cases(Part, name="review_cases"):
+    """Labelled rows, in a form whose `p_within` can be read from any later calibration."""
+
+    low: np.ndarray  # the scores at the two ends of the tolerance
+    high: np.ndarray
+    pool: np.ndarray
+    surprise: np.ndarray  # whether the row missed, less the chance that it would
+    weight: np.ndarray
+
+    def joined(self, later: Self, most: int = 0) -> Self:
+        pairs = ((getattr(self, f.name), getattr(later, f.name)) for f in fields(self))
+        return type(self)(*(np.concatenate(pair)[-most:] for pair in pairs))
+
+
+class ReviewRule(Part, name="review_rule"):
+    """Which rows may skip review. A fitted model has one as `review_`.
+
+    Attributes
+    ----------
+    tolerance, relative, min_precision
+        The goal. With `relative`, the tolerance is a share of each prediction.
+    threshold
+        Rows whose `p_within` is at least this are accepted. None if no row is.
+    share, precision
+        Of the held-out rows, how many were accepted, and how many of those were within.
+    message
+        The same in words or, if the goal cannot be met, what could be.
+    """
+
+    tolerance: float
+    relative: bool
+    min_precision: float
+    threshold: float | None
+    share: float
+    precision: float | None
+    message: str
+    dependence: float  # how many rows are worth one independent row
+    cases: Cases  # the held-out rows or, after updates, the latest labels
+    fitted: "ReviewRule | None" = None  # after updates, the rule before them
+
+    @classmethod
+    def of(
+        cls,
+        rows: Rows,
+        calibrated: Calibrated,
+        tolerance: float,
+        min_precision: float,
+        *,
+        relative: bool,
+    ) -> "ReviewRule":
+        """The rule for a model, from its held-out rows."""
+        cases, p_within, error = _cases(rows, calibrated, tolerance, relative)
+        options = {"weight": rows.sample_weight, "blocks": rows.blocks}
+        rule = find_rule(p_within, error, tolerance, min_precision, relative=relative, **options)
+        rule.cases = cases
+        return rule
+
+    def accepts(self, p_within: np.ndarray) -> np.ndarray:
+        return p_within >= (np.inf if self.threshold is None else self.threshold)
+
+    def following(self, rows: Rows, calibrated: Calibrated) -> Self:
+        """The rule after an update has taken in these rows and moved the calibration.
+
+        A fixed threshold would not do: rows just above it are carried by the safer ones, and
+        more noise leaves none of those. So the walk is repeated, with each row's miss moved by
+        as much as its chance of one has moved.
+        """
+        rule, latest = copy.copy(self), _cases(rows, calibrated, self.tolerance, self.relative)[0]
+        rule.fitted = self.fitted or self
+        rule.cases = self.cases.joined(latest, HORIZON) if self.fitted else latest
+        held_out, n_recent = rule.fitted.cases, len(rule.cases.low)
+        say = 0.5 ** (n_recent / HALF_LIFE)
+        weight = np.append(
+            say * held_out.weight / held_out.weight.sum(),
+            (1 - say) * rule.cases.weight / max(n_recent, 1),
+        )
+        cases = held_out.joined(rule.cases)
+        pools = replace(calibrated.pools, number=cases.pool)
+        p_within = pools.share_between(cases.low, cases.high)
+        walk = Walk.of(p_within, 1 - p_within + cases.surprise, weight, self.dependence)
+        rule._settle(walk, "recent rows")
+        return rule
+
+    def _settle(self, walk: Walk, rows: str) -> None:
+        goal = f"{100 * self.min_precision:g}% of accepted rows within {self._text(self.tolerance)}"
+        if (step := walk.last_proved(self.min_precision)) is not None:
+            self.threshold, self.share = float(walk.threshold[step]), float(walk.share[step])
+            self.precision = 1 - float(walk.missed[step])
+            self.message = (
+                f"{self.share:.0%} of {rows} can skip review, with a precision of "
+                f"{self.precision:.1%}. The goal is {goal}."
+            )
+            return
+        self.threshold, self.share, self.precision = None, 0.0, None
+        self.message = f"No row is accepted: the goal of {goal} cannot be shown on {rows}."
+        for percent in range(math.ceil(100 * self.min_precision) - 1, 0, -1):
+            if (step := walk.last_proved(percent / 100)) is not None:
+                self.message += (
+                    f" min_precision={percent / 100} could be met, by {walk.share[step]:.0%} of "
+                    "rows."
+                )
+                return
+
+    def _text(self, tolerance: float) -> str:
+        return f"{100 * tolerance:,.10g}%" if self.relative else f"{tolerance:,.10g}"
+
+
+def find_rule(
+    p_within: np.ndarray,
+    error: np.ndarray,
+    tolerance: float,
+    min_precision: float,
+    *,
+    relative: bool = False,
+    weight: np.ndarray | None = None,
+    blocks: np.ndarray | None = None,
+) -> ReviewRule:
+    """The loosest rule that these labelled rows prove. `error` is on the tolerance's scale.
+
+    Rows of one of the `blocks` may err together, and then count as fewer.
+    """
+    p_within, error = np.asarray(p_within, float), np.asarray(error, float)
+    weight = np.ones(len(error)) if weight is None else np.asarray(weight, float)
+    rule, missed = ReviewRule(), error > tolerance
+    rule.tolerance, rule.min_precision = float(tolerance), float(min_precision)
+    rule.relative = relative
+    rule.dependence = _dependence(weight * (missed - (1 - p_within)), blocks)
+    walk = Walk.of(p_within, missed, weight, rule.dependence)
+    rule._settle(walk, f"the {len(error):,} held-out rows")
+    if rule.threshold is not None:
+        return rule
+    # From the smallest error up, each step holds the rows that one tolerance would.
+    by_error = Walk.of(-error, missed, weight, rule.dependence)
+    if (step := by_error.first_share_proved(min_precision)) is None:
+        rule.message += f" This goal needs at least {least_rows(min_precision)} independent rows."
+    else:
+        wider = Context(2, ROUND_CEILING).create_decimal(str(-by_error.threshold[step]))
+        rule.message += f" A tolerance of {rule._text(float(wider))} would let all rows through."
+    return rule
+
+
+def _cases(
+    rows: Rows, calibrated: Calibrated, tolerance: float, relative: bool
+) -> tuple[Cases, np.ndarray, np.ndarray]:
+    """Also their `p_within`, and their errors on the tolerance's scale."""
+    reach = tolerance * np.abs(rows.prediction) if relative else np.array(tolerance)
+    error = relative_error(rows.error, rows.prediction) if relative else rows.error
+    low, high = calibrated.score_range(rows.prediction, reach)
+    p_within = calibrated.pools.share_between(low, high)
+    surprise = (error > tolerance) - (1 - p_within)
+    return Cases(low, high, calibrated.pools.number, surprise, rows.weight_or_ones), p_within, error
+
+
+def _dependence(surprise: np.ndarray, blocks: np.ndarray | None) -> float:
+    """How many rows are worth one independent row: the design effect of the blocks."""
+    if blocks is None or not surprise.any():
+        return 1.0
+    by_block = np.bincount(np.unique(blocks, return_inverse=True)[1], surprise)
+    return max(float(by_block @ by_block / (surprise @ surprise)), 1.0)

@@ -1,0 +1,1 @@
+"""The estimator, and the fitted state that it owns."""

@@ -1,0 +1,106 @@
+"""`conformalize`, and the steps that it shares with `fit`: all that held-out rows decide."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.columns.fingerprints import cell_fingerprints
+from ipr_mlflow.columns.schema import Schema
+from ipr_mlflow.conformal.calibration import Calibration
+from ipr_mlflow.conformal.estimate import Estimate
+from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.decisions.reasons import Background
+from ipr_mlflow.decisions.review import ReviewRule
+from ipr_mlflow.decisions.totals import Misfit, Sharing
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.model.cautions import cautions
+from ipr_mlflow.model.fitted import Fitted
+from ipr_mlflow.model.settings import Settings, read_bounds
+from ipr_mlflow.reference.baseline import Baseline
+
+
+def conformalize(
+    fitted: Fitted,
+    settings: Settings,
+    table: pd.DataFrame,
+    y: Any,
+    *,
+    sample_weight: Any,
+    groups: Any,
+    time: Any,
+) -> Fitted:
+    settings.check()
+    if not len(table):
+        raise InputError("conformalize needs rows to calibrate on, got none.")
+    reader, schema = fitted.reader, fitted.reader.schema
+    rows = reader.labelled(table, y, sample_weight=sample_weight, groups=groups, time=time)
+    caution(settings, rows, table, groups, time)
+    counted = np.flatnonzero(rows.weight_or_ones)
+    rows, table = rows[counted], table.iloc[counted]
+    keys = fitted.seen.keys(reader, table, rows.target)
+    if n_seen := fitted.seen.among(keys, fitted_only=True).sum():
+        warnings.warn(
+            f"{n_seen} of these {len(rows)} rows were used to fit the model, so its intervals "
+            "will be too narrow. Recalibrate on fresh rows only.",
+            stacklevel=3,
+        )
+
+    prediction, estimate = fitted.estimate(table)
+    rows = rows.but(prediction=prediction)
+    fitted = replace(
+        fitted,
+        calibration=calibration_of(settings, schema, rows, estimate, table, fitted.calibration),
+        updates=None,
+        seen=fitted.seen.recalibrated_on(keys),
+        background=fitted.background or Background.of(schema, table, 0),
+    )
+    fitted = measured_on(fitted, settings, rows, estimate, table)
+    if fitted.sharing:
+        return fitted
+    calibrated, cells = (
+        fitted.calibrated(estimate, table, settings),
+        cell_fingerprints(schema, table),
+    )
+    related = groups is not None or time is not None
+    sharing = Sharing(rows, calibrated, cells, np.arange(len(rows)), related=related)
+    return replace(fitted, sharing=sharing)
+
+
+def calibration_of(
+    settings: Settings,
+    schema: Schema,
+    rows: Rows,
+    estimate: Estimate,
+    table: pd.DataFrame,
+    earlier: Calibration | None = None,
+) -> Calibration:
+    pools = settings.pools(schema, table)
+    return Calibration(rows, estimate, pools, relative=settings.relative, earlier=earlier)
+
+
+def measured_on(
+    fitted: Fitted, settings: Settings, rows: Rows, estimate: Estimate, table: pd.DataFrame
+) -> Fitted:
+    """With what the calibration's own rows show for monitoring, totals and the review rule."""
+    expected = fitted.calibration.expected_error(estimate)
+    residual = rows.target - rows.prediction
+    baseline = Baseline(fitted.reader.schema, table, residual, expected, rows.blocks)
+    calibrated = fitted.calibrated(estimate, table, settings)
+    review = None
+    if settings.tolerance is not None and settings.min_precision is not None:
+        review = ReviewRule.of(
+            rows, calibrated, settings.tolerance, settings.min_precision, relative=settings.relative
+        )
+        if review.threshold is None:
+            warnings.warn(review.message, stacklevel=4)
+    return replace(fitted, baseline=baseline, misfit=Misfit.of(rows, calibrated), review=review)
+
+
+def caution(settings: Settings, rows: Rows, table: pd.DataFrame, groups: Any, time: Any) -> None:
+    held_together = "groups" if groups is not None else "" if time is None else "times"
+    bounds, logged = read_bounds(settings.bounds), settings.log_target
+    for sentence in cautions(rows, table.index, bounds, held_together, log_target=logged):
+        warnings.warn(sentence, stacklevel=4)

@@ -1,0 +1,114 @@
+"""Everything that a model has learned, and the one pass through it that answers some rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.conformal.calibrated import Calibrated
+from ipr_mlflow.conformal.calibration import Calibration
+from ipr_mlflow.conformal.estimate import Estimate
+from ipr_mlflow.conformal.updating import Updates
+from ipr_mlflow.core.autologging import no_autologging
+from ipr_mlflow.core.parts import Part
+from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.decisions.answers import Answers
+from ipr_mlflow.decisions.reasons import Background
+from ipr_mlflow.decisions.review import ReviewRule
+from ipr_mlflow.decisions.totals import Misfit, Sharing
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.learners import Learner
+from ipr_mlflow.model.settings import Settings, read_bounds
+from ipr_mlflow.reference.baseline import Baseline
+from ipr_mlflow.reference.familiarity import Familiarity
+from ipr_mlflow.reference.seen import SeenRows
+from ipr_mlflow.reliability.base import Method
+
+BATCH_ROWS = 20_000  # bounds the memory that a prediction takes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted(Part):
+    """Neither it nor its parts ever change, so copies of a model may share it."""
+
+    reader: Reader
+    outcome: Learner
+    reliability: Method
+    calibration: Calibration
+    familiarity: Familiarity
+    seen: SeenRows
+    target_name: str | None = None
+    review: ReviewRule | None = None
+    misfit: Misfit | None = None
+    sharing: Sharing | None = None
+    background: Background | None = None
+    baseline: Baseline | None = None
+    updates: Updates | None = None
+
+    @cached_property
+    def in_force(self) -> Calibration:
+        """The calibration as fitted, or as the updates have moved it."""
+        return self.calibration.following(self.updates) if self.updates else self.calibration
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        return self.outcome.predict(self.reader.read(table)[0])
+
+    def estimate(self, table: pd.DataFrame) -> tuple[np.ndarray, Estimate]:
+        """The rows' predictions, and what stage 2 says of their errors before calibration."""
+        parts = [(rows.prediction, estimate) for rows, _, estimate in self._batches(table)]
+        predictions, estimates = zip(*parts, strict=True)
+        return np.concatenate(predictions), Estimate.joined(estimates)
+
+    def expected_error(self, table: pd.DataFrame) -> np.ndarray:
+        return self.in_force.expected_error(self.estimate(table)[1])
+
+    def calibrated(self, estimate: Estimate, table: pd.DataFrame, settings: Settings) -> Calibrated:
+        pools = settings.pools(self.reader.schema, table)
+        return self.in_force.apply(estimate, pools, read_bounds(settings.bounds))
+
+    def answer(self, table: pd.DataFrame, settings: Settings) -> Answers:
+        if settings.min_precision is not None and not self.review:
+            raise InputError(
+                "min_precision was set after fitting, so there is no review rule yet. "
+                "Call fit again, or conformalize on fresh rows."
+            )
+        estimates, batches = [], []
+        for rows, novel, estimate in self._batches(table):
+            unfamiliar = novel | self.familiarity.is_unfamiliar(rows.features)
+            std_parts = self.outcome.std_parts(rows)
+            batches.append({"prediction": rows.prediction, "unfamiliar": unfamiliar, **std_parts})
+            estimates.append(estimate)
+        notes = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+        prediction, estimate = notes.pop("prediction"), Estimate.joined(estimates)
+        return Answers(
+            table.index,
+            prediction,
+            self.calibration.reliability(estimate, prediction),
+            notes,
+            self.in_force,
+            self.calibrated(estimate, table, settings),
+            settings.tolerance,
+            self.review,
+        )
+
+    def contributions(self, table: pd.DataFrame, error: np.ndarray) -> np.ndarray:
+        """Each column's share of each row's expected `error`, and last the baseline's."""
+        schema = self.reader.schema
+        background = self.background or Background.typical(schema)
+        return background.contributions(schema, table, error, self.expected_error)
+
+    def unfamiliar_reasons(self, table: pd.DataFrame) -> np.ndarray:
+        return self.familiarity.reasons(self.reader, table)
+
+    def _batches(self, table: pd.DataFrame) -> Iterator[tuple[Rows, np.ndarray, Estimate]]:
+        """Batches of rows with their predictions, which of them are novel, and their estimates."""
+        for start in range(0, max(len(table), 1), BATCH_ROWS):
+            batch = table if len(table) <= BATCH_ROWS else table.iloc[start : start + BATCH_ROWS]
+            rows, novel = self.reader.read(batch)
+            with no_autologging():  # some heuristics refit the outcome model
+                rows = rows.but(prediction=self.outcome.predict(rows))
+                estimate = len(rows) and self.reliability.estimate(rows, self.outcome)
+            yield rows, novel, estimate or Estimate.none()

@@ -1,0 +1,1 @@
+"""Watching a model on new rows: periods, the alarm, moved columns and conditions."""

@@ -1,0 +1,1 @@
+"""What training looked like: ranges, familiar regions, seen rows and histograms."""

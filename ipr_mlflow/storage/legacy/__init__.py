@@ -1,0 +1,1 @@
+"""Everything that only models of older formats use."""
