@@ -5,7 +5,7 @@ from typing import Any
 
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.model.regressor import ReliabilityRegressor
-from ipr_mlflow.storage import manifest
+from ipr_mlflow.storage import legacy, manifest
 from ipr_mlflow.storage.files import checksum, read_checked
 
 FORMAT_VERSION = 2
@@ -35,5 +35,7 @@ def read_model(folder: Path, entry: dict[str, Any]) -> ReliabilityRegressor:
     if entry["format_version"] == 1:
         from ipr_mlflow.storage.legacy import format_1  # which saved models do not carry
 
-        return format_1.read(content, folder, pickled=entry["file"].endswith(".pkl"))
-    return manifest.read(content, folder)
+        model = format_1.read(content, folder, pickled=entry["file"].endswith(".pkl"))
+    else:
+        model = manifest.read(content, folder)
+    return legacy.upgraded(model)

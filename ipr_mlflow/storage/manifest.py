@@ -11,7 +11,7 @@ import numpy as np
 
 from ipr_mlflow.core.parts import PARTS, Part
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.storage import own
+from ipr_mlflow.storage import legacy, own
 from ipr_mlflow.storage.files import checksum, read_checked
 from ipr_mlflow.storage.values import SPELLINGS, TAGS
 
@@ -55,6 +55,8 @@ def own_objects(model: Part) -> tuple[list[Any], set[str]]:
 def part_named(name: str) -> type[Part]:
     if name in HOMES:
         import_module(f"..{HOMES[name]}", __package__)
+    if name not in PARTS:
+        legacy.areas()
     if name not in PARTS:
         raise InputError(
             f"The model uses the algorithm {name!r}, which this ipr-mlflow lacks. "

@@ -1,0 +1,20 @@
+"""The hook through which an old model's state becomes today's."""
+
+from types import SimpleNamespace
+
+from ipr_mlflow import ReliabilityRegressor
+from ipr_mlflow.storage import legacy
+from tests.samples import line
+
+
+def test_every_upgrade_sees_a_field_that_the_class_has_lost(monkeypatch):
+    model = ReliabilityRegressor("lr", "constant", cv=2).fit(*line())
+    old = ReliabilityRegressor.restore(model.stored() | {"lost_": "price"})
+    first = SimpleNamespace(upgrade=lambda state, settings: {"target_name": settings.outcome})
+    second = SimpleNamespace(
+        upgrade=lambda state, settings: {"target_name": f"{state['target_name']} {state['lost']}"}
+    )
+    monkeypatch.setattr(legacy, "areas", lambda: [first, SimpleNamespace(), second])
+    today = legacy.upgraded(old)
+    assert today.target_name_ == "lr price"
+    assert not hasattr(today.fitted_, "lost")
