@@ -39,6 +39,12 @@ class Pools:
     def share_between(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return self.share_below(high, or_equal=True) - self.share_below(low, or_equal=False)
 
+    def at_shares(self, shares: np.ndarray) -> np.ndarray:
+        scores = np.empty_like(shares)
+        for rows, sample in self:
+            scores[rows] = sample.at_shares(shares[rows])
+        return scores
+
     def quantiles(self, levels: Sequence[Fraction]) -> np.ndarray:
         scores = np.empty((len(self.number), len(levels)))
         for rows, sample in self:
@@ -96,12 +102,20 @@ class Calibrated:
     def score_range(self, center: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.score(center - reach, strict=True), self.score(center + reach)
 
+    def pit(self, target: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """The randomised PIT, which is uniform for tied targets too if `shares` are."""
+        below, at_most = self.cdf(target, strict=True), self.cdf(target)
+        return below + shares * (at_most - below)
+
+    def drawn_score(self, target: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """A finite score for each label: the one at its PIT, among those that give its target."""
+        target = target.clip(*self.bounds)
+        scores = self.pools.at_shares(self.pit(target, shares))
+        return scores.clip(self.score(target, strict=True), self.score(target))
+
     def draw(self, shares: np.ndarray) -> np.ndarray:
         """Targets for uniform random numbers, of which each row has a row."""
-        scores = np.empty_like(shares)
-        for rows, sample in self.pools:
-            scores[rows] = sample.at_shares(shares[rows])
-        return self.estimate.target_at(scores, 0).clip(*self.bounds)
+        return self.estimate.target_at(self.pools.at_shares(shares), 0).clip(*self.bounds)
 
     @cached_property
     def moments(self) -> tuple[np.ndarray, np.ndarray]:

@@ -53,6 +53,15 @@ class Estimate:
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(self.error[rows], self.knots[rows])
 
+    def shifted(self, amount: np.ndarray | float) -> Self:
+        """For targets that are larger by this amount, which may differ by row."""
+        return type(self)(self.error, self.knots + np.reshape(amount, (-1, 1)))
+
+    def scaled(self, factor: np.ndarray | float, about: np.ndarray | float = 0.0) -> Self:
+        """For targets that lie this many times as far from `about`. Factors are positive."""
+        column, about = np.reshape(factor, (-1, 1)), np.reshape(about, (-1, 1))
+        return type(self)(self.error * factor, about + column * (self.knots - about))
+
     def score(self, target: np.ndarray, *, strict: bool = False) -> np.ndarray:
         """On a run of equal knots it is that of the last one, or with `strict` the first."""
         passed = np.greater if strict else np.greater_equal

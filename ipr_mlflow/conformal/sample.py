@@ -52,12 +52,6 @@ class Sample(Part, name="sample"):
         weight = self.weight_before[-1] - spare
         return self.values[np.searchsorted(self.weight_before[1:-1], weight, "left")]
 
-    def central_range(self, confidence_level: float) -> tuple[float, float]:
-        """The range that holds one more value with this probability, with equal tails."""
-        tail = tail_of(confidence_level)
-        check_support(self, tail, "confidence_level", confidence_level)
-        return self.quantile(tail), self.quantile(1 - tail)
-
     @cached_property
     def slices(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the share of each of a few runs of values, which thin out in the tails."""

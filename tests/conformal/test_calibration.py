@@ -1,11 +1,15 @@
+import copy
 import math
+from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ipr_mlflow.conformal.calibration import Calibration, Estimate, Sample, rows_needed
+from ipr_mlflow import LoggedPredictions, ReliabilityRegressor
+from ipr_mlflow.conformal.calibration import Calibration, Estimate, rows_needed
 from ipr_mlflow.core.rows import Rows
 
 
@@ -20,25 +24,35 @@ def unit_estimate(n_rows=1):
     return Estimate.around(np.zeros(n_rows), np.ones(n_rows), 1)
 
 
-@given(st.integers(20, 120), st.sampled_from([50, 68, 80, 90]), st.integers(0, 99))
-def test_leaving_each_score_out_in_turn_gives_exact_coverage(n_scores, percent, seed):
-    scores = np.random.default_rng(seed).normal(size=n_scores)
-    ends = [
-        Sample(np.delete(scores, k), np.ones(n_scores - 1)).central_range(percent / 100)
-        for k in range(n_scores)
-    ]
-    low, high = np.transpose(ends)
-    each_tail = n_scores * (100 - percent) // 200
-    assert (scores < low).sum() == (scores > high).sum() == each_tail
+def interval_from(residuals, level, weight=None):
+    """The interval of a model that predicts 0, once it is conformalized on these residuals."""
+    X = pd.DataFrame({"x": np.arange(len(residuals)), "logged": 0.0})
+    model = copy.copy(logged_model()).conformalize(X, residuals, sample_weight=weight)
+    return model.predict_reliability(X[:1], level).loc[0, ["lower", "upper"]].tolist()
+
+
+@cache
+def logged_model():
+    X = pd.DataFrame({"x": np.linspace(-2, -1, 50), "logged": 0.0})
+    model = ReliabilityRegressor(LoggedPredictions("logged"), "constant", random_state=0)
+    return model.fit(X, np.random.default_rng(0).normal(size=50))
+
+
+@pytest.mark.parametrize(("n_rows", "percent"), [(20, 90), (23, 50), (31, 68), (40, 80)])
+def test_leaving_each_row_out_in_turn_gives_exact_coverage(n_rows, percent):
+    y = np.random.default_rng(n_rows).normal(size=n_rows)
+    low, high = np.transpose([interval_from(np.delete(y, k), percent / 100) for k in range(n_rows)])
+    each_tail = n_rows * (100 - percent) // 200
+    assert (y < low).sum() == (y > high).sum() == each_tail
 
 
 @pytest.mark.parametrize(("level", "needed"), [(0.5, 3), (0.9, 19), (0.95, 39), (0.99, 199)])
 def test_too_few_rows_says_how_many_are_needed(level, needed):
     assert rows_needed(level) == needed
-    values = np.arange(float(needed))
-    assert Sample(values, np.ones(needed)).central_range(level) == (0, needed - 1)
+    values = np.arange(needed) + 0.5
+    assert interval_from(values, level) == pytest.approx([0.5, needed - 0.5])
     with pytest.raises(ValueError, match=f"at least {needed} calibration rows, got {needed - 1}"):
-        Sample(values[1:], np.ones(needed - 1)).central_range(level)
+        interval_from(values[1:], level)
 
 
 @pytest.mark.parametrize("level", [95, 0, 1, -0.5, math.nan, "0.9", True])
@@ -49,7 +63,7 @@ def test_a_level_outside_0_to_1_is_refused(level):
 
 def test_weights_move_the_quantiles():
     values = np.arange(1000.0)
-    low, high = Sample(values, np.where(values < 500, 9.0, 1.0)).central_range(0.5)
+    low, high = interval_from(values, 0.5, np.where(values < 500, 9.0, 1.0))
     assert (low, high) == pytest.approx((1250 / 9, 3750 / 9), abs=2)
 
 
@@ -58,6 +72,14 @@ def test_a_score_leads_back_to_its_target(knots, target):
     estimate = Estimate.of(np.ones(1), np.array([knots]))
     score = estimate.score(np.array([target]))
     assert estimate.target_at(score, 0)[0] == pytest.approx(target, rel=1e-6, abs=1e-6)
+
+
+def test_an_estimate_is_shifted_and_scaled_with_its_targets():
+    estimate = Estimate(np.ones(2), np.array([[0.0, 1, 3], [5, 6, 9]]))
+    y, factor, about = np.array([2.0, 4]), np.array([2.0, 0.5]), np.array([1.0, 6])
+    moved = estimate.scaled(factor, about).shifted(7)
+    assert moved.score(about + factor * (y - about) + 7) == pytest.approx(estimate.score(y))
+    assert moved.error.tolist() == [2, 0.5]
 
 
 def test_a_biased_model_gets_an_interval_that_excludes_its_prediction():
