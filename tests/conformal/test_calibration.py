@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ipr_mlflow import LoggedPredictions, ReliabilityRegressor
+from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.conformal.calibration import Calibration, Estimate, rows_needed
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.learners import LoggedPredictions
 
 
 def calibrated(residuals, error=None, labels=None, **more):
