@@ -5,6 +5,7 @@ from typing import Any
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.conformal.calibration import rows_needed
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.jobs.preamble import check_destination, run_on_model
 from ipr_mlflow.jobs.settings import tolerance_settings
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.links import viewing_advice
@@ -59,16 +60,14 @@ def evaluate(
     """
     if register and not recalibrate:
         raise InputError("evaluate makes a model to register only with recalibrate. Add that.")
-    registry.check_names(register)
-    if recalibrate:
-        runs.require_logged_models()
     stored, name = registry.fetch(model_uri), records.data_name(source)
+    register = register or registry.name_in(stored.uri)
+    if recalibrate:
+        check_destination(register)
     rows = Labelled.of(X, y, by=by, groups=groups, time=time, sample_weight=sample_weight)
     rule = {"tolerance": tolerance, "min_precision": min_precision}
-    with runs.job_run("evaluate", f"evaluate on {name}") as run_id:
-        records.log_data(rows.X, rows.y, source, "evaluation")
-        runs.link_model(run_id, stored.model_id)
-        runs.log_params({"model_uri": stored.uri} | records.role_params(rows) | rule)
+    with run_on_model("evaluate", stored, rows.X, rows.y, source) as (run_id, stored):
+        runs.log_params(records.role_params(rows) | rule)
         metrics, summary = records.log_evaluation(
             run_id,
             stored,
@@ -83,9 +82,9 @@ def evaluate(
             used = _recalibrate(stored, rows, name, tolerance, min_precision)
             if stored.model.error_scale != scale:
                 used += " Its errors are now relative: a tolerance of 0.1 means 10%."
-            new = publish_changed(stored, [f"Recalibrated from {stored.uri}.", used])
-            if registered := register or registry.name_in(stored.uri):
-                new = new.register(registered, {"ipr.recalibrated_from": stored.uri})
+            new = publish_changed(stored, [f"Recalibrated from {stored.pinned_uri}.", used])
+            if register:
+                new = new.register(register, {"ipr.recalibrated_from": stored.pinned_uri})
             uri, version = new.uri, new.version
             summary += [
                 f"Recalibrated as {uri}. The figures above are from before.",

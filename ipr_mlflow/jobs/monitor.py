@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ipr_mlflow.assessment.formats import number
+from ipr_mlflow.jobs.preamble import run_on_model
 from ipr_mlflow.monitoring.conditions import Condition
 from ipr_mlflow.monitoring.periods import as_logged
 from ipr_mlflow.monitoring.watch import watch
 from ipr_mlflow.report.monitoring import monitoring_figure, monitoring_summary, monitoring_verdict
-from ipr_mlflow.tracking import records, registry, runs
+from ipr_mlflow.tracking import registry, runs
 from ipr_mlflow.tracking.registry import Stored
 from ipr_mlflow.tracking.result import Result
 
@@ -57,10 +58,8 @@ def monitor(
         f"Failed: {each.text} holds, since {each.metric} is {_value(watched.metrics[each.metric])}."
         for each in failed
     ]
-    with runs.job_run("monitor", f"monitor on {records.data_name(source)}") as run_id:
-        records.log_data(X, None, source, "monitoring")
-        runs.link_model(run_id, stored.model_id)
-        runs.log_params({"model_uri": stored.uri, "rows": watched.n_rows, "period": period})
+    with run_on_model("monitor", stored, X, None, source) as (run_id, stored):
+        runs.log_params({"rows": watched.n_rows, "period": period})
         runs.log_params({"confidence_level": watched.confidence_level})
         runs.log_params({"fail_if": ", ".join(each.text for each in conditions) or None})
         metrics = runs.log_metrics(run_id, watched.metrics, stored.model_id)

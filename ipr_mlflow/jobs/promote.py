@@ -3,8 +3,9 @@
 from functools import partial
 from typing import Any
 
+from ipr_mlflow.jobs.preamble import run_on_model
 from ipr_mlflow.promotion.gate import check_promotion
-from ipr_mlflow.tracking import records, registry, runs
+from ipr_mlflow.tracking import registry, runs
 from ipr_mlflow.tracking.promotion import Contest
 from ipr_mlflow.tracking.result import Result
 
@@ -50,16 +51,15 @@ def promote(
     registry.check_names(name, alias)
     version = registry.version_number(name, version)
     stored = registry.fetch(f"models:/{name}/{version}")
-    with runs.job_run("promote", f"promote {name} {version}") as run_id:
-        records.log_data(X, y, source, "promotion")
-        runs.link_model(run_id, stored.model_id)
+    run_name = f"promote {name} {version}"
+    with run_on_model("promote", stored, X, y, source, run_name) as (run_id, stored):
         options = {"time": time, "groups": groups, "sample_weight": sample_weight}
         judge = partial(
             check_promotion, stored.model, X=X, y=y, confidence_level=confidence_level, **options
         )
         decision, summary = Contest.open(name, alias).decide(run_id, version, judge)
         level = {"confidence_level": decision.confidence_level}
-        runs.log_params({"model_uri": stored.uri, "alias": alias, "promoted": decision.passed})
+        runs.log_params({"alias": alias, "promoted": decision.passed})
         runs.log_params(level)
         metrics = runs.log_metrics(run_id, decision.metrics | level, stored.model_id)
         runs.describe(run_id, summary)

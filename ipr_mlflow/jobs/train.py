@@ -13,6 +13,7 @@ from ipr_mlflow.assessment.judging import Assessment, assess
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.conformal.calibration import rows_needed
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.jobs.preamble import check_destination
 from ipr_mlflow.learners import LEARNERS
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.promotion.holdout import check_retrained, halves_in_time, split_off_test
@@ -96,12 +97,9 @@ def train(
     >>> result.metrics["picp"] > 0.85
     True
     """
-    if promote and not register:
-        raise InputError("promote moves an alias in the registry, so it needs register too.")
     check_objective(objective)
-    registry.check_names(register, alias)
     check_savable(model, allow_pickle=allow_pickle)
-    runs.require_logged_models()
+    check_destination(register, alias, promote=promote)
     rows = Labelled.of(X, y, groups=groups, time=time, sample_weight=sample_weight, by=by)
     contest = Contest.open(register, alias) if register and promote else None
     if test is None:

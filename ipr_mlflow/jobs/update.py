@@ -5,10 +5,11 @@ from typing import Any
 
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.jobs.preamble import check_destination, run_on_model
 from ipr_mlflow.monitoring.periods import as_logged
 from ipr_mlflow.promotion.backtest import Backtest, replay
 from ipr_mlflow.report.monitoring import backtest_figure, backtest_summary
-from ipr_mlflow.tracking import records, registry, runs
+from ipr_mlflow.tracking import registry, runs
 from ipr_mlflow.tracking.promotion import Contest
 from ipr_mlflow.tracking.publishing import publish_changed
 from ipr_mlflow.tracking.registry import Stored
@@ -62,18 +63,13 @@ def update(
     alias = alias or registry.alias_in(uri) or registry.DEFAULT_ALIAS
     if time is None:
         raise InputError("update replays the rows in order, so it needs time. Pass their dates.")
-    if promote and not name:
-        raise InputError("promote moves an alias in the registry, so it needs register too.")
-    registry.check_names(name, alias)
-    runs.require_logged_models()
+    check_destination(name, alias, promote=promote)
     stored, rows = registry.fetch(model_uri), Labelled.of(X, y, time=time)
     contest = _contest(stored, name, alias) if name and promote else None
     level = stored.model.confidence_level if confidence_level is None else confidence_level
 
-    with runs.job_run("update", f"update on {records.data_name(source)}") as run_id:
-        records.log_data(rows.X, rows.y, source, "updating")
-        runs.link_model(run_id, stored.model_id)
-        runs.log_params({"model_uri": uri, "period": period, "confidence_level": level})
+    with run_on_model("update", stored, rows.X, rows.y, source) as (run_id, stored):
+        runs.log_params({"period": period, "confidence_level": level})
         backtest = replay(stored.model, rows, level, period)
         result = Result(run_id, uri, summary=backtest_summary(backtest))
         new = None

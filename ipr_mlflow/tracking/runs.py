@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
+from http import HTTPStatus
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
@@ -109,10 +110,22 @@ def shortened(description: str) -> str:
     return description[: LONGEST_DESCRIPTION - 3].rpartition("\n")[0] + "\n\n…"
 
 
-def link_model(run_id: str, model_id: str | None) -> None:
-    """Show the model that the run used, if this store knows it."""
-    if model_id:
+def link_model(run_id: str, model_id: str | None) -> bool:
+    """Show the model that the run used, if this store knows it. Says whether it is shown."""
+    if not model_id:
+        return False
+    try:
         MlflowClient().log_inputs(run_id, models=[LoggedModelInput(model_id)])
+    except MlflowException as error:
+        if error.get_http_status_code() != HTTPStatus.FORBIDDEN:
+            raise
+        warnings.warn(
+            "This account may not edit the model's experiment, so the run has all its results but "
+            "the model's page will not show them. Ask for that right to link the two.",
+            stacklevel=2,
+        )
+        return False
+    return True
 
 
 def as_params(values: Mapping[str, Any]) -> dict[str, str]:
