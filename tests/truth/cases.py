@@ -1,0 +1,28 @@
+"""Which tables and methods are tried, and which checks are known to miss."""
+
+from tests.truth.answers import ANSWERS
+from tests.truth.stages import STAGES, Case, trial_of
+from tests.truth.tables import FAMILIES, INPUTS
+
+METHODS = ["auto", "constant", "lr"]
+TABLES = [
+    *(Case(name) for name in FAMILIES),
+    *(Case(name, bounded=True) for name, family in FAMILIES.items() if family.bounds),
+    *(Case("continuous", name) for name in INPUTS if name != "plain"),
+    *(Case("overdispersed counts", name) for name in ("few distinct rows", "groups", "weights")),
+]
+CASES = [table._replace(method=method) for table in TABLES for method in METHODS]
+QUICK = [
+    Case("continuous", "0 or a year", "constant"),
+]
+# For a case, the stages and answers that miss. docs/results/truth.md says why.
+KNOWN_MISSES = {
+    Case("continuous", "0 or a year", "constant"): {("update", "quantiles")},
+}
+
+
+def figures_of(case):
+    """The figure of each stage and answer."""
+    trials = (trial_of(case, stage) for stage in STAGES)
+    found = {(t.stage, name): check(t) for t in trials for name, check in ANSWERS.items()}
+    return {key: figure for key, figure in found.items() if figure is not None}
