@@ -14,6 +14,7 @@ from scipy.stats import rankdata
 from ipr_mlflow.columns.inputs import check_weights
 from ipr_mlflow.columns.times import check_time_order
 from ipr_mlflow.columns.values import check_complete
+from ipr_mlflow.core.dependence import design_effect, effective_count
 from ipr_mlflow.errors import InputError
 
 CONFIDENCE = 0.95
@@ -84,7 +85,7 @@ class Bootstrap:
     @property
     def effective_rows(self) -> float:
         """How many rows of equal weight these are worth."""
-        return _effective_count(self.weights)
+        return effective_count(self.weights)
 
     def average(self, values: ArrayLike) -> float:
         """The mean alone, without the cost of its range."""
@@ -115,15 +116,16 @@ class Bootstrap:
 
         Percentiles would claim certainty wherever every flag is the same.
         """
-        value, resampled = self._resample(np.positive, [flags])
-        critical = self._critical_value(confidence)
+        value, critical = self.average(flags), self._critical_value(confidence)
         if math.isnan(critical):
             return Range(value)
         tail, worth = (1 - confidence) / 2, self.effective_rows
-        if (self.unit != "rows" or np.ptp(self.weights) > 0) and resampled.var() > 0:
-            worth = min(
-                worth, value * (1 - value) / resampled.var() * (ndtri(tail) / critical) ** 2
-            )
+        errors = self.weights * (np.asarray(flags) - value)
+        if (self.unit != "rows" or np.ptp(self.weights) > 0) and errors.any():
+            # Korn and Graubard (1998): the size of a simple sample with the share's variance.
+            variance = design_effect(errors, self.blocks) * (errors @ errors)
+            size = value * (1 - value) * self.weights.sum() ** 2 / variance
+            worth = min(worth, size * (ndtri(tail) / critical) ** 2)
         hits, misses = worth * value, worth * (1 - value)
         low = betaincinv(hits, misses + 1, tail) if hits else 0
         high = betaincinv(hits + 1, misses, 1 - tail) if misses else 1
@@ -145,7 +147,7 @@ class Bootstrap:
         if np.count_nonzero(sizes) < MIN_BLOCKS:
             return math.nan
         # A few large blocks among small ones count as few.
-        count = max(_effective_count(sizes), 2)
+        count = max(effective_count(sizes), 2)
         understated = math.sqrt(count / (count - 1) / self.variance_kept)
         return understated * stdtrit(count - 1, (1 + confidence) / 2)
 
@@ -175,10 +177,6 @@ def slices_of_time(time: pd.Series, count: int) -> np.ndarray:
     sizes = np.bincount(moments)
     middles = (sizes.cumsum() - sizes / 2) / len(time)
     return pd.factorize((middles * count).astype(int))[0][moments]
-
-
-def _effective_count(weights: np.ndarray) -> float:
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def _percentiles(value: float, resampled: np.ndarray, critical: float) -> Range:

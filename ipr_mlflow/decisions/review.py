@@ -4,13 +4,14 @@ import copy
 import math
 from dataclasses import dataclass, fields, replace
 from decimal import ROUND_CEILING, Context
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from ipr_mlflow.conformal.calibrated import Calibrated
 from ipr_mlflow.conformal.calibration import relative_error
 from ipr_mlflow.conformal.updating import HORIZON
+from ipr_mlflow.core.dependence import design_effect
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.decisions.walk import Walk, least_rows
@@ -25,8 +26,10 @@ class Cases(Part, name="review_cases"):
     low: np.ndarray  # the scores at the two ends of the tolerance
     high: np.ndarray
     pool: np.ndarray
-    surprise: np.ndarray  # whether the row missed, less the chance that it would
+    excess: np.ndarray  # whether the row missed, less the chance that it would
     weight: np.ndarray
+
+    saved_as: ClassVar = {"excess": "surprise"}
 
     def joined(self, later: Self, most: int = 0) -> Self:
         pairs = ((getattr(self, f.name), getattr(later, f.name)) for f in fields(self))
@@ -55,9 +58,11 @@ class ReviewRule(Part, name="review_rule"):
     share: float
     precision: float | None
     message: str
-    dependence: float  # how many rows are worth one independent row
+    design_effect: float  # how many rows are worth one independent row
     cases: Cases  # the held-out rows or, after updates, the latest labels
     fitted: "ReviewRule | None" = None  # after updates, the rule before them
+
+    saved_as: ClassVar = {"design_effect": "dependence"}
 
     @classmethod
     def of(
@@ -98,7 +103,7 @@ class ReviewRule(Part, name="review_rule"):
         cases = held_out.joined(rule.cases)
         pools = replace(calibrated.pools, number=cases.pool)
         p_within = pools.share_between(cases.low, cases.high)
-        walk = Walk.of(p_within, 1 - p_within + cases.surprise, weight, self.dependence)
+        walk = Walk.of(p_within, 1 - p_within + cases.excess, weight, self.design_effect)
         rule._settle(walk, "recent rows")
         return rule
 
@@ -145,13 +150,13 @@ def find_rule(
     rule, missed = ReviewRule(), error > tolerance
     rule.tolerance, rule.min_precision = float(tolerance), float(min_precision)
     rule.relative = relative
-    rule.dependence = _dependence(weight * (missed - (1 - p_within)), blocks)
-    walk = Walk.of(p_within, missed, weight, rule.dependence)
+    rule.design_effect = design_effect(weight * (missed - (1 - p_within)), blocks)
+    walk = Walk.of(p_within, missed, weight, rule.design_effect)
     rule._settle(walk, f"the {len(error):,} held-out rows")
     if rule.threshold is not None:
         return rule
     # From the smallest error up, each step holds the rows that one tolerance would.
-    by_error = Walk.of(-error, missed, weight, rule.dependence)
+    by_error = Walk.of(-error, missed, weight, rule.design_effect)
     if (step := by_error.first_share_proved(min_precision)) is None:
         rule.message += f" This goal needs at least {least_rows(min_precision)} independent rows."
     else:
@@ -168,13 +173,5 @@ def _cases(
     error = relative_error(rows.error, rows.prediction) if relative else rows.error
     low, high = calibrated.score_range(rows.prediction, reach)
     p_within = calibrated.pools.share_between(low, high)
-    surprise = (error > tolerance) - (1 - p_within)
-    return Cases(low, high, calibrated.pools.number, surprise, rows.weight_or_ones), p_within, error
-
-
-def _dependence(surprise: np.ndarray, blocks: np.ndarray | None) -> float:
-    """How many rows are worth one independent row: the design effect of the blocks."""
-    if blocks is None or not surprise.any():
-        return 1.0
-    by_block = np.bincount(np.unique(blocks, return_inverse=True)[1], surprise)
-    return max(float(by_block @ by_block / (surprise @ surprise)), 1.0)
+    excess = (error > tolerance) - (1 - p_within)
+    return Cases(low, high, calibrated.pools.number, excess, rows.weight_or_ones), p_within, error

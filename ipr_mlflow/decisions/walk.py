@@ -23,22 +23,24 @@ class Walk:
     share: np.ndarray  # of rows that it accepts
     count: np.ndarray  # how many independent rows those are worth
     missed: np.ndarray  # the share of them that is outside the tolerance
-    foretold: np.ndarray  # what `p_within` expects that share to be
+    predicted: np.ndarray  # what `p_within` expects that share to be
 
     @classmethod
     def of(
-        cls, p_within: np.ndarray, missed: np.ndarray, weight: np.ndarray, dependence: float
+        cls, p_within: np.ndarray, missed: np.ndarray, weight: np.ndarray, design_effect: float
     ) -> Self:
         order = np.argsort(-p_within, kind="stable")
         order = order[weight[order] > 0]
         p, w = p_within[order], weight[order]
         steps = np.linspace(0, len(p) - 1, STEPS).astype(int)
         last = np.unique(np.searchsorted(-p, -p[steps], "right")) - 1  # ties go together
-        total, squares, misses, foretold = (
+        total, squares, misses, predicted = (
             np.cumsum(w * values)[last] for values in (1, w, missed[order], 1 - p)
         )
-        count = total**2 / squares / dependence
-        return cls(p[last], total / total[-1], count, (misses / total).clip(0, 1), foretold / total)
+        count = total**2 / squares / design_effect
+        return cls(
+            p[last], total / total[-1], count, (misses / total).clip(0, 1), predicted / total
+        )
 
     def first_share_proved(self, goal: float) -> int | None:
         """The first step whose share of all rows is proved to be at least `goal`."""
@@ -47,7 +49,7 @@ class Walk:
 
     def last_proved(self, goal: float) -> int | None:
         # One failure ends the walk, so it starts where `p_within` promises the clearest pass.
-        promise = (1 - goal - self.foretold) * np.sqrt(self.count)
+        promise = (1 - goal - self.predicted) * np.sqrt(self.count)
         too_few = self.count < min(2 * least_rows(goal), self.count.max())
         start = int(np.where(too_few, -np.inf, promise).argmax())
         proved = _unproved(self.missed, self.count, goal)[start:] <= RISK
