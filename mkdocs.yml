@@ -40,6 +40,7 @@ nav:
       - decisions.md
       - serving.md
       - production.md
+      - updating.md
       - compare.md
       - networks.md
   - Look up: [reference.md, api.md, auto.md, format.md, development.md]
