@@ -11,6 +11,7 @@ import pandas as pd
 
 from ipr_mlflow.columns.schema import Column
 from ipr_mlflow.columns.values import as_dates
+from ipr_mlflow.core.formats import exact
 
 MAX_VALUES = 50  # a column with no more distinct values gets a bin for each
 
@@ -179,10 +180,10 @@ def _bins(
 
 def _briefly(values: np.ndarray) -> list[str]:
     """Labels without the long tails of thirds and single floats, if they stay distinct."""
-    labels = [f"{value:.7g}" if value % 1 else _exactly(value) for value in values]
+    labels = [exact(value, 7, commas=False) for value in values]
     return labels if len(set(labels)) == len(labels) else [*map(str, values)]
 
 
 def _exactly(value: float) -> str:
     """A value as it would be typed into a filter."""
-    return f"{value + 0.0:.15g}"
+    return exact(value, 15, commas=False)

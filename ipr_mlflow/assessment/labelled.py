@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.assessment.resampling import per_row
-from ipr_mlflow.columns.inputs import check_target
+from ipr_mlflow.columns.arguments import check_target, one_per_row
 from ipr_mlflow.columns.schema import as_table
+from ipr_mlflow.columns.times import as_times
 from ipr_mlflow.errors import InputError
 
 
@@ -29,10 +29,12 @@ class Labelled:
             raise InputError("This needs labelled rows, got none. Pass rows with a target.")
         name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
         checked = {
-            role: per_row(values, role, len(table), gaps=role == "by")
+            role: one_per_row(values, role, len(table), gaps=role == "by")
             for role, values in columns.items()
             if values is not None
         }
+        if "time" in checked:
+            checked["time"] = as_times(checked["time"], len(table))
         target = pd.Series(check_target(y, len(table)), name=name)
         # A user's own estimator must get the container that it was made for.
         as_it_came = isinstance(X, np.ndarray | pd.Series) or hasattr(X, "to_pandas")

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ipr_mlflow.assessment.formats import number
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.columns.folds import k_folds
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.core.formats import number
 from ipr_mlflow.learners import make_learner
 from ipr_mlflow.reliability.base import gather_evidence
 

@@ -15,8 +15,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 
-from ipr_mlflow.columns.times import check_time_order
-from ipr_mlflow.columns.values import check_complete
+from ipr_mlflow.columns.arguments import one_per_row
+from ipr_mlflow.columns.times import as_times
 from ipr_mlflow.errors import InputError
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -29,12 +29,12 @@ SALT = 0x1F01D5  # a user's own shuffle with the same seed must not be undone by
 def find_blocks(
     features: np.ndarray, target: np.ndarray, groups: Any, time: Any, seed: int
 ) -> np.ndarray:
-    keys = [] if groups is None else [_codes(groups, "groups", len(target), sort=False)]
+    keys = [] if groups is None else [pd.factorize(one_per_row(groups, "groups", len(target)))[0]]
     if time is None:
         blocks = _merge([_copies(features, target), *keys])
         return np.random.default_rng([SALT, seed]).permutation(blocks.max() + 1)[blocks]
 
-    moments = _codes(time, "time", len(target), sort=True)
+    moments = pd.factorize(as_times(time, len(target)), sort=True)[0]
     blocks = _merge([moments, *keys])
     if keys and np.bincount(blocks).max() > len(blocks) / 2:
         warnings.warn(
@@ -141,15 +141,3 @@ def _merge(keys: list[np.ndarray]) -> np.ndarray:
     edges = (np.tile(rows, len(keys)), np.concatenate(leaders))
     links = coo_array((np.ones(len(edges[0])), edges), shape=(len(rows), len(rows)))
     return connected_components(links, directed=False)[1]
-
-
-def _codes(values: Any, name: str, n_rows: int, *, sort: bool) -> np.ndarray:
-    if np.shape(values) not in [(n_rows,), (n_rows, 1)]:
-        raise InputError(
-            f"{name} needs one value for each of the {n_rows} rows, got shape {np.shape(values)}."
-        )
-    column = pd.DataFrame(values).iloc[:, 0] if np.ndim(values) == 2 else pd.Series(values)
-    check_complete(column, name)
-    if sort:
-        check_time_order(column)
-    return pd.factorize(column, sort=sort)[0]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import column_or_1d
 
+from ipr_mlflow.columns.arguments import check_target, check_weights
 from ipr_mlflow.columns.features import Encoder
 from ipr_mlflow.columns.folds import find_blocks
 from ipr_mlflow.columns.original import OriginalForm
@@ -77,32 +77,3 @@ class Reader(Part, name="reader"):
         if sample_weight is None:
             return rows
         return rows.but(weight=check_weights(sample_weight, len(rows)))
-
-
-def check_target(y: Any, n_rows: int) -> np.ndarray:
-    """Targets go by position, whatever their index."""
-    if y is None:
-        raise InputError("Fitting requires y to be passed, but the target y is None.")
-    values = pd.Series(column_or_1d(y, warn=True))
-    if len(values) != n_rows:
-        raise InputError(f"y needs one value for each of the {n_rows} rows, got {len(values)}.")
-    target = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
-    wrong = ~np.isfinite(target) | (values.dtype.kind in "mM")
-    if wrong.any():
-        raise InputError(
-            f"y must hold finite numbers (no NaN, inf or text), but row {wrong.argmax()} has "
-            f"{values.tolist()[wrong.argmax()]!r}. Drop or correct such rows."
-        )
-    return np.array(target)
-
-
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    """Weights scaled to a mean of 1 among the rows that count, so that their unit is free."""
-    weight = np.asarray(sample_weight, float)
-    if weight.shape != (n_rows,):
-        raise InputError(
-            f"sample_weight needs one value for each of the {n_rows} rows, got {weight.shape}."
-        )
-    if not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
-        raise InputError("sample_weight must be finite, never negative, and not all zero.")
-    return weight / weight[weight > 0].mean()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.columns.arguments import one_per_row
 from ipr_mlflow.columns.values import as_dates, as_numbers
 from ipr_mlflow.errors import InputError
 
@@ -39,36 +40,63 @@ def iso_dates(text: pd.Series) -> pd.Series:
     return pd.to_datetime(text, errors="coerce", format="ISO8601", utc=True)
 
 
-def check_time_order(time: pd.Series) -> None:
-    """Text is sorted alphabetically, which would put later rows before earlier ones."""
-    is_text = pd.api.types.infer_dtype(np.asarray(time)) == "string"
-    if not is_text or getattr(time.dtype, "ordered", False):
-        return
-    text = time.drop_duplicates().sort_values().astype(str)
-    if (dates := iso_dates(text)).notna().all() and dates.is_monotonic_increasing:
-        return
-    if looks_like_dates(text):
-        raise InputError(
-            f"time holds dates as text, such as {text.iloc[0]!r}, which do not sort in the order "
-            "of time. Convert them with pandas.to_datetime."
+def as_times(time: Any, n_rows: int) -> pd.Series:
+    """Each row's time, in a type that sorts in the order of time.
+
+    That is dates, numbers or durations. Other values keep their own order, which for text is the
+    alphabet's and gets a warning.
+    """
+    column = one_per_row(time, "time", n_rows)
+    if getattr(column.dtype, "ordered", False):
+        return column
+    if (times := _dates_or_numbers(column)) is not None:
+        return times
+    if pd.api.types.infer_dtype(np.asarray(column)) == "string":
+        if looks_like_dates(column.drop_duplicates().astype(str)):
+            raise _no_times(column)
+        warnings.warn(
+            "time holds text, not dates or numbers, so it is ordered alphabetically.", stacklevel=1
         )
-    warnings.warn(
-        "time holds text, not dates or numbers, so it is ordered alphabetically.", stacklevel=1
-    )
+    return column
+
+
+def check_time_order(time: pd.Series) -> None:
+    as_times(time, len(time))
 
 
 def read_time(time: Any, n_rows: int) -> tuple[np.ndarray, str]:
-    """Times as floats, and whether they were "dates" or "numbers". One time serves all rows."""
-    column = pd.Series([time] * n_rows if np.ndim(time) == 0 else time)
-    column = column.reset_index(drop=True).rename("time")
-    if len(column) != n_rows or column.isna().any():
-        raise InputError(
-            f"time needs a date or number for each of the {n_rows} rows, got {column.count()}."
-        )
+    """Times as floats, and whether they were "dates" or "numbers". One time serves all rows.
+
+    Dates count in seconds since 1970, and durations in seconds.
+    """
+    column = one_per_row(time, "time", n_rows, or_one=True)
+    if (times := _dates_or_numbers(column)) is None:
+        raise _no_times(column)
+    if times.dtype.kind == "M":
+        return as_dates(times).as_unit("us").asi8 / 1e6, "dates"
+    numbers = times.dt.total_seconds() if times.dtype.kind == "m" else times
+    return as_numbers(numbers.rename("time")), "numbers"
+
+
+def _dates_or_numbers(column: pd.Series) -> pd.Series | None:
+    """None if the values are neither. Dates that come as text are put in UTC."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(column.cat.categories.dtype)
     if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.start_time
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
-    if column.dtype.kind != "M" and pd.to_numeric(column, errors="coerce").notna().all():
-        return as_numbers(column), "numbers"
-    return as_dates(column).as_unit("us").asi8 / 1e6, "dates"
+        return column.dt.start_time
+    if column.dtype.kind in "biufmM":
+        return column
+    text = column.astype(str)
+    for read in (pd.to_numeric(text, errors="coerce"), iso_dates(text)):
+        if read.notna().all():
+            return read
+    return None
+
+
+def _no_times(column: pd.Series) -> InputError:
+    text = column.astype(str)
+    unread = text[iso_dates(text).isna()].iloc[0]
+    return InputError(
+        f"time must hold numbers, or dates written as 2024-01-31, but has {unread!r:.60}. "
+        "Convert other dates with pandas.to_datetime."
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ipr_mlflow.assessment.formats import number
+from ipr_mlflow.core.formats import number
 from ipr_mlflow.jobs.preamble import run_on_model
 from ipr_mlflow.monitoring.conditions import Condition
 from ipr_mlflow.monitoring.periods import as_logged

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.core.formats import exact
 from ipr_mlflow.core.rows import Rows
 
 FEW_GROUPS = 10
@@ -29,10 +30,10 @@ def cautions(
     wild = _outliers(np.log(target) if log_target and target.min() > 0 else target)
     if len(wild):
         others = np.delete(target, wild)
-        named = " and ".join(f"{target[k]:,.6g} in row {index[k]}" for k in wild)
+        named = " and ".join(f"{exact(target[k], 6)} in row {index[k]}" for k in wild)
         yield (
-            f"The target is {named}, while all others lie between {others.min():,.6g} and "
-            f"{others.max():,.6g}. So wild a value can spoil every prediction and interval. "
+            f"The target is {named}, while all others lie between {exact(others.min(), 6)} and "
+            f"{exact(others.max(), 6)}. So wild a value can spoil every prediction and interval. "
             "If it is a mistake, correct it or drop the row."
         )
     if held_together and (count := len(np.unique(rows.blocks[counted]))) < FEW_GROUPS:
@@ -52,8 +53,8 @@ def cautions(
     if (share := np.average(outside, weights=weight)) > MOST_EXCLUDED:
         yield (
             f"{share:.0%} of the targets lie outside the bounds ({bounds[0]:g}, {bounds[1]:g}), "
-            f"such as {target[outside][0]:,.6g} in row {index[outside][0]}. No interval can hold "
-            "them. Widen the bounds, or correct those targets."
+            f"such as {exact(target[outside][0], 6)} in row {index[outside][0]}. No interval can "
+            "hold them. Widen the bounds, or correct those targets."
         )
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from ipr_mlflow.assessment.formats import number, percent
 from ipr_mlflow.columns.schema import Column, Schema
+from ipr_mlflow.core.formats import number, percent
 from ipr_mlflow.reference.baseline import Baseline, Histogram
 
 LEAST_MOVE = 0.1  # the share of rows that would have to change bins, beyond what chance moves

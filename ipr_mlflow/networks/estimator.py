@@ -10,8 +10,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
+from ipr_mlflow.columns.arguments import one_per_row, weights_as_given
 from ipr_mlflow.core.parts import EstimatorPart
-from ipr_mlflow.errors import InputError
 from ipr_mlflow.networks.committee import Prediction, combine
 from ipr_mlflow.networks.delta import model_variance
 from ipr_mlflow.networks.losses import noise_variance
@@ -132,7 +132,7 @@ class VarianceNetwork(EstimatorPart, RegressorMixin, BaseEstimator, name="varian
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
     ) -> BootstrapPool | LikelihoodPool:
         rows, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        row_weights = _check_row_weights(sample_weight, len(rows))
+        row_weights = weights_as_given(sample_weight, len(rows))
         kept = row_weights > 0
         group_numbers = _number_groups(groups, kept)
         rows, targets, row_weights = rows[kept], targets[kept].astype(float), row_weights[kept]
@@ -175,25 +175,7 @@ class VarianceNetwork(EstimatorPart, RegressorMixin, BaseEstimator, name="varian
         return self.y_scale_**2 * standard.numpy()
 
 
-def _check_row_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
-    weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, float)
-    _check_one_per_row("sample_weight", weights, n_rows)
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-        raise InputError(
-            "sample_weight must be finite, not negative and not all zero, got values from "
-            f"{weights.min()} to {weights.max()}. Correct the weights or leave them out."
-        )
-    return weights
-
-
 def _number_groups(groups: ArrayLike | None, kept: np.ndarray) -> np.ndarray:
     labels = np.arange(len(kept)) if groups is None else np.asarray(groups)
-    _check_one_per_row("groups", labels, len(kept))
-    return pd.factorize(labels[kept], use_na_sentinel=False)[0]
-
-
-def _check_one_per_row(name: str, values: np.ndarray, n_rows: int) -> None:
-    if values.shape != (n_rows,):
-        raise InputError(
-            f"{name} must have shape ({n_rows},), got {values.shape}. Give one value per row."
-        )
+    column = one_per_row(labels, "groups", len(kept), gaps=True)
+    return pd.factorize(column[kept], use_na_sentinel=False)[0]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.assessment.formats import round_percent
 from ipr_mlflow.assessment.judging import judge
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.columns.times import read_time
 from ipr_mlflow.conformal.metrics import interval_scores, reliability_metrics
 from ipr_mlflow.conformal.updating import Intake
+from ipr_mlflow.core.formats import round_percent
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.monitoring.periods import period_starts
 from ipr_mlflow.promotion.gate import Check, Decision, Trial, as_champion

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.assessment.formats import counted, number, percent, round_percent
 from ipr_mlflow.assessment.judging import judge
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.assessment.ranges import misleads
 from ipr_mlflow.assessment.resampling import MIN_BLOCKS, Bootstrap, Range, weights_of
 from ipr_mlflow.conformal.calibration import relative_error, rows_needed
 from ipr_mlflow.conformal.metrics import interval_scores, reliability_metrics
+from ipr_mlflow.core.formats import counted, number, percent, round_percent
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 

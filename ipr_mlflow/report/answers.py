@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ipr_mlflow.assessment.breakdowns import worst_first
-from ipr_mlflow.assessment.formats import counted, hundredths, number, percent, round_percent
 from ipr_mlflow.assessment.judging import Assessment
 from ipr_mlflow.assessment.segments import MIN_RATIO, MIN_ROWS_TO_SEARCH
+from ipr_mlflow.core.formats import counted, hundredths, number, percent, round_percent
 from ipr_mlflow.report.wording import (
     CLEAR_ERROR_RATIO,
     coverage_finding,

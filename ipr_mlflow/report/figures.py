@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ipr_mlflow.assessment.formats import round_percent
 from ipr_mlflow.assessment.judging import Assessment
+from ipr_mlflow.core.formats import exact, round_percent
 
 BLUE, ORANGE, GREY, INK = "#1f66b0", "#c2410c", "#8a94a3", "#1d2633"
 SIZE = (5.2, 3.8)
@@ -89,7 +89,7 @@ def _error_name(assessment: Assessment) -> str:
 
 
 def _error_ticks(assessment: Assessment) -> Callable[[float, float], str]:
-    return percent_ticks if assessment.relative else lambda value, _: f"{value:,.10g}"
+    return percent_ticks if assessment.relative else lambda value, _: exact(value)
 
 
 def percent_ticks(share: float, _position: float) -> str:

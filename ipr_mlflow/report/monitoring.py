@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ipr_mlflow.assessment.formats import counted, number, percent, round_percent
 from ipr_mlflow.conformal.updating import HORIZON
+from ipr_mlflow.core.formats import counted, number, percent, round_percent
 from ipr_mlflow.monitoring.alarm import SMALLER
 from ipr_mlflow.monitoring.periods import period_names
 from ipr_mlflow.monitoring.shifts import Shift

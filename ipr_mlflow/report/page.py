@@ -9,9 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from ipr_mlflow.assessment.breakdowns import MIN_ROWS_TO_JUDGE
-from ipr_mlflow.assessment.formats import counted, percent, round_percent
 from ipr_mlflow.assessment.judging import SMALLEST_DIVISOR, Assessment
 from ipr_mlflow.assessment.resampling import CONFIDENCE
+from ipr_mlflow.core.formats import counted, percent, round_percent
 from ipr_mlflow.decisions.outputs import OUTPUTS
 from ipr_mlflow.report import answers, tables
 from ipr_mlflow.report.figures import figures

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from ipr_mlflow.assessment.acceptance import Acceptance
 from ipr_mlflow.assessment.breakdowns import worst_first
-from ipr_mlflow.assessment.formats import hundredths, number, percent, round_percent
 from ipr_mlflow.assessment.judging import Assessment
 from ipr_mlflow.assessment.resampling import Range
 from ipr_mlflow.conformal.metrics import METRICS
+from ipr_mlflow.core.formats import hundredths, number, percent, round_percent
 from ipr_mlflow.report.wording import error_format
 
 

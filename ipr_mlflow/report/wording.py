@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 from ipr_mlflow.assessment.acceptance import Acceptance
 from ipr_mlflow.assessment.breakdowns import rules_out_shortfall
-from ipr_mlflow.assessment.formats import counted, hundredths, number, percent, round_percent
 from ipr_mlflow.assessment.judging import Assessment
 from ipr_mlflow.assessment.resampling import MIN_BLOCKS
+from ipr_mlflow.core.formats import counted, exact, hundredths, number, percent, round_percent
 
 # With enough rows any gap is beyond sampling range; smaller ones than these are called slight.
 SLIGHT_COVERAGE_GAP = 0.01
@@ -180,7 +180,7 @@ def p_within_finding(assessment: Assessment) -> Finding | None:
 def tolerance_text(acceptance: Acceptance) -> str:
     if acceptance.relative:
         return f"{round_percent(acceptance.tolerance)} of the prediction"
-    return f"±{acceptance.tolerance:,.10g}"
+    return f"±{exact(acceptance.tolerance)}"
 
 
 def _correction(assessment: Assessment) -> Finding | None:

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ipr_mlflow.assessment.formats import number, round_percent
 from ipr_mlflow.conformal.metrics import METRICS
+from ipr_mlflow.core.formats import number, round_percent
 from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.report.wording import HEADLINE

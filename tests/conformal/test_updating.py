@@ -142,9 +142,9 @@ def test_a_day_is_the_same_however_it_is_written():
 @pytest.mark.parametrize(
     ("time", "message"),
     [
-        ([1, 2], "each of the 3 rows, got 2"),
-        ([1, None, 3], "each of the 3 rows, got 2"),
-        (["a", "b", "c"], "must hold dates"),
+        ([1, 2], "each of the 3 rows"),
+        ([1, None, 3], "missing in row 1"),
+        (["a", "b", "c"], "must hold numbers, or dates"),
         ("2024-01-01", "earlier updates gave numbers"),
     ],
 )

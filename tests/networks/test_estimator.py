@@ -208,8 +208,8 @@ def test_training_keeps_every_tensor_on_the_chosen_device(method, optimiser):
         ({"method": "bootstrap", "n_members": 1}, {}, "at least 2 members"),
         ({"device": "abacus"}, {}, "got 'abacus'. Use device='cpu'"),
         ({"device": "cuda:99"}, {}, "got 'cuda:99'. Use device='cpu'"),
-        ({}, {"sample_weight": [-1] + [1] * 9}, "not negative"),
-        ({}, {"groups": [1, 2]}, r"groups must have shape \(10,\)"),
+        ({}, {"sample_weight": [-1] + [1] * 9}, "never negative"),
+        ({}, {"groups": [1, 2]}, "groups needs one value for each of the 10 rows"),
         ({"method": "bootstrap"}, {"groups": ["a"] * 10}, "Add rows, groups or members"),
     ],
 )

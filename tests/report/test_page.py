@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import ipr_mlflow
-from ipr_mlflow.assessment.formats import number
 from ipr_mlflow.assessment.judging import assess
+from ipr_mlflow.core.formats import number
 from ipr_mlflow.report.page import render_report
 from ipr_mlflow.report.wording import findings
 from tests.assessment.orders import fitted, noisy_when_large, orders

@@ -1,7 +1,7 @@
 import numpy as np
 from optuna.distributions import FloatDistribution
 
-from ipr_mlflow.assessment.formats import number
+from ipr_mlflow.core.formats import number
 from ipr_mlflow.report.tuning import importances, tuning_figure, tuning_summary
 from ipr_mlflow.tuning.search import Search
 

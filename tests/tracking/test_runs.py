@@ -14,7 +14,7 @@ import pytest
 
 import ipr_mlflow
 from ipr_mlflow import InputError, ReliabilityRegressor
-from ipr_mlflow.assessment.formats import number
+from ipr_mlflow.core.formats import number
 from ipr_mlflow.tracking import runs
 from ipr_mlflow.tracking.card import Card
 from tests.samples import line

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ipr_mlflow.assessment.formats import counted, hundredths, number, percent
+from ipr_mlflow.core.formats import counted, hundredths, number, percent
 from ipr_mlflow.papers.comparison.tables import spread
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ipr_mlflow.assessment.formats import counted, hundredths, number, percent, round_percent
+from ipr_mlflow.core.formats import counted, exact, hundredths, number, percent, round_percent
 
 
 @pytest.mark.parametrize(
@@ -13,6 +13,10 @@ from ipr_mlflow.assessment.formats import counted, hundredths, number, percent, 
         (hundredths, -0.001, "0.00"),
         (hundredths, -12345.678, "−12,346"),
         (percent, 0.8944, "89.4%"),
+        (exact, 0.1 + 0.2, "0.3"),
+        (exact, -0.0, "0"),
+        (lambda value: exact(value, 4), 1234567.8, "1,234,568"),
+        (lambda value: exact(value, commas=False), 2024.0, "2024"),
         (round_percent, 0.975, "97.5%"),
         (round_percent, 0.07, "7%"),
     ],

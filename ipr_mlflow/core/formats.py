@@ -1,4 +1,8 @@
-"""Numbers as people read them."""
+"""Numbers as people read them.
+
+A figure that was measured is rounded, by `number`, `hundredths` or `percent`. A value that a user
+chose or that the data hold is kept whole, by `exact` or `round_percent`.
+"""
 
 import math
 
@@ -23,9 +27,18 @@ def percent(share: float) -> str:
     return "–" if math.isnan(share) else f"{share:z,.1%}".replace("-", "−")
 
 
+def exact(value: float, digits: int = 10, *, commas: bool = True) -> str:
+    """Up to so many significant digits, and always the whole part: 0.25, 1,234,567.
+
+    Without `commas` it can be typed into a filter, and a year looks like one.
+    """
+    precision = ".0f" if 10 ** (digits - 1) <= abs(value) < 1e15 else f".{digits}g"
+    return format(value, ("z," if commas else "z") + precision)
+
+
 def round_percent(share: float) -> str:
     """A share that was chosen, not measured: 90%, 97.5%."""
-    return f"{100 * share:g}%"
+    return f"{exact(100 * share, 6)}%"
 
 
 def counted(count: int, plural: str) -> str:
