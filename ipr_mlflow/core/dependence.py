@@ -29,6 +29,13 @@ def pair_sum(values: np.ndarray, blocks: np.ndarray) -> float:
     return float(sums @ sums - values @ values)
 
 
+def pair_sums(columns: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """`pair_sum` for each column of a matrix."""
+    numbers = pd.factorize(blocks, use_na_sentinel=False)[0]
+    sums = np.array([np.bincount(numbers, column) for column in columns.T])
+    return (sums**2).sum(axis=1) - (columns**2).sum(axis=0)
+
+
 def intraclass_correlation(errors: np.ndarray, blocks: np.ndarray) -> float:
     """ρ, from 0 to 1. It is 0 if no block has two rows."""
     n_pairs = pair_sum(np.ones(len(errors)), blocks)

@@ -1,8 +1,13 @@
-"""Intervals for sums of rows.
+"""Prediction intervals for sums of rows.
 
-Errors partly cancel in a sum, except for the part c of their variance that the rows share. With
-deviations s, a total's variance is (1 - c) Σs² + c (Σs)². How large c is depends on what the rows
-have in common, which is read from the rows themselves.
+With the rows' means m and standard deviations s, a total is Σm, and its variance is
+
+    spread² Σs²  +  Σ over pairs of different rows of Cov(e_i, e_j)
+
+The covariances are those of `components`, and that of the model's own bias, which all rows share.
+Every term is a function of sums over rows, so it changes little when one row is added, and a file
+can be tallied batch by batch. The interval is normal, but for the skew and the tails that few rows
+leave in it (Cornish and Fisher, 1938), which are read from the rows' own intervals.
 """
 
 from dataclasses import dataclass
@@ -14,143 +19,168 @@ from scipy.special import ndtri
 
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.conformal.calibrated import Calibrated
+from ipr_mlflow.core.dependence import design_effect
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.decisions.components import BlockComponent, Component, HeldOut, fit_components
 from ipr_mlflow.errors import InputError
 
-PRIOR_ROWS = 10  # rows of a kind that training never showed share a tenth of their variance
-MOST_VALUES = 500  # per column; rarer ones count as unseen
-FEWEST_BLOCKS = 8
-COINCIDENCE = 0.1  # rows that agree on a column with less chance than this were chosen for it
-REFIT = 1.25  # the final model's bias is not quite that of the fold models
-SUMS = ["rows", "total", "lower", "upper", "s", "s2", "s3", "s4"]
+PLAIN_BIAS = 3  # standard errors; a smaller bias widens totals, and does not move them
+LEAST_VARIANCE = 0.1  # of that of independent rows, however well the rows' shocks cancel
+SUMS, SQUARES = ["added", "level", "s"], ["added2", "level2", "s2"]  # of the loadings
 
 
 @dataclass
-class Misfit(Part, name="misfit"):
+class Bias(Part, name="bias"):
     """How the held-out rows' errors added up, against what their distributions said.
 
     Calibration gets shares of rows right, not sums. A method that misjudges some rows' spread
     leaves a bias that is lost in one row's noise, but not in a total's.
     """
 
-    bias: float  # of the means, in deviations
-    spread: float  # the errors' size over the deviations'
-    shared: float  # c for any rows, since the held-out ones tell the bias only so well
+    shift: float  # of the means, in standard deviations
+    variance: float  # of what remains of the bias, likewise
+    spread: float  # the errors' size over the standard deviations'
+    typical_std: float
 
     @classmethod
     def of(cls, rows: Rows, calibrated: Calibrated) -> Self:
         mean, std = calibrated.moments
-        weight, residual = rows.weight_or_ones / rows.weight_or_ones.sum(), rows.target - mean
+        weight = rows.weight_or_ones / rows.weight_or_ones.sum()
         if not (typical := float(weight @ std)):
-            return cls(0.0, 1.0, 0.0)
-        bias, variance = float(weight @ residual) / typical, weight @ (std / typical) ** 2
-        spread = np.sqrt(weight @ ((residual - bias * std) / typical) ** 2 / variance)
-        return cls(bias, float(spread), float(REFIT * variance * weight @ weight))
+            return cls(0.0, 0.0, 1.0, 0.0)
+        error, std = (rows.target - mean) / typical, std / typical
+        bias = float(weight @ error)
+        error = error - bias * std
+        spread = float(np.sqrt(weight @ error**2 / (weight @ std**2)))
+        variance = float(weight**2 @ error**2)
+        by_chance = variance * design_effect(weight * error, rows.blocks)
+        return cls.judged(bias, by_chance, variance, spread, typical)
+
+    @classmethod
+    def judged(
+        cls, bias: float, by_chance: float, variance: float, spread: float, typical_std: float
+    ) -> Self:
+        """`by_chance` is the variance of the measured `bias`, if there were none."""
+        if bias**2 > PLAIN_BIAS**2 * by_chance:
+            return cls(bias, variance, spread, typical_std)
+        return cls(0.0, variance + bias**2, spread, typical_std)
 
 
-class Sharing(Part, name="sharing"):
-    """How much of their error held-out rows had in common with rows like them."""
+@dataclass
+class Covariance(Part, name="covariance"):
+    """All that a total needs besides its rows' distributions."""
 
-    n_rows: int
-    values: list[np.ndarray]  # for each column, the sorted fingerprints of its repeated values
-    counts: list[np.ndarray]  # and how many training rows had each
-    by_column: np.ndarray  # the correlation between rows with the same value
-    block_sizes: np.ndarray
-    by_block: np.ndarray  # that within so many rows of adjacent groups or times, if fit had any
-
-    def __init__(
-        self,
-        held_out: Rows,
-        calibrated: Calibrated,
-        cells: list[np.ndarray],
-        positions: np.ndarray,
-        *,
-        related: bool,
-    ) -> None:
-        """`cells` are those of all training rows, among which `held_out` are at `positions`."""
-        mean, std = calibrated.moments
-        z = np.divide(held_out.target - mean, std, out=np.zeros(len(std)), where=std > 0)
-        z = z.clip(-5, 5)  # so that a few wild rows cannot decide
-        z = (z - z.mean()) / (z.std() or 1)
-        self.n_rows, self.values, self.counts = len(cells[0]), [], []
-        for column in cells:
-            values, counts = np.unique(column, return_counts=True)
-            common = np.argsort(-counts, kind="stable")[: min(MOST_VALUES, (counts > 1).sum())]
-            self.values.append(values[np.sort(common)])
-            self.counts.append(counts[np.sort(common)])
-        self.by_column = np.array([_correlation(z, column[positions]) for column in cells])
-
-        unit = np.unique(held_out.blocks, return_inverse=True)[1]
-        lengths = 2 ** np.arange(max(int((unit.max() + 1) // FEWEST_BLOCKS).bit_length(), 1))
-        blocks = [unit // length for length in lengths if related]
-        blocks = [block for block in blocks if block.max() + 1 <= 2 / 3 * len(block)]
-        self.block_sizes = np.array([np.bincount(block)[block].mean() for block in blocks])
-        self.by_block = np.array([_correlation(z, block) for block in blocks])
-
-    def shared(self, n_rows: np.ndarray, alike: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """c for each total. `alike` (totals, columns) is where its rows all have that cell."""
-        counts = np.column_stack([self._count(k, column) for k, column in enumerate(cells.T)])
-        frequency = np.where(alike, counts / self.n_rows, 1)
-        # A value that nearly all rows have sets none of them apart.
-        shared = ((1 - frequency) * self.by_column).max(axis=1)
-        shared += self._untaught(frequency.prod(axis=1))
-        # Rows that are alike in several columns, as those of one day are, are of a kind whose
-        # correlation was never measured. It is taken to be as large again.
-        telling = np.where(frequency ** (n_rows[:, None] - 1) < COINCIDENCE, frequency, 1)
-        shared += self._untaught(telling.prod(axis=1)) - self._untaught(telling.min(axis=1))
-        if len(self.by_block):
-            shared += np.interp(np.log(n_rows), np.log(self.block_sizes), self.by_block)
-        return shared
-
-    def _untaught(self, frequency: np.ndarray) -> np.ndarray:
-        """A total is known no better than the similar rows that taught it."""
-        return 1 / (self.n_rows * frequency + PRIOR_ROWS) - 1 / (self.n_rows + PRIOR_ROWS)
-
-    def _count(self, column: int, cells: np.ndarray) -> np.ndarray:
-        found = pd.Index(self.values[column]).get_indexer(cells)
-        return np.append(self.counts[column], 0)[found]
-
-
-class Tally:
-    """What totals need of their rows. Tallies of batches add up, so a file can be streamed."""
-
-    def __init__(self, sums: pd.DataFrame, least: pd.DataFrame, most: pd.DataFrame) -> None:
-        self.sums = _grouped(sums).sum()
-        self.least, self.most = _grouped(least).min(), _grouped(most).max()
+    bias: Bias
+    typical_mean: float
+    components: list[Component]
+    block_components: list[BlockComponent]
 
     @classmethod
     def of(
-        cls, calibrated: Calibrated, cells: list[np.ndarray], keys: pd.Index, level: float
+        cls,
+        rows: Rows,
+        calibrated: Calibrated,
+        groupings: list[np.ndarray],
+        folds: np.ndarray,
+        *,
+        grouped: bool,
+        timed: bool,
+    ) -> "Covariance":
+        """From held-out rows. `folds` says which model answered each."""
+        mean, std = calibrated.moments
+        found = Covariance(Bias.of(rows, calibrated), float(np.abs(mean).mean()) or 1.0, [], [])
+        if not found.bias.typical_std:
+            return found
+        error = rows.target - mean - found.bias.shift * std
+        held_out = HeldOut(
+            error, found.loadings(mean, std), rows.weight_or_ones, rows.blocks, folds
+        )
+        by_value, by_block = fit_components(held_out, groupings, grouped=grouped, timed=timed)
+        return found.but(components=by_value, block_components=by_block)
+
+    def recalibrated(self, fresh: "Covariance") -> "Covariance":
+        """Fresh rows tell the bias anew. They are seldom enough to tell the components better."""
+        return self.but(bias=fresh.bias)
+
+    def after_updates(self, shared: float) -> Self:
+        """Updates have taken the bias's place, and leave all rows this share of their variance."""
+        return self.but(bias=self.bias.but(shift=0.0, variance=shared))
+
+    def loadings(self, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
+        """For shocks that add, multiply, and follow the spread; each about as large as `std`."""
+        unit = self.bias.typical_std
+        return np.column_stack([np.full(len(mean), unit), unit * mean / self.typical_mean, std])
+
+    def variance(self, tally: "Tally") -> np.ndarray:
+        """Of each total."""
+        totals = tally.totals
+        sums, squares = totals[SUMS].to_numpy(), totals[SQUARES].to_numpy()
+        independent = self.bias.spread**2 * squares[:, -1]
+        shared = self.bias.variance * (sums[:, -1] ** 2 - squares[:, -1])
+        for block_component in self.block_components:
+            shared += block_component.covariance(sums, squares)
+        for component, cells in zip(self.components, tally.cells, strict=True):
+            total, values = tally.total_of(cells), cells.index.get_level_values(1).to_numpy()
+            by_cell = component.covariance(
+                values, cells[SUMS].to_numpy(), cells[SQUARES].to_numpy(), sums[total]
+            )
+            shared += np.bincount(total, by_cell, len(totals))
+        return np.maximum(independent + shared, LEAST_VARIANCE * independent)
+
+
+class Tally:
+    """Sums over the rows of each total, and of each of its values in a grouping: its cells."""
+
+    def __init__(self, totals: pd.DataFrame, cells: list[pd.DataFrame]) -> None:
+        self.totals, self.cells = _summed(totals), [_summed(table) for table in cells]
+
+    @classmethod
+    def of(
+        cls,
+        covariance: Covariance,
+        calibrated: Calibrated,
+        groupings: list[np.ndarray],
+        keys: pd.Index,
+        level: float,
     ) -> Self:
         mean, std = calibrated.moments
         lower, upper = calibrated.interval(level).T
-        terms = [np.ones(len(mean), int), mean, lower, upper, *(std**k for k in range(1, 5))]
-        table = pd.DataFrame(np.column_stack(cells), keys)
-        return cls(pd.DataFrame(dict(zip(SUMS, terms, strict=True)), keys), table, table)
+        loadings = covariance.loadings(mean, std)
+        terms = pd.DataFrame(np.hstack([loadings, loadings**2]), keys, SUMS + SQUARES)
+        totals = terms.assign(rows=1, total=mean, lower=lower, upper=upper, s3=std**3, s4=std**4)
+        values = (pd.Index(groupings[part.grouping]) for part in covariance.components)
+        return cls(totals, [terms.set_index(value, append=True) for value in values])
 
     def __add__(self, other: Self) -> Self:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return type(self)(*(pd.concat(pair) for pair in pairs))
+        cells = [pd.concat(pair) for pair in zip(self.cells, other.cells, strict=True)]
+        return type(self)(pd.concat([self.totals, other.totals]), cells)
+
+    def total_of(self, cells: pd.DataFrame) -> np.ndarray:
+        """The place of each cell's total."""
+        return self.totals.index.get_indexer(cells.index.get_level_values(0))
 
     def table(
-        self, level: float, bounds: tuple[float, float], misfit: Misfit, sharing: Sharing | None
+        self, covariance: Covariance, level: float, bounds: tuple[float, float]
     ) -> pd.DataFrame:
-        n, total, lower, upper, s, s2, s3, s4 = self.sums.to_numpy(float).T
-        cells, alike = self.least.to_numpy(), (self.least == self.most).to_numpy()
-        c = np.minimum(misfit.shared + (sharing.shared(n, alike, cells) if sharing else 0), 1)
-        std = np.sqrt((1 - c) * s2 + c * s**2)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            # One row keeps its own interval. In a sum, skew fades as the third moment does, and
-            # the tails turn normal as the fourth does.
-            own = s4 / std**4
-            offset = s3 / std**2 * ((lower + upper) / 2 - total) / s + (1 - own) * misfit.bias * s
-            normal = ndtri((1 + level) / 2) * misfit.spread
-            reach = std * (own * (upper - lower) / 2 / s + (1 - own) * normal)
-        ends = np.nan_to_num(offset + np.array([-reach, reach]), posinf=0, neginf=0)
-        ends = np.where(n > 1, [ends[0].clip(max=0), ends[1].clip(min=0)], ends)
-        lower, upper = (total + ends).clip(n * bounds[0], n * bounds[1])
-        return self.sums[SUMS[:2]].assign(lower=lower, upper=upper)
+        """`rows`, `total`, `lower` and `upper`."""
+        names = ["rows", "total", "lower", "upper", "s", "s3", "s4"]
+        n, mean, lower, upper, s, s3, s4 = self.totals[names].to_numpy(float).T
+        spread, shift = covariance.bias.spread or 1.0, covariance.bias.shift * s
+        std = np.sqrt(covariance.variance(self)) / spread
+
+        # The rows' own intervals, in standard deviations: how far off centre, and how wide.
+        lean, reach = _ratio((lower + upper) / 2 - mean, s), _ratio((upper - lower) / 2, s)
+        # One row keeps them. In a sum they fade, as the third and the fourth cumulant do.
+        skew_left, tails_left = (_ratio(*pair).clip(max=1) for pair in [(s3, std**3), (s4, std**4)])
+        normal_reach = spread * ndtri((1 + level) / 2)
+        middle = mean + std * skew_left * lean + (1 - tails_left) * shift
+        half_width = std * (tails_left * reach + (1 - tails_left) * normal_reach)
+
+        total, lower, upper = mean + shift, middle - half_width, middle + half_width
+        lower, upper = np.where(n > 1, np.sort([total, lower, upper], axis=0)[::2], [lower, upper])
+        total, lower, upper = np.clip([total, lower, upper], n * bounds[0], n * bounds[1])
+        return self.totals[["rows"]].assign(total=total, lower=lower, upper=upper)
 
 
 def keys_of(X: Any, by: Any) -> pd.Index:
@@ -173,13 +203,11 @@ def keys_of(X: Any, by: Any) -> pd.Index:
     return pd.Index(by)
 
 
-def _grouped(table: pd.DataFrame) -> Any:
-    return table.groupby(level=0, dropna=False, observed=True)
+def _summed(table: pd.DataFrame) -> pd.DataFrame:
+    levels = list(range(table.index.nlevels))
+    return table.groupby(level=levels, dropna=False, observed=True).sum()
 
 
-def _correlation(z: np.ndarray, keys: np.ndarray) -> float:
-    """Between two standardised errors with the same key. Every row has an equal say."""
-    key = np.unique(keys, return_inverse=True)[1]
-    n, total, squares = (np.bincount(key, values) for values in (None, z, z**2))
-    products = (total**2 - squares)[n > 1] / (n[n > 1] - 1)
-    return float(np.clip(products.sum() / (n[n > 1].sum() + PRIOR_ROWS), 0, 1))
+def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """0 where the rows are known exactly."""
+    return np.divide(numerator, denominator, out=np.zeros(len(numerator)), where=denominator > 0)

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.fingerprints import cell_fingerprints
 from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.conformal.calibration import Calibration
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.decisions.reasons import Background
 from ipr_mlflow.decisions.review import ReviewRule
-from ipr_mlflow.decisions.totals import Misfit, Sharing
+from ipr_mlflow.decisions.totals import Covariance
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.model.cautions import cautions
 from ipr_mlflow.model.fitted import Fitted
@@ -58,15 +57,15 @@ def conformalize(
         background=fitted.background or Background.of(schema, table, 0),
     )
     fitted = measured_on(fitted, settings, rows, estimate, table)
-    if fitted.sharing:
-        return fitted
-    calibrated, cells = (
+    fresh = Covariance.of(
+        rows,
         fitted.calibrated(estimate, table, settings),
-        cell_fingerprints(schema, table),
+        fitted.groupings(table),
+        folds=np.zeros(len(rows), int),
+        grouped=groups is not None,
+        timed=time is not None,
     )
-    related = groups is not None or time is not None
-    sharing = Sharing(rows, calibrated, cells, np.arange(len(rows)), related=related)
-    return replace(fitted, sharing=sharing)
+    return replace(fitted, covariance=(fitted.covariance or fresh).recalibrated(fresh))
 
 
 def calibration_of(
@@ -84,7 +83,7 @@ def calibration_of(
 def measured_on(
     fitted: Fitted, settings: Settings, rows: Rows, estimate: Estimate, table: pd.DataFrame
 ) -> Fitted:
-    """With what the calibration's own rows show for monitoring, totals and the review rule."""
+    """With what the calibration's own rows show for monitoring and the review rule."""
     expected = fitted.calibration.expected_error(estimate)
     residual = rows.target - rows.prediction
     baseline = Baseline(fitted.reader.schema, table, residual, expected, rows.blocks)
@@ -96,7 +95,7 @@ def measured_on(
         )
         if review.threshold is None:
             warnings.warn(review.message, stacklevel=4)
-    return replace(fitted, baseline=baseline, misfit=Misfit.of(rows, calibrated), review=review)
+    return replace(fitted, baseline=baseline, review=review)
 
 
 def caution(settings: Settings, rows: Rows, table: pd.DataFrame, groups: Any, time: Any) -> None:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.columns.fingerprints import cell_fingerprints
 from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.conformal.calibrated import Calibrated
 from ipr_mlflow.conformal.calibration import Calibration
@@ -18,7 +19,7 @@ from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.decisions.answers import Answers
 from ipr_mlflow.decisions.reasons import Background
 from ipr_mlflow.decisions.review import ReviewRule
-from ipr_mlflow.decisions.totals import Misfit, Sharing
+from ipr_mlflow.decisions.totals import Covariance
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner
 from ipr_mlflow.model.settings import Settings, read_bounds
@@ -42,8 +43,7 @@ class Fitted(Part):
     seen: SeenRows
     target_name: str | None = None
     review: ReviewRule | None = None
-    misfit: Misfit | None = None
-    sharing: Sharing | None = None
+    covariance: Covariance | None = None
     background: Background | None = None
     baseline: Baseline | None = None
     updates: Updates | None = None
@@ -93,6 +93,10 @@ class Fitted(Part):
             settings.tolerance,
             self.review,
         )
+
+    def groupings(self, table: pd.DataFrame) -> list[np.ndarray]:
+        """The ways in which rows may share an error: a fingerprint of each row's value in each."""
+        return cell_fingerprints(self.reader.schema, table)
 
     def contributions(self, table: pd.DataFrame, error: np.ndarray) -> np.ndarray:
         """Each column's share of each row's expected `error`, and last the baseline's."""

@@ -13,7 +13,7 @@ from ipr_mlflow.columns.inputs import Reader, check_target
 from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.decisions.reasons import Background
-from ipr_mlflow.decisions.totals import Sharing
+from ipr_mlflow.decisions.totals import Covariance
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import LoggedPredictions
 from ipr_mlflow.model.calibrating import calibration_of, caution, measured_on
@@ -74,10 +74,15 @@ def fit(
         background=Background.of(reader.schema, table, seed),
     )
     fitted = measured_on(fitted, settings, held_out, estimate, held_out_table)
-    calibrated = fitted.calibrated(estimate, held_out_table, settings)
-    related = timed or groups is not None
-    sharing = Sharing(held_out, calibrated, cells, evidence.positions, related=related)
-    return replace(fitted, sharing=sharing)
+    covariance = Covariance.of(
+        held_out,
+        fitted.calibrated(estimate, held_out_table, settings),
+        fitted.groupings(held_out_table),
+        evidence.origin,
+        grouped=groups is not None,
+        timed=timed,
+    )
+    return replace(fitted, covariance=covariance)
 
 
 def read_training(

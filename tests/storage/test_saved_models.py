@@ -20,6 +20,8 @@ from ipr_mlflow.storage.manifest import own_objects
 from tests.samples import assert_same
 
 SAVED = Path(__file__).parent / "saved"
+# Format 2 gets today's formula for totals, so these stand in for those in its archives.
+CORRECTED_TOTALS = pd.read_csv(SAVED / "corrected_totals.csv", index_col="model")
 # A user's estimator is not ours to keep: no library reads what its later versions wrote.
 OWN_ESTIMATORS = {"attached": "mlflow", "own_variance": "scikit-learn", "own_var_bag": "pandas"}
 
@@ -40,10 +42,14 @@ def assert_answers(model, folder):
         assert len(seen)
         assert model.has_seen(seen, seen.target).all()
         assert not model.has_seen(seen, seen.target + 0.1).any()
-    if (folder / "total.parquet").exists():
-        assert_same(
-            model.predict_total(X, None, 0.8), pd.read_parquet(folder / "total.parquet"), 1e-5
-        )
+
+
+def assert_total(model, folder, name):
+    total = model.predict_total(pd.read_parquet(folder / "rows.parquet"), None, 0.8)
+    expected = pd.read_parquet(folder / "total.parquet")
+    if name in CORRECTED_TOTALS.index:
+        expected = expected.assign(**CORRECTED_TOTALS.loc[name])
+    assert_same(total, expected, 1e-5)
 
 
 def skip_if_older(library, archive):
@@ -63,6 +69,8 @@ def test_a_saved_model_gives_the_answers_that_it_gave(archive, tmp_path):
         skip_if_older(OWN_ESTIMATORS[archive.stem], archive)
     model = unpacked(f"{archive.parent.name}/{archive.stem}", tmp_path)
     assert_answers(model, tmp_path)
+    if (tmp_path / "total.parquet").exists():
+        assert_total(model, tmp_path, f"{archive.parent.name}/{archive.stem}")
     has_own = archive.stem.startswith(("own", "pickled"))
     assert bool(own_objects(model)[0]) == has_own
 
