@@ -18,9 +18,18 @@ from ipr_mlflow.learners import own
 from ipr_mlflow.learners.blend import MEMBERS, Blend
 from ipr_mlflow.learners.effects import Effects, with_effects
 from ipr_mlflow.learners.interrupts import interruptible
-from ipr_mlflow.learners.named import LEARNERS, NETWORKS, OUTCOMES, Stage, sized_params
+from ipr_mlflow.learners.named import (
+    LEARNERS,
+    NETWORKS,
+    OUTCOMES,
+    RATIO_LOSSES,
+    Stage,
+    ratio_loss,
+    sized_params,
+)
 from ipr_mlflow.learners.own import LoggedPredictions
 from ipr_mlflow.learners.plain import as_plain
+from ipr_mlflow.learners.scales import PowerScale, power_scale
 
 __all__ = [
     "LEARNERS",
@@ -52,6 +61,7 @@ class Learner(Part, name="learner"):
     params: dict[str, Any] = field(default_factory=dict)
     effects: Effects | None = None
     given: tuple[str, ...] = ()  # the names of those `params` that the user chose
+    power: PowerScale | None = None  # from the parameter `target_power`
 
     @cached_property
     def hyperparameters(self) -> dict[str, Any]:
@@ -73,11 +83,16 @@ class Learner(Part, name="learner"):
                 f"{self.name!r} takes at most {limit:,} rows, got {len(rows):,}. "
                 "Use a sample, or another learner such as 'xgb'."
             )
-        if self.log_target and rows.target.min() <= 0:
+        lowest = rows.target.min()
+        if self.log_target and lowest <= 0:
             raise InputError(
-                f"log_target needs positive targets, got {rows.target.min():g}. "
+                f"log_target needs positive targets, got {lowest:g}. "
                 "Shift the target, or turn log_target off."
             )
+        if self.power:
+            _check_lowest(lowest, f"target_power={self.power.power:g}", self.power.power > 0)
+        if loss := ratio_loss(self.params):
+            _check_lowest(lowest, f"The loss {loss!r}", RATIO_LOSSES[loss])
 
     @interruptible()
     def fit(self, rows: Rows) -> Self:
@@ -90,20 +105,30 @@ class Learner(Part, name="learner"):
             with _quiet():
                 own.fit(estimator, rows, target)
             return replace(self, estimator=estimator)
+        power = self.power and PowerScale(self.power.power, float(target.max()) or 1.0)
+        if power:
+            target = power.forward(target)
         center, scale = float(target.mean()), float(np.ptp(target) and target.std())
+        if ratio_loss(self.params):
+            center, scale = 0.0, center
         target = (target - center) / (scale or 1)
         effects, features = Effects.learn(rows, target)
         with _quiet(), self._blaming_given_params():
             sized = sized_params(self.name, estimator, rows)
             estimator.set_params(**sized).fit(features, target, **own.fit_params(estimator, rows))
-        return replace(
+        fitted = replace(
             self,
             estimator=as_plain(self.name, estimator, features, target),
             center=center,
             scale=scale,
             params=self.params | sized,
             effects=effects,
+            power=power,
         )
+        if not power:
+            return fitted
+        unbiased = power.unbiased(rows.target, fitted.predict(rows), rows.weight_or_ones)
+        return replace(fitted, power=unbiased)
 
     def predict(self, rows: Rows) -> np.ndarray:
         if not len(rows):
@@ -114,6 +139,8 @@ class Learner(Part, name="learner"):
             else own.predict(self.estimator, rows)
         )
         prediction = _one_per_row(raw, len(rows)) * self.scale + self.center
+        if self.power:
+            return self.power.back(prediction)
         # The cap is beyond any real target, and keeps squared errors finite.
         return np.exp(prediction.clip(max=230)) if self.log_target else prediction
 
@@ -152,6 +179,8 @@ class Learner(Part, name="learner"):
 
     def _slope(self, rows: Rows) -> np.ndarray | float:
         """Target units per unit of the estimator's output, at each row's prediction."""
+        if self.power:
+            return self.scale * self.power.slope(rows.prediction)
         return self.scale * rows.prediction if self.log_target else self.scale
 
 
@@ -171,13 +200,20 @@ def make_learner(
     if choice not in OUTCOMES:
         raise InputError(f"{stage} must be a regressor or one of {list(OUTCOMES)}, got {choice!r}.")
     recipe = OUTCOMES[choice]
-    known = recipe.build({}).get_params()
-    if unknown := sorted(set(params or {}) - set(known)):
+    known, params = recipe.build({}).get_params(), dict(params or {})
+    power = power_scale(params.pop("target_power", 1))
+    if bool(power) + log_target + bool(ratio_loss(params)) > 1:
+        raise InputError(
+            "Choose one of log_target, target_power and a Poisson, Tweedie or gamma loss: "
+            "each is a way to learn a skewed target."
+        )
+    if unknown := sorted(set(params) - set(known)):
         raise InputError(f"{choice!r} has no parameter {unknown}. It has {sorted(known)}.")
     seeded = {"random_state": seed} if "random_state" in known else {}
-    chosen = recipe.defaults(stage) | seeded | (params or {})
-    given = tuple(params or ())
-    return Learner(recipe.build(chosen), choice, log_target, params=chosen, given=given)
+    chosen = recipe.defaults(stage) | seeded | params
+    return Learner(
+        recipe.build(chosen), choice, log_target, params=chosen, given=tuple(params), power=power
+    )
 
 
 def blend_weights(learner: Learner) -> dict[str, float]:
@@ -185,6 +221,13 @@ def blend_weights(learner: Learner) -> dict[str, float]:
     if not isinstance(learner.estimator, Blend):
         return {}
     return dict(zip(MEMBERS, learner.estimator.weights_.tolist(), strict=True))
+
+
+def _check_lowest(lowest: float, setting: str, takes_zero: bool) -> None:
+    if lowest < 0 or (lowest == 0 and not takes_zero):
+        needed = "targets of 0 or more" if takes_zero else "positive targets"
+        other = "'reg:tweedie' and target_power=0.5 take zeros" if lowest == 0 else "Leave it out"
+        raise InputError(f"{setting} needs {needed}, got {lowest:g}. {other}.")
 
 
 def _one_per_row(output: Any, n_rows: int) -> np.ndarray:

@@ -82,7 +82,15 @@ NETWORKS = {
     for method in ("ml", "bayes", "bootstrap")
 }
 BLEND = Recipe(f"{PACKAGE}.learners.blend.Blend", {}, keeps_rows=True)
+# The libraries' names for losses of counts and amounts, and whether each takes a target of 0.
+RATIO_LOSSES = {"count:poisson": True, "poisson": True, "reg:tweedie": True, "reg:gamma": False}
 OUTCOMES = {"auto": BLEND} | LEARNERS | NETWORKS
+
+
+def ratio_loss(params: dict[str, Any]) -> str | None:
+    """The loss, if it compares targets with predictions as ratios, and so needs their true 0."""
+    losses = [params.get(name) for name in ("objective", "criterion", "loss")]
+    return next((loss for loss in losses if loss in list(RATIO_LOSSES)), None)
 
 
 def sized_params(name: str, estimator: Any, rows: Rows) -> dict[str, Any]:

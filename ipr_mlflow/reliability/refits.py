@@ -12,7 +12,7 @@ CHUNK_ROWS = 500
 
 
 def has_closed_form(model: Learner, known: Rows) -> bool:
-    if model.log_target or len(known.weight):
+    if model.log_target or model.power or len(known.weight):
         return False
     if model.name == "knn":
         params = model.hyperparameters

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.ensemble import ExtraTreesRegressor
 
-from ipr_mlflow.assessment.formats import counted, number
+from ipr_mlflow.core.formats import counted, number
 from ipr_mlflow.report.figures import BLUE, GREY, ORANGE, tidy
 
 LOSSES = {
@@ -27,16 +27,29 @@ def loss_in_words(trials: pd.DataFrame) -> str:
 
 
 def tuning_summary(trials: pd.DataFrame) -> str:
-    """One stage's trials, the best first."""
+    """What one stage's search gained, and which values it chose."""
     best, first = trials[trials["best"]].iloc[0], trials.iloc[0]
-    reached = (
-        f"Tuning the {best['stage']} model, {counted(len(trials), 'trials')}: the best "
-        f"{loss_in_words(trials)} is {number(best['loss'])}"
-    )
+    tuning, loss = f"Tuning the {best['stage']} model", loss_in_words(trials)
+    n_trials = counted(len(trials), "trials")
     if not best["trial"]:
-        return f"{reached}, with the starting values."
-    before = "failed" if first["state"] == "failed" else f"gave {number(first['loss'])}"
-    return f"{reached}, in trial {best['trial']}. The starting values {before}."
+        return (
+            f"{tuning} kept the starting values: in {n_trials}, nothing clearly beat their "
+            f"{loss} of {number(first['loss'])}."
+        )
+    changed = [
+        f"{name}={_value(value)}"
+        for name, value in best["params"].items()
+        if repr(value) != repr(first["params"].get(name))
+    ]
+    if first["state"] == "failed":
+        gain = f"reached a {loss} of {number(best['loss'])}, where the starting values failed,"
+    else:
+        gain = f"cut the {loss} from {number(first['loss'])} to {number(best['loss'])}"
+    return f"{tuning} {gain} in trial {best['trial']} of {len(trials)}, with {', '.join(changed)}."
+
+
+def _value(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else " ".join(str(value).split())
 
 
 def tuning_figure(trials: pd.DataFrame) -> Figure:
@@ -73,7 +86,7 @@ def _history(axes: Axes, trials: pd.DataFrame) -> None:
     so_far = complete["loss"].cummin().reindex(trials.index).ffill()
     axes.step(trials["trial"], so_far, where="post", color=BLUE, alpha=0.4)
     axes.plot(complete["trial"], complete["loss"], "o", color=BLUE, markersize=4, label="Finished")
-    label = f"Best: {number(best['loss'])}, trial {best['trial']}"
+    label = f"Chosen: {number(best['loss'])}, trial {best['trial']}"
     axes.plot(best["trial"], best["loss"], "*", color=ORANGE, markersize=14, label=label)
     axes.margins(y=0.15)
     # These have no loss that compares with the others', so they stand along the top.

@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ipr_mlflow.columns.folds import Split
+from ipr_mlflow.columns.folds import Split, positions
 from ipr_mlflow.conformal.calibration import Calibration
-from ipr_mlflow.conformal.metrics import interval_scores, rmse
+from ipr_mlflow.conformal.metrics import interval_scores
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import NETWORKS, Learner
 from ipr_mlflow.reliability.base import Evidence, Method
-from ipr_mlflow.tuning.search import Objective, Params
+from ipr_mlflow.tuning.search import Loss, Objective, Params
 
 OBJECTIVES = ("reliability_rmse", "interval_score", "crps")
 DEFAULT_OBJECTIVE = OBJECTIVES[0]
+N_BUNDLES = 30  # of neighbouring blocks, over which a loss's noise is measured
 
 
 def learner_objective(
@@ -23,18 +24,16 @@ def learner_objective(
     """Held-out RMSE; for a variance network, the negative log-likelihood."""
 
     def losses(params: Params) -> Iterator[float]:
-        learner, total, weight = make(params), 0.0, 0.0
+        learner, loss, weight = make(params), np.zeros(len(rows)), np.zeros(len(rows))
         for train, test in splits:
             model, held = learner.fit(rows[train]), rows[test]
             held = held.but(prediction=model.predict(held))
-            loss = held.error**2
+            loss[test], weight[test] = held.error**2, held.weight_or_ones
             if learner.name in NETWORKS:
                 variance = model.predict_std(held) ** 2 + 1e-300
-                loss = (loss / variance + np.log(2 * np.pi * variance)) / 2
-            total += float(loss @ held.weight_or_ones)
-            weight += float(held.weight_or_ones.sum())
-            if weight:
-                yield total / weight if learner.name in NETWORKS else (total / weight) ** 0.5
+                loss[test] = (loss[test] / variance + np.log(2 * np.pi * variance)) / 2
+            if weight.any():
+                yield _mean(loss, weight, rows.blocks, root=learner.name not in NETWORKS)
 
     return losses
 
@@ -60,7 +59,8 @@ def method_objective(
         rows, estimate = evidence.held_out, make(params).fit(evidence)
         calibration = Calibration(rows, estimate, None, relative=False)
         if name == "reliability_rmse":
-            yield rmse(calibration.expected_error(estimate), rows.error, rows.sample_weight)
+            squares = (calibration.expected_error(estimate) - rows.error) ** 2
+            yield _mean(squares, rows.weight_or_ones, rows.blocks, root=True)
             return
         distribution = calibration.distribution(estimate)
         if name == "crps":
@@ -68,6 +68,14 @@ def method_objective(
         else:
             lower, upper = distribution.interval(confidence_level).to_numpy().T
             scores = interval_scores(rows.target, lower, upper, confidence_level)
-        yield float(np.average(scores, weights=rows.sample_weight))
+        yield _mean(np.asarray(scores), rows.weight_or_ones, rows.blocks)
 
     return losses
+
+
+def _mean(loss: np.ndarray, weight: np.ndarray, blocks: np.ndarray, *, root: bool = False) -> Loss:
+    counted = weight > 0
+    bundle = np.unique((positions(blocks[counted]) * N_BUNDLES).astype(int), return_inverse=True)[1]
+    sums = np.bincount(bundle, loss[counted] * weight[counted])
+    mean = sums.sum() / weight.sum()
+    return Loss.of(mean**0.5 if root else mean, sums)

@@ -1,13 +1,19 @@
-"""One resumable Optuna search."""
+"""One resumable Optuna search, whose winner must beat the starting values beyond noise.
+
+Two trials are scored on the same held-out rows. With d the differences between their losses on
+B bundles of those rows, one beats the other if mean(d) > 1.645 × sd(d) / √B: a paired one-sided
+test at 5%.
+"""
 
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import optuna
 import pandas as pd
 from numpy.linalg import LinAlgError
@@ -23,11 +29,27 @@ Params = dict[str, Any]
 Objective = Callable[[Params], Iterable[float]]
 
 DEFAULT_TRIALS = 20
+PATIENCE = 8  # trials without a gain, after which the default search stops
+CLEAR_GAIN = 1.645  # standard errors
 STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
+
+
+class Loss(float):
+    """A loss that knows its sums over independent bundles of rows, which show its noise."""
+
+    bundles: list[float]
+
+    @classmethod
+    def of(cls, value: float, bundles: np.ndarray) -> Self:
+        loss = cls(value)
+        loss.bundles = bundles.tolist()
+        return loss
 
 
 @dataclass(frozen=True)
 class Search:
+    """With neither `n_trials` nor `timeout`, it stops once it no longer gains."""
+
     n_trials: int | None
     seed: int
     timeout: float | None = None
@@ -35,8 +57,15 @@ class Search:
     name: str = "search"
     progress: str | None = None  # the progress bar's label
 
-    def run(self, objective: Objective, space: Space, start: Params) -> tuple[Params, pd.DataFrame]:
-        """The best parameters and every trial. The first trial is `start`."""
+    def run(
+        self, objective: Objective, space: Space, start: Params, variants: Sequence[Params] = ()
+    ) -> tuple[Params, pd.DataFrame]:
+        """The winning parameters and every trial.
+
+        The first trial is `start`, and the next are `start` with each of the `variants`. The rest
+        search the `space` from the best of those.
+        """
+        openings = [start, *(start | variant for variant in variants)]
         deadline = time.monotonic() + (math.inf if self.timeout is None else self.timeout)
         with (
             _quiet(),
@@ -51,18 +80,25 @@ class Search:
             while True:
                 finished = study.get_trials(False, tuple(STATES))
                 bar.update(len(finished) - bar.n)
-                if finished and (self._is_spent(finished) or time.monotonic() > deadline):
+                is_late = time.monotonic() > deadline
+                if finished and (is_late or self._is_spent(finished, len(openings))):
                     break
                 study.sampler = self._sampler(len(finished))
-                trial = study.ask(storable(space) if finished else {})
-                _evaluate(study, trial, objective, start | chosen(space, trial.params))
+                trial = study.ask(storable(space) if len(finished) >= len(openings) else {})
+                params = _opening(len(finished), finished, openings) | chosen(space, trial.params)
+                _evaluate(study, trial, objective, params)
         _report_failures(finished)
-        history = _history(finished, space, start)
+        history = _history(finished, space, openings)
         return history["params"][history["best"]].item(), history
 
-    def _is_spent(self, finished: list[FrozenTrial]) -> bool:
+    def _is_spent(self, finished: list[FrozenTrial], n_openings: int) -> bool:
+        if self.n_trials:
+            return len(finished) >= self.n_trials
         works = any(trial.state == TrialState.COMPLETE for trial in finished)
-        return len(finished) >= (self.n_trials or (math.inf if works else DEFAULT_TRIALS))
+        if works and self.timeout is not None:
+            return False
+        without_gain = len(finished) - max(_last_gain(finished) + 1, n_openings)
+        return (works and without_gain >= PATIENCE) or len(finished) >= DEFAULT_TRIALS
 
     def _sampler(self, n_finished: int) -> optuna.samplers.BaseSampler:
         return optuna.samplers.TPESampler(
@@ -81,7 +117,7 @@ def _evaluate(study: optuna.Study, trial: optuna.Trial, losses: Objective, param
         for step, loss in enumerate(losses(params)):
             if not math.isfinite(loss):
                 raise FloatingPointError(f"The loss is {loss}.")
-            trial.report(loss, step)
+            trial.report(float(loss), step)
             if trial.should_prune():
                 study.tell(trial, state=TrialState.PRUNED)
                 return
@@ -90,7 +126,44 @@ def _evaluate(study: optuna.Study, trial: optuna.Trial, losses: Objective, param
         trial.set_user_attr("error", str(error))
         study.tell(trial, state=TrialState.FAIL)
     else:
-        study.tell(trial, loss)
+        trial.set_user_attr("bundles", getattr(loss, "bundles", []))
+        study.tell(trial, float(loss))
+
+
+def _loss(trial: FrozenTrial) -> float:
+    complete = trial.state == TrialState.COMPLETE
+    return trial.value if complete and trial.value is not None else math.inf
+
+
+def _beats(trial: FrozenTrial, other: FrozenTrial) -> bool:
+    """Whether its loss is lower, and beyond noise where that is known."""
+    if not _loss(trial) < _loss(other):
+        return False
+    if len(other.user_attrs.get("bundles", [])) < 2:
+        return True
+    gain = np.subtract(other.user_attrs["bundles"], trial.user_attrs["bundles"])
+    return gain.mean() > CLEAR_GAIN * gain.std(ddof=1) / math.sqrt(len(gain))
+
+
+def _winner(trials: list[FrozenTrial]) -> int:
+    """The position of the best trial among the first and those that beat it."""
+    better = [k for k, trial in enumerate(trials) if _beats(trial, trials[0])]
+    return min(better, key=lambda k: _loss(trials[k]), default=0)
+
+
+def _last_gain(trials: list[FrozenTrial]) -> int:
+    leader = 0
+    for k, trial in enumerate(trials):
+        if _beats(trial, trials[leader]):
+            leader = k
+    return leader
+
+
+def _opening(position: int, trials: list[FrozenTrial], openings: list[Params]) -> Params:
+    """The values that the trial at this position starts from."""
+    if position < len(openings):
+        return openings[position]
+    return openings[min(range(len(openings)), key=lambda k: _loss(trials[k]))]
 
 
 def _report_failures(trials: list[FrozenTrial]) -> None:
@@ -102,7 +175,7 @@ def _report_failures(trials: list[FrozenTrial]) -> None:
         warnings.warn(message, stacklevel=3)
 
 
-def _history(trials: list[FrozenTrial], space: Space, start: Params) -> pd.DataFrame:
+def _history(trials: list[FrozenTrial], space: Space, openings: list[Params]) -> pd.DataFrame:
     history = pd.DataFrame(
         {
             "trial": number,
@@ -111,12 +184,11 @@ def _history(trials: list[FrozenTrial], space: Space, start: Params) -> pd.DataF
             # A pruned trial's loss is of fewer folds, so only this one compares all trials.
             "first_fold_loss": trial.intermediate_values.get(0, math.nan),
             "seconds": trial.duration.total_seconds() if trial.duration else 0.0,
-            "params": start | chosen(space, trial.params),
+            "params": _opening(number, trials, openings) | chosen(space, trial.params),
         }
         for number, trial in enumerate(trials)
     )
-    best = history["loss"].where(history["state"] == "complete").idxmin()
-    return history.assign(best=history["trial"] == best)
+    return history.assign(best=history["trial"] == _winner(trials))
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from types import NoneType
 from typing import Any
 
+import numpy as np
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
@@ -83,6 +84,23 @@ def built_in_space(choice: Any, stage: Stage) -> Space:
     """Empty for a user's estimator, and for a method without hyperparameters."""
     spaces = _OUTCOME if stage == "outcome" else _RELIABILITY
     return spaces.get(choice, {}) if isinstance(choice, str) else {}
+
+
+def scale_variants(
+    choice: Any, given: Mapping[str, Any], target: np.ndarray
+) -> list[dict[str, Any]]:
+    """Other ways to learn a target that is never negative. Each still predicts the mean."""
+    is_chosen = {"target_power", "objective", "criterion", "loss"} & set(given)
+    if not isinstance(choice, str) or is_chosen or target.min() < 0 or not np.ptp(target):
+        return []
+    if choice == "xgb":
+        return [{"objective": "count:poisson"}, {"objective": "reg:tweedie"}]
+    if choice in ("rf", "rt"):
+        return [{"criterion": "poisson"}]
+    if choice in ("knn", "auto"):  # a mean of neighbours, and a blend, follow any scale
+        return []
+    powers = [0.5, 0] if target.min() > 0 else [0.5]
+    return [{"target_power": power} for power in powers]
 
 
 def users_space(search_space: Mapping[str, Any] | None, stage: Stage) -> Space:

@@ -26,8 +26,8 @@ from ipr_mlflow.tuning.objectives import (
     learner_objective,
     method_objective,
 )
-from ipr_mlflow.tuning.search import DEFAULT_TRIALS, Objective, Params, Search
-from ipr_mlflow.tuning.spaces import Space, built_in_space, users_space
+from ipr_mlflow.tuning.search import Objective, Params, Search
+from ipr_mlflow.tuning.spaces import Space, built_in_space, scale_variants, users_space
 from ipr_mlflow.version import __version__
 
 STAGES: tuple[Stage, ...] = ("outcome", "reliability")
@@ -58,7 +58,7 @@ def tune(
     Parameters
     ----------
     n_trials : int, optional
-        Trials for each stage; 20 if there is no `timeout` either.
+        Trials for each stage; with no `timeout` either, up to 20, while they gain.
     timeout : float, optional
         Seconds for both stages together, after which no new trial starts.
     objective : {"reliability_rmse", "interval_score", "crps"}
@@ -137,20 +137,22 @@ def tune_with_history(
 
     def search(stage: Stage, loss: Objective, name: str, current: Params, *settings: Any) -> None:
         """`settings` are all that could change the losses, beside the rows and the space."""
-        space, key = spaces[stage], ""
+        space, key, given = spaces[stage], "", getattr(model, f"{stage}_params")
+        is_free = stage == "outcome" and not (model.log_target or users_space(search_space, stage))
+        variants = scale_variants(model.outcome, given or {}, rows.target) if is_free else []
         if storage:
             data = [digest(as_table(X), rows.target, rows.weight, rows.blocks)]
             data += [digest(as_table(outcome_data[0]), outcome_data[1])] if outcome_data else []
-            key = identity(__version__, seed, data, model.cv, space, name, *settings)
+            key = identity(__version__, seed, data, model.cv, space, variants, name, *settings)
         share = OUTCOME_SHARE if stage == "outcome" and spaces["reliability"] else 1
         best, trials = Search(
-            n_trials or (None if timeout else DEFAULT_TRIALS),
+            n_trials,
             seed,
             timeout=timeout and share * timeout - (clock.monotonic() - started),
             storage=storage,
             name=f"{stage}-{key}",
             progress=f"Tuning the {stage} model" if progress else None,
-        ).run(loss, space, _start(current, getattr(model, f"{stage}_params"), space))
+        ).run(loss, space, _start(current, given, space), variants)
         model.set_params(**{f"{stage}_params": best})
         history.append(trials.assign(stage=stage, objective=name))
 

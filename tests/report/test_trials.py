@@ -19,9 +19,11 @@ def test_the_words_and_the_figure_lead_with_the_winner_and_name_what_mattered():
     losses = [1 + params["x"] for params in trials.params]
     winner = np.argmin(losses)
     assert 0 < winner < 19
+    chosen = trials.params[winner]
     assert tuning_summary(trials) == (
-        "Tuning the outcome model, 20 trials: the best held-out RMSE of the predictions is "
-        f"{number(min(losses))}, in trial {winner}. The starting values gave 5.00."
+        "Tuning the outcome model cut the held-out RMSE of the predictions from 5.00 to "
+        f"{number(min(losses))} in trial {winner} of 20, with idle={chosen['idle']:.3g}, "
+        f"x={chosen['x']:.3g}{'' if chosen['shape'] == (1,) else ', shape=(2, 2)'}."
     )
     history, weighed = tuning_figure(trials).axes
     [star] = [line for line in history.lines if line.get_marker() == "*"]
@@ -35,5 +37,5 @@ def test_the_words_and_the_figure_lead_with_the_winner_and_name_what_mattered():
 
 def test_a_few_trials_claim_nothing_about_what_mattered():
     trials = searched(2, x=0)
-    assert "is 1.00, with the starting values" in tuning_summary(trials)
+    assert "kept the starting values: in 2 trials" in tuning_summary(trials)
     assert not tuning_figure(trials).axes[1].patches

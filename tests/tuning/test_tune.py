@@ -11,23 +11,23 @@ from sklearn.linear_model import Ridge
 from ipr_mlflow import InputError, ReliabilityRegressor, tune
 from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.tuning import tune_with_history
-from ipr_mlflow.tuning.search import Search
+from ipr_mlflow.tuning.search import PATIENCE, Loss, Search
 from tests.samples import line
 
 X, Y = line(300)
 SPACE = {"x": FloatDistribution(-5, 5)}
 
 
-def test_both_stages_start_from_the_defaults_and_end_at_their_best_trial():
+def test_both_stages_start_from_the_defaults_and_end_at_their_winners():
     model = ReliabilityRegressor("knn", "rt", random_state=0)
     tuned, trials = tune_with_history(model, X, Y, n_trials=8)
     assert model.outcome_params is None
     assert not hasattr(tuned, "outcome_")
     assert trials.params[0] == {"n_neighbors": 8}
     for stage, own in trials.groupby("stage"):
-        complete = own[own.state == "complete"]
         assert len(own) == 8
-        assert getattr(tuned, f"{stage}_params") == complete.params[complete.loss.idxmin()]
+        assert getattr(tuned, f"{stage}_params") == own.params[own.best].item()
+        assert own.loss[own.best].item() <= own.loss.iloc[0]
     assert tuned.fit(X, Y).outcome_.estimator.n_neighbors == tuned.outcome_params["n_neighbors"]
 
 
@@ -39,10 +39,10 @@ def test_auto_is_tuned_too():
 def test_a_network_is_tuned_on_its_four_settings():
     pytest.importorskip("torch")
     model = ReliabilityRegressor("mlp_ml", "variance", outcome_params={"n_members": 2})
-    _, trials = tune_with_history(model, X[:90], Y[:90], n_trials=2, random_state=0)
+    _, trials = tune_with_history(model, X[:90], Y[:90] - 5, n_trials=2, random_state=0)
     searched = {"hidden_units", "variance_units", "alpha", "variance_alpha"}
-    assert set(trials.params[1]) == searched | {"n_members"}
-    assert None not in trials.params[1].values()
+    assert set(trials.params.iloc[-1]) == searched | {"n_members"}
+    assert None not in trials.params.iloc[-1].values()
 
 
 def test_a_resumed_search_repeats_nothing_and_ends_where_an_unbroken_one_does(tmp_path):
@@ -57,6 +57,46 @@ def test_a_resumed_search_repeats_nothing_and_ends_where_an_unbroken_one_does(tm
         resumed, _ = Search(n_trials, 1, storage=tmp_path / "log").run(objective, SPACE, {"x": 4})
     assert tried[:9] == tried[9:]
     assert resumed == unbroken
+
+
+def noisy(gain):
+    """Losses on 30 bundles with a standard error of 0.18, and `gain` lower where x > 0."""
+
+    def objective(params):
+        noise = np.random.default_rng(abs(hash(params["x"]))).normal(size=30)
+        bundles = 10 + noise - gain * (params["x"] > 0)
+        yield Loss.of(bundles.mean(), bundles)
+
+    return objective
+
+
+def test_luck_seldom_replaces_the_starting_values_and_a_real_gain_does():
+    def winners(gain):
+        starts = [{"x": -1.0 - seed / 100} for seed in range(40)]
+        runs = [
+            Search(2, 0).run(noisy(gain), SPACE, start, [{"x": 3 - start["x"]}]) for start in starts
+        ]
+        return np.mean([best["x"] > 0 for best, _ in runs])
+
+    assert winners(0) < 0.05 + 3 * (0.05 * 0.95 / 40) ** 0.5
+    assert winners(1.5) == 1
+
+
+def test_the_default_search_stops_once_it_no_longer_gains():
+    assert len(Search(None, 0).run(lambda params: [1.0], SPACE, {"x": 0})[1]) == 1 + PATIENCE
+    assert len(Search(15, 0).run(lambda params: [1.0], SPACE, {"x": 0})[1]) == 15
+    ever_lower = iter(range(100, 0, -1))
+    assert len(Search(None, 0).run(lambda params: [next(ever_lower)], SPACE, {"x": 0})[1]) == 20
+
+
+def test_the_search_finds_the_scale_on_which_the_target_is_simple_and_goes_on_from_there():
+    y = np.exp(3 * X.a + np.random.default_rng(0).normal(0, 0.1, len(X)))
+    model = ReliabilityRegressor("lr", "constant", random_state=0)
+    tuned, trials = tune_with_history(model, X, y, n_trials=5)
+    assert [params.get("target_power") for params in trials.params] == [None, 0.5, 0, 0, 0]
+    assert tuned.outcome_params["target_power"] == 0
+    assert "target_power" not in tune(model, X, y - 2, n_trials=5).outcome_params
+    assert "target_power" not in tune(model.set_params(log_target=True), X, y).outcome_params
 
 
 def test_hopeless_trials_are_pruned():
