@@ -1,31 +1,48 @@
 """Move an alias to a version that passes its checks."""
 
-from argparse import Namespace
+from argparse import Action, Namespace
+from typing import Any
 
 import ipr_mlflow
 from ipr_mlflow.cli import options
 from ipr_mlflow.cli.options import DATA, Option
 from ipr_mlflow.tracking.result import Result
 
+
+class MayBeLeftOut(Action):
+    """A positional argument. With nargs="?", argparse would not find it after an option."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"required": False})
+
+    def __call__(self, _parser: Any, namespace: Namespace, value: Any, *_: Any, **__: Any) -> None:
+        setattr(namespace, self.dest, value)
+
+
 OPTIONS = {
     "data": [
         Option("name", "the registered model"),
-        Option("version", "the version to check: its number, or latest"),
-        Option("data", DATA),
+        Option("version", "the version to check: its number, latest, or previous to roll back"),
+        Option("data", f"{DATA}; --force needs none", action=MayBeLeftOut, metavar="[data]"),
         *options.JUDGING,
         options.ALIAS,
+        Option("--force", "move the alias whatever the gate says, and record that", bool),
     ],
     **options.TRACKED,
 }
 
 
 def run(arguments: Namespace) -> Result:
-    from ipr_mlflow.cli.inputs import given, judged
-    from ipr_mlflow.tracking.registry import fetch, version_number
+    from ipr_mlflow.cli.inputs import judged
+    from ipr_mlflow.tracking.previous import version_named
+    from ipr_mlflow.tracking.registry import DEFAULT_ALIAS, check_names, fetch
 
-    version = version_number(arguments.name, arguments.version)
-    stored = fetch(f"models:/{arguments.name}/{version}")
-    data, chosen = judged(arguments, stored.model)
+    name, alias, force = arguments.name, arguments.alias or DEFAULT_ALIAS, bool(arguments.force)
+    if not arguments.data:
+        return ipr_mlflow.promote(name, arguments.version, alias=alias, force=force)
+    check_names(name, alias)
+    version = version_named(name, arguments.version, alias)
+    data, chosen = judged(arguments, fetch(f"models:/{name}/{version}").model)
     # The champion of the alias may need columns that this version does without.
-    X, chosen = data.X.join(data.dropped), chosen | given(arguments, ["alias"])
-    return ipr_mlflow.promote(arguments.name, version, X, data.y, **chosen)
+    X = data.X.join(data.dropped)
+    return ipr_mlflow.promote(name, version, X, data.y, alias=alias, force=force, **chosen)

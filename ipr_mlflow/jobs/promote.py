@@ -1,11 +1,14 @@
 """`promote`: move an alias to a version that passes its checks."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.jobs.preamble import run_on_model
 from ipr_mlflow.promotion.gate import check_promotion
 from ipr_mlflow.tracking import registry, runs
+from ipr_mlflow.tracking.previous import version_named
 from ipr_mlflow.tracking.promotion import Contest
 from ipr_mlflow.tracking.result import Result
 
@@ -13,9 +16,10 @@ from ipr_mlflow.tracking.result import Result
 def promote(
     name: str,
     version: int | str,
-    X: Any,
-    y: Any,
+    X: Any = None,
+    y: Any = None,
     *,
+    force: bool = False,
     alias: str = registry.DEFAULT_ALIAS,
     confidence_level: float | None = None,
     groups: Any = None,
@@ -25,17 +29,20 @@ def promote(
 ) -> Result:
     """Give a version the alias, unless labelled rows show that it should not have it.
 
-    It is refused if, beyond sampling range, its coverage is below the level or its interval score
-    worse than the current champion's. The result's `promoted` and `reasons` say what happened.
+    It is refused if, beyond chance, its coverage is below the level, or its interval score or its
+    prediction is worse than the champion's. The result's `promoted` and `reasons` say what
+    happened.
 
     Parameters
     ----------
-    name, version : the registered model, and a version's number or "latest".
+    name, version : the registered model, and a version's number, "latest", or "previous" for the
+        version that had the alias just before the champion.
     X, y : labelled rows. Those that the version or the champion has seen are left out.
+    force : move the alias whatever the gate says, and record that. It needs no rows.
     alias : the alias to move.
     confidence_level : the level at which both are judged; by default the version's own.
-    groups, time : rows that err together, which sampling ranges must keep together.
-    sample_weight : weighs coverage and the interval score.
+    groups, time : rows that err together, which confidence intervals must keep together.
+    sample_weight : weighs every comparison.
     source : where the rows came from.
 
     Examples
@@ -49,7 +56,15 @@ def promote(
     True
     """
     registry.check_names(name, alias)
-    version = registry.version_number(name, version)
+    if (X is None or y is None) and not force:
+        raise InputError(
+            "promote needs labelled rows to judge the version on. Pass them, or move the alias "
+            "unchecked with force."
+        )
+    version = version_named(name, version, alias)
+    if X is None or y is None:
+        return _force_unchecked(name, version, alias)
+
     stored = registry.fetch(f"models:/{name}/{version}")
     run_name = f"promote {name} {version}"
     with run_on_model("promote", stored, X, y, source, run_name) as (run_id, stored):
@@ -57,10 +72,27 @@ def promote(
         judge = partial(
             check_promotion, stored.model, X=X, y=y, confidence_level=confidence_level, **options
         )
-        decision, summary = Contest.open(name, alias).decide(run_id, version, judge)
+        contest = Contest.open(name, alias)
+        if force:
+            decision = judge(contest.champion_against(version))
+            said = f"The gate would have {'passed' if decision.passed else 'refused'} it."
+            decision = replace(decision, passed=True, reasons=[said, *decision.reasons])
+            summary = contest.force(run_id, version, decision.reasons)
+        else:
+            decision, summary = contest.decide(run_id, version, judge)
         level = {"confidence_level": decision.confidence_level}
-        runs.log_params({"alias": alias, "promoted": decision.passed})
+        runs.log_params({"alias": alias, "promoted": decision.passed, "force": force or None})
         runs.log_params(level)
         metrics = runs.log_metrics(run_id, decision.metrics | level, stored.model_id)
         runs.describe(run_id, summary)
     return Result(run_id, stored.uri, metrics, summary, version, decision.passed, decision.reasons)
+
+
+def _force_unchecked(name: str, version: str, alias: str) -> Result:
+    """Loads no model: a rollback must work when the champion does not, or to a plain model."""
+    uri, reasons = f"models:/{name}/{version}", ["The gate was not asked, as no rows were given."]
+    with runs.job_run("promote", f"promote {name} {version}") as run_id:
+        summary = Contest(name, alias, held_by=None, champion=None).force(run_id, version, reasons)
+        runs.log_params({"model_uri": uri, "alias": alias, "promoted": True, "force": True})
+        runs.describe(run_id, summary)
+    return Result(run_id, uri, {}, summary, version, promoted=True, reasons=reasons)

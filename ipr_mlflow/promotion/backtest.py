@@ -11,14 +11,12 @@ from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.columns.times import read_time
 from ipr_mlflow.conformal.metrics import interval_scores, reliability_metrics
 from ipr_mlflow.conformal.updating import Intake
-from ipr_mlflow.core.formats import round_percent
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.monitoring.periods import period_starts
-from ipr_mlflow.promotion.gate import Check, Decision, Trial, as_champion
+from ipr_mlflow.promotion.gate import Check, Decision, as_champion, compare_scores
+from ipr_mlflow.promotion.trial import Trial
 
 MAX_PERIODS, LEAST_ROWS = 1_000, 5
-# Following errors that do not change costs up to 1% of the interval score, which is no fault.
-ALLOWANCE = 0.02
 WITHOUT = "_without_update"
 
 
@@ -64,11 +62,7 @@ class Backtest:
             return Check(True, f"No row is new enough to compare the interval score with {whose}.")
         ours = self.updated[chosen]
         trial = Trial.of(self.rows[chosen], ours, self.confidence_level)
-        gap, compared = trial.compare(ours, theirs, whose)
-        allowed = ALLOWANCE * trial.scores(theirs).mean()
-        if 0 < gap.low <= allowed:
-            compared += f" It may be under {round_percent(ALLOWANCE)}, which is allowed."
-        return Check(not gap.low > allowed, compared)
+        return compare_scores(trial, ours, theirs, whose)
 
     def _by_row(self) -> pd.DataFrame:
         target, level, columns = self.rows.target, self.confidence_level, {}

@@ -1,5 +1,12 @@
-"""Decide whether a challenger may take the place of the model in use."""
+"""Decide whether a challenger may take the champion's place.
 
+Three things are compared on the same rows: coverage, the interval score and the prediction's
+error. A challenger that is clearly worse is always refused. What the rows leave in doubt goes
+against the challenger while the champion is sound, and against the champion once its coverage is
+shown to be too low.
+"""
+
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -10,16 +17,21 @@ import pandas as pd
 from ipr_mlflow.assessment.judging import judge
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.assessment.ranges import misleads
-from ipr_mlflow.assessment.resampling import MIN_BLOCKS, Bootstrap, Range, weights_of
-from ipr_mlflow.conformal.calibration import relative_error, rows_needed
-from ipr_mlflow.conformal.metrics import interval_scores, reliability_metrics
+from ipr_mlflow.assessment.resampling import MIN_BLOCKS, Range
+from ipr_mlflow.columns.arguments import check_weights
+from ipr_mlflow.conformal.calibration import rows_needed
+from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.core.formats import counted, number, percent, round_percent
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.promotion.trial import Trial
 
 MIN_ROWS = 30
-WORST_SHORTFALL = 0.2  # of coverage, which the rows must be able to rule out
-LEAST_EXPLAINED = 0.05  # of the targets' variance, by a prediction that beats a constant
+# Enough rows show any difference, but another seed or a calm day's update costs up to this much.
+HARMLESS_RATIO = 1.02
+# What the rows must rule out before a sound champion is replaced.
+WORST_SHORTFALL, WORST_RATIO = 0.2, 1.5
+CLEARLY_EXPLAINED = 0.1  # of the targets' variance: beats a constant, however few the blocks
 
 
 class Check(NamedTuple):
@@ -40,49 +52,6 @@ class Decision:
         return cls(all(check.passed for check in checks), reasons, metrics, level)
 
 
-@dataclass(frozen=True)
-class Trial:
-    """Labelled rows on which models' outputs are compared, all with the same resamples."""
-
-    target: np.ndarray
-    level: float
-    bootstrap: Bootstrap
-
-    @classmethod
-    def of(cls, rows: Labelled, outputs: pd.DataFrame, level: float, seed: int = 0) -> Self:
-        judged = judge(rows.target, outputs)
-        surprise = relative_error(judged["error"].to_numpy(), judged["expected_error"].to_numpy())
-        return cls(rows.target, level, Bootstrap.of(surprise, **rows.fit_options, seed=seed))
-
-    def coverage(self, outputs: pd.DataFrame) -> Range:
-        return self.bootstrap.share(judge(self.target, outputs)["coverage"])
-
-    def scores(self, outputs: pd.DataFrame) -> np.ndarray:
-        return interval_scores(self.target, outputs["lower"], outputs["upper"], self.level)
-
-    def compare(self, ours: pd.DataFrame, theirs: pd.DataFrame, whose: str) -> tuple[Range, str]:
-        """How much higher our interval score is, and that in words."""
-        gap = self.bootstrap.mean(self.scores(ours) - self.scores(theirs))
-        our, their = (number(self.bootstrap.average(self.scores(o))) for o in (ours, theirs))
-        if not gap.known:
-            outcome = f"too few {self.bootstrap.unit} to tell which is better"
-        elif gap.low <= 0 <= gap.high:
-            outcome = "too small to tell which is better"
-        else:
-            outcome = f"{'worse' if gap.low > 0 else 'better'} beyond sampling range"
-        found = f"The interval score is {our} against {whose} {their}"
-        return gap, f"{found}, a difference of {gap.text(number)}: {outcome}."
-
-    def explained(self, outputs: pd.DataFrame) -> Range:
-        """The share of the targets' variance that the predictions explain, whatever their bias."""
-        prediction, target = (
-            values - self.bootstrap.average(values)
-            for values in (outputs["prediction"].to_numpy(), self.target)
-        )
-        variance = self.bootstrap.average(target**2) or 1.0
-        return self.bootstrap.mean((target**2 - (target - prediction) ** 2) / variance)
-
-
 def check_promotion(
     challenger: ReliabilityRegressor,
     champion: ReliabilityRegressor | None,
@@ -95,22 +64,17 @@ def check_promotion(
     sample_weight: Any = None,
     seed: int = 0,
 ) -> Decision:
-    """Pass unless coverage is below the level, or the interval score worse than the champion's,
-    beyond sampling range. Rows that are too few to show either are a refusal too.
-
-    Low coverage is let through where the champion's is too low as well, the challenger's interval
-    score is clearly better, and its prediction beats a constant.
-    Rows that either model was fitted or calibrated on would flatter it, and are left out.
-    """
+    """The gate's decision. Rows that either model has seen would flatter it, and are left out."""
     level = challenger.confidence_level if confidence_level is None else confidence_level
     rows = Labelled.of(X, y, time=time, groups=groups, sample_weight=sample_weight)
     seen = challenger.has_seen(rows.X, rows.y)
     if champion is not None:
         seen = seen | as_champion(champion.has_seen, rows.X, rows.y)
     left_out = f"Left out {counted(int(seen.sum()), 'rows')} that a model had already seen."
-    rows = rows[~seen & (weights_of(sample_weight, len(rows)) > 0)]
+    rows = rows[~seen & (check_weights(sample_weight, len(rows)) > 0)]
     if not len(rows):
-        return Decision(False, [f"{left_out} None remain: pass newer rows."], {}, level)
+        advice = f"None remain: pass at least {least_rows(level)} more rows, which are newer."
+        return Decision(False, [f"{left_out} {advice}"], {}, level)
     ours = challenger.predict_reliability(rows.X, level)
     theirs = None if champion is None else as_champion(champion.predict_reliability, rows.X, level)
     trial = Trial.of(rows, ours, level, seed)
@@ -122,6 +86,10 @@ def check_promotion(
     return Decision.of(checks, metrics, level)
 
 
+def least_rows(level: float) -> int:
+    return max(MIN_ROWS, rows_needed(level))
+
+
 def as_champion(ask: Callable[..., Any], *arguments: Any) -> Any:
     """Ask the champion something, and say that it was the champion if it refuses."""
     try:
@@ -130,15 +98,20 @@ def as_champion(ask: Callable[..., Any], *arguments: Any) -> Any:
         raise InputError(f"The champion must be scored on the same rows. {error}") from error
 
 
+def compare_scores(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame, whose: str) -> Check:
+    """Passes unless our interval score is clearly worse."""
+    return _compare(trial, "The interval score", trial.scores(ours), trial.scores(theirs), whose)
+
+
 def _shortages(trial: Trial) -> list[Check]:
-    needs = [(len(trial.target), max(MIN_ROWS, rows_needed(trial.level)), "rows")]
+    needs = [(len(trial.target), least_rows(trial.level), "rows")]
     if trial.bootstrap.unit != "rows":
         needs.append((trial.bootstrap.n_units, MIN_BLOCKS, trial.bootstrap.unit))
     return [
         Check(
             False,
             f"Too few {unit} to judge: {round_percent(trial.level)} intervals need at least "
-            f"{needed}, got {count}. Pass more labelled {unit}.",
+            f"{needed}, got {count}. Pass {counted(needed - count, f'more labelled {unit}')}.",
         )
         for count, needed, unit in needs
         if count < needed
@@ -146,16 +119,14 @@ def _shortages(trial: Trial) -> list[Check]:
 
 
 def _checks(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame | None) -> list[Check]:
-    checks = [_check_coverage(trial, ours)]
     if theirs is None:
         score = number(trial.bootstrap.average(trial.scores(ours)))
-        alone = "there is no champion with intervals to compare"
-        checks.append(Check(True, f"The interval score is {score}, and {alone}."))
+        alone = f"The interval score is {score}, and no other champion has intervals to compare."
+        checks = [_check_coverage(trial, ours), Check(True, alone)]
     else:
-        gap, compared = trial.compare(ours, theirs, "the champion's")
-        if trial.coverage(theirs).high < trial.level:
-            checks = _beside_a_failing_champion(trial, ours, theirs, checks[0], gap)
-        checks.append(Check(not gap.low > 0, compared))
+        champion_fails = trial.coverage(theirs).high < trial.level
+        intervals = _beside_a_failing_champion if champion_fails else _beside_a_sound_champion
+        checks = [*intervals(trial, ours, theirs), *_check_prediction(trial, ours, theirs)]
     judged = judge(trial.target, ours)
     if misleads(judged["expected_error"].to_numpy(), judged["error"].to_numpy(), trial.bootstrap):
         advice = "Its expected errors mislead on these rows, so try another reliability method."
@@ -168,33 +139,88 @@ def _check_coverage(trial: Trial, outputs: pd.DataFrame) -> Check:
     found = f"Coverage of {counted(len(trial.target), 'rows')} is {coverage.text(percent)}"
     promised = f"level of {round_percent(level)}"
     if coverage.high < level:
-        return Check(False, f"{found}, below the {promised} beyond sampling range.")
+        return Check(False, f"{found}, below the {promised} beyond chance.")
     if coverage.low < level - WORST_SHORTFALL:
-        advice = "Pass more labelled rows."
+        advice = _ask_for_rows(trial, level - coverage.low, WORST_SHORTFALL)
         return Check(False, f"{found}, too uncertain to judge against the {promised}. {advice}")
     if coverage.low >= level:
         return Check(True, f"{found}, which meets the {promised}.")
-    return Check(True, f"{found}. The {promised} lies within that range.")
+    return Check(True, f"{found}, which agrees with the {promised}.")
+
+
+def _beside_a_sound_champion(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Check]:
+    score = compare_scores(trial, ours, theirs, "the champion's")
+    worst = trial.ratio(trial.scores(ours), trial.scores(theirs)).high
+    if score.passed and worst > WORST_RATIO:
+        advice = _ask_for_rows(trial, math.log(worst), math.log(WORST_RATIO))
+        score = Check(False, f"{score.reason} It could be far worse. {advice}")
+    return [_check_coverage(trial, ours), score]
 
 
 def _beside_a_failing_champion(
-    trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame, coverage: Check, gap: Range
+    trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame
 ) -> list[Check]:
-    """A broken champion yields to an imperfect challenger, but never to a blind one."""
-    fails = f"The champion fails on coverage, with {trial.coverage(theirs).text(percent)}"
-    explained = trial.explained(theirs)
-    # Chance alone gives a model of shuffled targets a small slope in the right direction.
-    predicts = trial.explained(ours).low > max(LEAST_EXPLAINED, explained.low / 4)
-    if not predicts and (not coverage.passed or explained.low > 2 * LEAST_EXPLAINED):
-        blind = f"{fails}, but the challenger's prediction does not clearly beat a constant."
-        return [coverage, Check(False, blind)]
+    """A challenger need not cover well to replace it, but then it must be a step forward."""
+    coverage = _check_coverage(trial, ours)
+    score = compare_scores(trial, ours, theirs, "the champion's")
+    their_coverage = trial.coverage(theirs)
+    fails = f"The champion fails on coverage, with {their_coverage.text(percent)}"
     if coverage.passed:
-        return [coverage, Check(True, f"{fails}.")]
-    if not gap.high < 0:
-        no_better = f"{fails}, but the challenger's interval score is not clearly better."
-        return [coverage, Check(False, no_better)]
-    waived = (
-        f"{fails}. The coverage check is waived, since the challenger's interval score is clearly "
-        "better and its prediction beats a constant. Run update to bring its coverage back."
+        return [coverage, Check(True, f"{fails}."), score]
+    ratio = trial.ratio(trial.scores(ours), trial.scores(theirs))
+    covers_as_much = trial.coverage(ours).value >= their_coverage.value
+    if ratio.high < 1 or (ratio.value < 1 and covers_as_much):
+        waived = (
+            f"{fails}. The coverage check is waived, since the challenger's intervals are better. "
+            "Run update to bring its coverage back."
+        )
+        return [Check(True, coverage.reason), Check(True, waived), score]
+    no_better = f"{fails}, but the challenger's intervals are not clearly better."
+    return [coverage, Check(False, no_better), score]
+
+
+def _check_prediction(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Check]:
+    our_errors, their_errors = trial.errors(ours), trial.errors(theirs)
+    if np.array_equal(our_errors, their_errors):
+        return [Check(True, "The predictions are the champion's, so only the intervals count.")]
+    error = _compare(trial, "The prediction's MAE", our_errors, their_errors, "the champion's")
+    # On a skewed target a good mean has a worse MAE than a good median, and is no worse for that.
+    if not error.passed and trial.ratio(our_errors**2, their_errors**2).high < 1:
+        error = Check(True, f"{error.reason} That is allowed, since its RMSE is clearly better.")
+
+    # A champion that is far off can lose on every error to a constant at the right level.
+    our_share, their_share = trial.explained(ours), trial.explained(theirs)
+    champion_predicts = their_share.low > 0 or their_share.value > CLEARLY_EXPLAINED
+    if not champion_predicts or our_share.value > their_share.value / 4:
+        return [error]
+    blind = (
+        "The challenger's prediction does not clearly beat a constant: bias aside, it explains "
+        f"{percent(our_share.value)} of the targets' variance, and the champion's "
+        f"{percent(their_share.value)}."
     )
-    return [Check(True, coverage.reason), Check(True, waived)]
+    return [error, Check(False, blind)]
+
+
+def _compare(trial: Trial, what: str, ours: np.ndarray, theirs: np.ndarray, whose: str) -> Check:
+    ratio = trial.ratio(ours, theirs)
+    our_mean, their_mean = (number(trial.bootstrap.average(losses)) for losses in (ours, theirs))
+    found = f"{what} is {our_mean} against {whose} {their_mean}, a ratio of {ratio.text(number)}"
+    return Check(not ratio.low > HARMLESS_RATIO, f"{found}: {_outcome(ratio, trial)}.")
+
+
+def _outcome(ratio: Range, trial: Trial) -> str:
+    if not ratio.known:
+        return f"too few {trial.bootstrap.unit} to tell which is better"
+    if ratio.low > HARMLESS_RATIO:
+        return "worse beyond chance"
+    if ratio.low > 1:
+        return f"worse, but perhaps by under {HARMLESS_RATIO - 1:.0%}, which is allowed"
+    return "better beyond chance" if ratio.high < 1 else "no clear difference"
+
+
+def _ask_for_rows(trial: Trial, doubt: float, allowed: float) -> str:
+    """For a challenger as good as it should be, the doubt shrinks as the root of the rows."""
+    more = math.ceil(len(trial.target) * ((doubt / allowed) ** 2 - 1))
+    unit = trial.bootstrap.unit
+    spread = "" if unit == "rows" else f", from other {unit}"
+    return f"Pass about {counted(more, 'more labelled rows')}{spread}."
