@@ -48,6 +48,7 @@ nav:
       - results/accuracy.md
       - results/decisions.md
       - results/drift.md
+      - results/tuning.md
       - results/speed.md
       - results/comparison.md
       - results/networks.md

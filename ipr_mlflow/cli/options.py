@@ -137,7 +137,7 @@ MODEL = [
     Option("--seed --random-state", "seeds the splits, tuning and learners (default: 0)", count),
 ]
 TRAINING = [
-    Option("--trials", "Optuna trials per stage; 0 does not tune (default: 20, if tuning)", count),
+    Option("--trials", "Optuna trials per stage; 0 does not tune (default: up to 20)", count),
     Option("--timeout", "seconds after which no new trial starts", float),
     Option("--objective", "for stage 2: reliability_rmse (default), interval_score or crps"),
     Option("--test", "a file to test on, in place of a share of the data"),
