@@ -1,29 +1,63 @@
-"""Pick out the rows whose targets have arrived."""
+"""Pick out the rows whose targets have arrived, with their times and ids."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.inputs import check_target
-from ipr_mlflow.errors import InputError
+from ipr_mlflow.columns.arguments import check_target, one_per_row
+from ipr_mlflow.columns.fingerprints import combine, hash_labels
+from ipr_mlflow.columns.times import read_time
+from ipr_mlflow.columns.values import as_keys
 
 
-def with_labels(table: pd.DataFrame, y: Any, time: Any) -> tuple[pd.DataFrame, np.ndarray, Any]:
-    """The rows whose target is not missing, their targets, and their times."""
-    values = None if y is None else pd.Series(np.ravel(y))
-    target = check_target(None if values is None else values.where(values.notna(), 0), len(table))
-    known = pd.notna(np.ravel(y))
-    return table[known], target[known], taken(time, known)
+@dataclass(frozen=True)
+class Arrivals:
+    """The labelled rows of one call."""
+
+    position: np.ndarray  # among all rows of the call
+    table: pd.DataFrame
+    target: np.ndarray
+    time: np.ndarray  # NaN without times
+    ids: np.ndarray  # hashes, or 0 without ids
+    clock: str  # "dates" or "numbers", or empty without times
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, y: Any, time: Any, ids: Any) -> Self:
+        """Rows without a target need no time or id."""
+        values = None if y is None else pd.Series(np.ravel(y))
+        filled = None if values is None else values.where(values.notna(), 0)
+        target, known = check_target(filled, len(table)), pd.notna(np.ravel(y))
+
+        def labelled(column: Any, name: str, *, or_one: bool = False) -> pd.Series:
+            return one_per_row(column, name, len(table), gaps=True, or_one=or_one)[known]
+
+        n_labels = int(known.sum())
+        moments, clock, hashes = np.full(n_labels, np.nan), "", np.zeros(n_labels, np.uint64)
+        if time is not None and n_labels:
+            moments, clock = read_time(labelled(time, "time", or_one=True), n_labels)
+        if ids is not None and n_labels:
+            columns = (
+                [each for _, each in pd.DataFrame(ids).items()] if np.ndim(ids) == 2 else [ids]
+            )
+            hashes = combine([_hashed(labelled(column, "ids")) for column in columns])
+        return cls(np.flatnonzero(known), table[known], target[known], moments, hashes, clock)
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        arrays = self.target[rows], self.time[rows], self.ids[rows]
+        return type(self)(self.position[rows], self.table.iloc[rows], *arrays, self.clock)
+
+    def latest_of_each_id(self) -> Self:
+        """In a file that only grows, a later row corrects an earlier one."""
+        replaced = pd.Series(self.ids).duplicated(keep="last") & (self.ids > 0)
+        return self[np.flatnonzero(~replaced)] if replaced.any() else self
 
 
-def taken(time: Any, rows: np.ndarray) -> Any:
-    """The times of some rows. One time, or none, stands for all."""
-    if np.ndim(time) == 0:
-        return time
-    if np.shape(time) != rows.shape:
-        raise InputError(
-            f"time needs one value, or one for each of the {len(rows)} rows, got shape "
-            f"{np.shape(time)}."
-        )
-    return pd.Series(time)[rows]
+def _hashed(ids: pd.Series) -> np.ndarray:
+    """The same for 7, 7.0 and "7", since files do not keep types."""
+    ids = one_per_row(ids, "ids", len(ids))  # refuses gaps
+    return ids.to_numpy() if ids.dtype == np.uint64 else hash_labels(as_keys(ids))

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context
 from typing import ClassVar, Self
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from ipr_mlflow.conformal.calibrated import Calibrated
 from ipr_mlflow.conformal.calibration import relative_error
-from ipr_mlflow.conformal.updating import HORIZON
 from ipr_mlflow.core.dependence import design_effect
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
@@ -30,10 +29,6 @@ class Cases(Part, name="review_cases"):
     weight: np.ndarray
 
     saved_as: ClassVar = {"excess": "surprise"}
-
-    def joined(self, later: Self, most: int = 0) -> Self:
-        pairs = ((getattr(self, f.name), getattr(later, f.name)) for f in fields(self))
-        return type(self)(*(np.concatenate(pair)[-most:] for pair in pairs))
 
 
 class ReviewRule(Part, name="review_rule"):
@@ -59,7 +54,7 @@ class ReviewRule(Part, name="review_rule"):
     precision: float | None
     message: str
     design_effect: float  # how many rows are worth one independent row
-    cases: Cases  # the held-out rows or, after updates, the latest labels
+    cases: Cases  # the held-out rows
     fitted: "ReviewRule | None" = None  # after updates, the rule before them
 
     saved_as: ClassVar = {"design_effect": "dependence"}
@@ -84,27 +79,31 @@ class ReviewRule(Part, name="review_rule"):
     def accepts(self, p_within: np.ndarray) -> np.ndarray:
         return p_within >= (np.inf if self.threshold is None else self.threshold)
 
-    def following(self, rows: Rows, calibrated: Calibrated) -> Self:
-        """The rule after an update has taken in these rows and moved the calibration.
+    def following(
+        self, rows: Rows, *, as_fitted: Calibrated, then: Calibrated, now: Calibrated
+    ) -> Self:
+        """The rule after updates with these rows, given their distributions at three moments.
 
         A fixed threshold would not do: rows just above it are carried by the safer ones, and
         more noise leaves none of those. So the walk is repeated, with each row's miss moved by
         as much as its chance of one has moved.
         """
-        rule, latest = copy.copy(self), _cases(rows, calibrated, self.tolerance, self.relative)[0]
+        rule, goal = copy.copy(self), (self.tolerance, self.relative)
         rule.fitted = self.fitted or self
-        rule.cases = self.cases.joined(latest, HORIZON) if self.fitted else latest
-        held_out, n_recent = rule.fitted.cases, len(rule.cases.low)
-        say = 0.5 ** (n_recent / HALF_LIFE)
+        held_out, recent = rule.fitted.cases, _cases(rows, then, *goal)[0]
+        before, after = (_cases(rows, calibrated, *goal)[1] for calibrated in (as_fitted, now))
+        # A held-out row's chance moves as that of the recent row of the same rank has.
+        pools = replace(as_fitted.pools, number=held_out.pool)
+        p_held_out = pools.share_between(held_out.low, held_out.high)
+        p_held_out += np.interp(p_held_out, np.sort(before), np.sort(after) - np.sort(before))
+
+        say = 0.5 ** (len(rows) / HALF_LIFE)
         weight = np.append(
-            say * held_out.weight / held_out.weight.sum(),
-            (1 - say) * rule.cases.weight / max(n_recent, 1),
+            say * held_out.weight / held_out.weight.sum(), np.full(len(rows), (1 - say) / len(rows))
         )
-        cases = held_out.joined(rule.cases)
-        pools = replace(calibrated.pools, number=cases.pool)
-        p_within = pools.share_between(cases.low, cases.high)
-        walk = Walk.of(p_within, 1 - p_within + cases.excess, weight, self.design_effect)
-        rule._settle(walk, "recent rows")
+        p_within = np.append(p_held_out.clip(0, 1), after)
+        missed = 1 - p_within + np.append(held_out.excess, recent.excess)
+        rule._settle(Walk.of(p_within, missed, weight, self.design_effect), "recent rows")
         return rule
 
     def _settle(self, walk: Walk, rows: str) -> None:

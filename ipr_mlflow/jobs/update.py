@@ -8,7 +8,7 @@ from ipr_mlflow.errors import InputError
 from ipr_mlflow.jobs.preamble import check_destination, run_on_model
 from ipr_mlflow.monitoring.periods import as_logged
 from ipr_mlflow.promotion.backtest import Backtest, replay
-from ipr_mlflow.report.monitoring import backtest_figure, backtest_summary
+from ipr_mlflow.report.backtest import backtest_figure, backtest_summary
 from ipr_mlflow.tracking import registry, runs
 from ipr_mlflow.tracking.promotion import Contest
 from ipr_mlflow.tracking.publishing import publish_changed

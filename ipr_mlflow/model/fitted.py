@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from ipr_mlflow.columns.fingerprints import cell_fingerprints
 from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.conformal.calibrated import Calibrated
 from ipr_mlflow.conformal.calibration import Calibration
+from ipr_mlflow.conformal.drift import hash_pools
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.conformal.updating import Updates
 from ipr_mlflow.core.autologging import no_autologging
@@ -49,9 +50,14 @@ class Fitted(Part):
     updates: Updates | None = None
 
     @cached_property
+    def start(self) -> Calibration:
+        """The calibration from which updates measure the drift."""
+        return self.updates.start(self.calibration) if self.updates else self.calibration
+
+    @cached_property
     def in_force(self) -> Calibration:
         """The calibration as fitted, or as the updates have moved it."""
-        return self.calibration.following(self.updates) if self.updates else self.calibration
+        return self.updates.in_force(self.calibration) if self.updates else self.calibration
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         return self.outcome.predict(self.reader.read(table)[0])
@@ -62,8 +68,18 @@ class Fitted(Part):
         predictions, estimates = zip(*parts, strict=True)
         return np.concatenate(predictions), Estimate.joined(estimates)
 
-    def expected_error(self, table: pd.DataFrame) -> np.ndarray:
-        return self.in_force.expected_error(self.estimate(table)[1])
+    def moved(
+        self, prediction: np.ndarray, estimate: Estimate, table: pd.DataFrame, settings: Settings
+    ) -> Estimate:
+        """The rows' estimate as the updates, if any, have moved it."""
+        if not self.updates:
+            return estimate
+        pools = settings.pools(self.reader.schema, table)
+        start = self.start.apply(estimate, pools, read_bounds(settings.bounds))
+        return self.updates.moved(start, prediction, hash_pools(pools, len(table)))[0]
+
+    def expected_error(self, table: pd.DataFrame, settings: Settings) -> np.ndarray:
+        return self.in_force.expected_error(self.moved(*self.estimate(table), table, settings))
 
     def calibrated(self, estimate: Estimate, table: pd.DataFrame, settings: Settings) -> Calibrated:
         pools = settings.pools(self.reader.schema, table)
@@ -89,7 +105,7 @@ class Fitted(Part):
             self.calibration.reliability(estimate, prediction),
             notes,
             self.in_force,
-            self.calibrated(estimate, table, settings),
+            self.calibrated(self.moved(prediction, estimate, table, settings), table, settings),
             settings.tolerance,
             self.review,
         )
@@ -98,11 +114,14 @@ class Fitted(Part):
         """The ways in which rows may share an error: a fingerprint of each row's value in each."""
         return cell_fingerprints(self.reader.schema, table)
 
-    def contributions(self, table: pd.DataFrame, error: np.ndarray) -> np.ndarray:
+    def contributions(
+        self, table: pd.DataFrame, error: np.ndarray, settings: Settings
+    ) -> np.ndarray:
         """Each column's share of each row's expected `error`, and last the baseline's."""
         schema = self.reader.schema
         background = self.background or Background.typical(schema)
-        return background.contributions(schema, table, error, self.expected_error)
+        error_of = partial(self.expected_error, settings=settings)
+        return background.contributions(schema, table, error, error_of)
 
     def unfamiliar_reasons(self, table: pd.DataFrame) -> np.ndarray:
         return self.familiarity.reasons(self.reader, table)

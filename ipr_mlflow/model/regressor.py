@@ -26,7 +26,7 @@ from ipr_mlflow.decisions.outputs import Output, describe
 from ipr_mlflow.decisions.reasons import reason_texts
 from ipr_mlflow.decisions.review import ReviewRule
 from ipr_mlflow.learners import Learner
-from ipr_mlflow.model import calibrating, fitting, summing, updating
+from ipr_mlflow.model import calibrating, fitting, served, summing, updating
 from ipr_mlflow.model.fitted import Fitted
 from ipr_mlflow.model.settings import Settings
 from ipr_mlflow.model.settings import draw_seed as draw_seed
@@ -183,12 +183,13 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         self.fitted_ = calibrating.conformalize(self.fitted_, self.settings, table, y, **per_row)
         return self
 
-    def update(self, X: Any, y: Any, *, time: Any = None) -> Self:
+    def update(self, X: Any, y: Any, *, time: Any = None, ids: Any = None) -> Self:
         """Take in labels as they arrive. All but the predictions then follows the recent errors.
 
         Labels may come late, out of order or twice. Rows whose target is missing are skipped.
         `time` is a date or number for each row, or one for all; without it, these rows count as
-        the newest. `intake_` tells what became of them.
+        the newest. `ids` has a value for each row, or several columns: a label with a known id
+        replaces the earlier one. `intake_` tells what became of them.
 
         Examples
         --------
@@ -200,8 +201,35 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         Intake(learned=100, repeated=0, too_old=0)
         """
         table = self._select(X)
-        self.fitted_, self._intake = updating.update(self.fitted_, self.settings, table, y, time)
+        self.fitted_, self._intake = updating.update(
+            self.fitted_, self.settings, table, y, time, ids
+        )
         return self
+
+    def as_served(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        time: Any = None,
+        ids: Any = None,
+        confidence_level: float | None = None,
+        answers: Answers | None = None,
+    ) -> pd.DataFrame:
+        """The answer that each row got before the model learned its label, by position.
+
+        `status` is "served" for a label in the log of updates, and "fresh" for one that the model
+        has not learned, which gets today's answer. So do those that cannot test the model:
+        "trained" ones, and "forgotten" ones, which the log does not hold or which precede all
+        that it does. The other columns are
+        `prediction`, `expected_error`, the ends `pit_low` and `pit_high` of the target's PIT and,
+        with a level, `lower` and `upper`. `answers` saves a pass, if you have `answer(X)`.
+        """
+        table, state = self._select(X), (self.fitted_, self.settings)
+        answers = answers or self.answer(table)
+        return served.as_served(
+            *state, table, answers, y, time=time, ids=ids, level=confidence_level
+        )
 
     def without_updates(self) -> Self:
         """A copy that answers as it did when fitted. Updating it leaves this model as it is."""
@@ -224,7 +252,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         [True, True, False, False]
         """
         table = self._select(X)
-        return updating.has_seen(self.fitted_, table, check_target(y, len(table)))
+        return served.has_seen(self.fitted_, table, check_target(y, len(table)))
 
     def predict(self, X: Any) -> np.ndarray:
         """The outcome model's predictions, as an array.
@@ -293,7 +321,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
             corrected=corrected,
         )
         if most_reasons:
-            shares = self.fitted_.contributions(table, columns["expected_error"])
+            shares = self.fitted_.contributions(table, columns["expected_error"], self.settings)
             columns["reasons"] = reason_texts(self.schema_, table, shares, most_reasons)
             columns["unfamiliar_reason"] = self.fitted_.unfamiliar_reasons(table)
         return pd.DataFrame(columns, table.index, copy=False)
@@ -375,7 +403,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         True
         """
         table = self._select(X)
-        shares = self.fitted_.contributions(table, self.fitted_.expected_error(table))
+        error = self.fitted_.expected_error(table, self.settings)
+        shares = self.fitted_.contributions(table, error, self.settings)
         baseline = "baseline"
         while baseline in self.schema_.names:
             baseline += "_"

@@ -181,12 +181,9 @@ def _judged(rows: pd.DataFrame, chance: Chance, level: float | None, risk: float
 def _fresh(
     model: ReliabilityRegressor, table: pd.DataFrame, target: np.ndarray, time: pd.Series | None
 ) -> np.ndarray:
-    """The labelled rows that can test the model: after updates, it answers for later rows only."""
-    fresh = ~np.isnan(target)
-    fresh[fresh] = ~model.has_seen(table[fresh], target[fresh])
-    if model.fitted_.updates and time is not None:
-        fresh &= ~model.fitted_.updates.predates(time, len(table))
-    return fresh
+    """The labelled rows that the model has not learned."""
+    status = model.as_served(table, target, time=time)["status"]
+    return ~np.isnan(target) & (status == "fresh").to_numpy()
 
 
 def _alarm(

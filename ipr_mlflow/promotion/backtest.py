@@ -1,7 +1,10 @@
 """Update a model period by period, judging each period before learning from it."""
 
+import copy
 import warnings
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ import pandas as pd
 from ipr_mlflow.assessment.judging import judge
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.columns.times import read_time
+from ipr_mlflow.columns.wild_times import wild_times
 from ipr_mlflow.conformal.metrics import interval_scores, reliability_metrics
 from ipr_mlflow.conformal.updating import Intake
 from ipr_mlflow.model.regressor import ReliabilityRegressor
@@ -50,16 +54,19 @@ class Backtest:
     def decide(self, champion: ReliabilityRegressor | None = None) -> Decision:
         """Pass unless the updated model did clearly worse than unchanged, or than a `champion`."""
         rows, level = self.rows, self.confidence_level
-        checks = [self._against(np.ones(len(rows), bool), self.unchanged, "the unchanged model's")]
+        # In a single period the two gave the same answers.
+        differ = np.full(len(rows), len(pd.unique(self.starts)) > 1)
+        checks = [self._against(differ, self.unchanged, "the unchanged model's")]
         if champion is not None and len(rows):
-            new = ~as_champion(champion.has_seen, rows.X, rows.y) & ~_predating(champion, rows)
-            theirs = as_champion(champion.predict_reliability, rows[new].X, level)
-            checks.append(self._against(new, theirs, "the champion's"))
+            served = partial(champion.as_served, time=rows.time, confidence_level=level)
+            theirs = as_champion(served, rows.X, rows.y)
+            testable = theirs["status"].isin(["fresh", "served"]).to_numpy()
+            checks.append(self._against(testable, theirs[testable], "the champion's"))
         return Decision.of(checks, self.metrics, level)
 
     def _against(self, chosen: np.ndarray, theirs: pd.DataFrame, whose: str) -> Check:
         if not chosen.any():
-            return Check(True, f"No row is new enough to compare the interval score with {whose}.")
+            return Check(True, f"Not tested: no row can compare the interval score with {whose}.")
         ours = self.updated[chosen]
         trial = Trial.of(self.rows[chosen], ours, self.confidence_level)
         return compare_scores(trial, ours, theirs, whose)
@@ -74,37 +81,40 @@ class Backtest:
 
 
 def replay(
-    model: ReliabilityRegressor, rows: Labelled, level: float, period: str | None = None
+    model: ReliabilityRegressor,
+    rows: Labelled,
+    level: float,
+    period: str | None = None,
+    ids: Any = None,
 ) -> Backtest:
-    """Update `model` with all the rows, in the order of their time."""
-    assert rows.time is not None
-    moments = read_time(rows.time, len(rows))[0]
-    rows, moments = rows[np.argsort(moments, kind="stable")], np.sort(moments)
-    # The model has learned from later labels than these, so they cannot test it.
-    late = _predating(model, rows)
-    tests = ~late & ~model.has_seen(rows.X, rows.y)
-    tested = rows[tests]
-    unchanged = model.answer(tested.X).against(tested.y, level)
+    """Update `model` with all the rows at once, and a copy of it period by period.
 
-    starts = np.empty(0)
-    if len(tested):
-        time = pd.Series(tested.time).reset_index(drop=True)
-        starts = period_starts(time, period, MAX_PERIODS, LEAST_ROWS).to_numpy()
-    # The other rows are learned with the period that they fall in. Equal times stay together.
-    firsts = np.sort(moments[tests][np.unique(starts, return_index=True)[1]])
-    steps = np.split(np.arange(len(rows)), np.searchsorted(moments, firsts))
+    So the model's log holds the answers that were really served, and not those of the backtest.
+    """
+    before = copy.copy(model)
+    status = before.as_served(rows.X, rows.y, time=rows.time, ids=ids)["status"]
+    intake = model.update(rows.X, rows.y, time=rows.time, ids=ids).intake_
 
-    updated, intakes = [], []
-    for step in filter(len, steps):
-        if len(new := rows[step[tests[step]]]):
-            updated.append(model.answer(new.X).against(new.y, level))
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Skipped")  # they are counted once, at the end
-            intakes.append(model.update((batch := rows[step]).X, batch.y, time=batch.time).intake_)
-    intake = Intake(*map(sum, zip(*intakes, strict=True)))
-    return Backtest(intake, level, tested, starts, pd.concat(updated or [unchanged]), unchanged)
+    new, starts = _in_periods(rows[(status == "fresh").to_numpy()], period)
+    unchanged = before.answer(new.X).against(new.y, level)
+    periods = pd.factorize(starts)[0]
+    updated = [unchanged[periods == 0]]
+    for number in range(1, periods.max(initial=0) + 1):
+        past, present = new[periods == number - 1], new[periods == number]
+        with warnings.catch_warnings(action="ignore"):  # the update above has given them
+            before.update(past.X, past.y, time=past.time)
+        updated.append(before.answer(present.X).against(present.y, level))
+    return Backtest(intake, level, new, starts, pd.concat(updated), unchanged)
 
 
-def _predating(model: ReliabilityRegressor, rows: Labelled) -> np.ndarray:
-    updates = model.fitted_.updates
-    return updates.predates(rows.time, len(rows)) if updates else np.zeros(len(rows), bool)
+def _in_periods(rows: Labelled, period: str | None) -> tuple[Labelled, np.ndarray]:
+    """The rows in the order of time, and the start of each one's period."""
+    if not len(rows):
+        return rows, np.empty(0)
+    moments, clock = read_time(rows.time, len(rows))
+    order = np.argsort(moments, kind="stable")
+    rows, ordinary = rows[order], np.flatnonzero(wild_times(moments[order], clock) == 0)
+    # A wild time joins the nearest period, or it would decide how long periods are.
+    time = pd.Series(rows.time).iloc[np.arange(len(rows)).clip(ordinary[0], ordinary[-1])]
+    starts = period_starts(time.reset_index(drop=True), period, MAX_PERIODS, LEAST_ROWS)
+    return rows, starts.to_numpy()

@@ -1,4 +1,8 @@
-"""Recognise rows that a model has learned from, without keeping them."""
+"""Recognise rows that a model has learned from, without keeping them.
+
+Among n rows with n2 pairs of equal ones, a fresh row equals one that occurs once with a chance of
+about 2 n2 / n (Good, 1953). Matches count only if a batch has more of them than that explains.
+"""
 
 from typing import Self
 
@@ -8,22 +12,21 @@ import pandas as pd
 from ipr_mlflow.columns.fingerprints import combine, hash_numbers, row_fingerprints
 from ipr_mlflow.columns.folds import MOST_COPIES
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.conformal.label_log import numbered
 from ipr_mlflow.core.parts import Part
 
 MAX_ROWS = 250_000
 RARE_CHANCE = 1e-3  # a repeat that is less likely than this is a copy
+STANDARD_ERRORS = 3
 
 
 class SeenRows(Part, name="seen"):
-    """Fingerprints of rows with their targets. Past `MAX_ROWS` it keeps the latest.
-
-    In a table of few values some fresh rows match by chance. Matches count only if a batch has
-    more than that explains. Copies of a row are no such chance.
-    """
+    """Fingerprints of rows with their targets. Past `MAX_ROWS` it keeps the latest."""
 
     fitted: np.ndarray
     calibrated: np.ndarray
     commonplace: np.ndarray  # rows that repeat by chance, so that a match proves nothing
+    n_commonplace: np.ndarray = np.empty(0, int)  # how often each of those occurs
     chance: float  # that a fresh row matches one of the others
 
     def __init__(self, cells: list[np.ndarray], target: np.ndarray, blocks: np.ndarray) -> None:
@@ -36,6 +39,7 @@ class SeenRows(Part, name="seen"):
             twins = _expected_twins([column[first] for column in cells], target[first])
             by_chance &= (twins > RARE_CHANCE) | (counts > max(MOST_COPIES, len(keys) / 100))
         self.calibrated, self.commonplace = keys[:0], self.fitted[by_chance]
+        self.n_commonplace = counts[by_chance]
         # Left out in turn, each row of a pair would match a row that occurs once.
         self.chance = float(counts[by_chance & (counts == 2)].sum() / len(keys))
 
@@ -49,34 +53,50 @@ class SeenRows(Part, name="seen"):
         return self.but(calibrated=np.unique(keys[-MAX_ROWS:]))
 
     def among(self, keys: np.ndarray, *, fitted_only: bool = False) -> np.ndarray:
-        seen = np.isin(keys, self.fitted)
-        if not fitted_only:
-            seen |= np.isin(keys, self.calibrated)
-        return seen & self._beyond_chance(keys, seen)
-
-    def _beyond_chance(self, keys: np.ndarray, seen: np.ndarray) -> bool:
+        known = self.fitted if fitted_only else np.union1d(self.fitted, self.calibrated)
+        rare = np.setdiff1d(known, self.commonplace, assume_unique=True)
         # Even where no pair was found, a table with commonplace rows leaves a little chance.
-        expected = len(keys) * max(self.chance, bool(len(self.commonplace)) / len(self.fitted))
-        return (seen & ~np.isin(keys, self.commonplace)).sum() > expected + 4 * expected**0.5
+        least = bool(len(self.commonplace)) / len(self.fitted)
+        chance = max(_at_most(self.chance, self._n_rows) * len(known) / len(self.fitted), least)
+        if not _beyond_chance(keys, rare, chance):
+            return np.zeros(len(keys), bool)
+        if self.few_values and len(self.n_commonplace):
+            return _paired(keys, np.append(rare, self.commonplace.repeat(self.n_commonplace)))
+        return np.isin(keys, known)
+
+    @property
+    def few_values(self) -> bool:
+        """Whether fresh rows often equal earlier ones."""
+        return len(self.commonplace) > max(len(self.fitted) / 100, 1)
+
+    @property
+    def _n_rows(self) -> int:
+        return len(self.fitted) + int((self.n_commonplace - 1).sum())
 
 
-class SeenRows1(SeenRows, name="seen_1"):
-    """Format 1 hashed the features with pandas, and took every repeat for chance."""
+def matches(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Which keys are among the known ones, in a table of few values."""
+    distinct, counts = np.unique(known, return_counts=True)
+    n_known = max(len(known), 1)
+    chance = _at_most(2 * max((counts == 2).sum(), 1) / n_known, n_known)
+    return _paired(keys, known) & _beyond_chance(keys, distinct[counts == 1], chance)
 
-    repeat_share: float
 
-    def keys(self, reader: Reader, table: pd.DataFrame, target: np.ndarray) -> np.ndarray:
-        def rounded(values: np.ndarray) -> np.ndarray:
-            return ((values + 0.0).view(np.uint64) + np.uint64(2**19)) >> np.uint64(20)
+def _at_most(chance: float, n_rows: int) -> float:
+    """An upper limit for a chance that was estimated as twice the pairs among so many rows."""
+    return chance + STANDARD_ERRORS * (2 * chance / n_rows) ** 0.5
 
-        hashes = pd.util.hash_array(rounded(target))
-        for column in reader.read(table)[0].features.T:
-            hashes = pd.util.hash_array(hashes ^ rounded(column))
-        return hashes.astype(np.uint32)
 
-    def _beyond_chance(self, keys: np.ndarray, seen: np.ndarray) -> bool:
-        expected = len(keys) * self.repeat_share
-        return seen.sum() > expected + 4 * expected**0.5 + 0.002 * len(keys)
+def _beyond_chance(keys: np.ndarray, rare: np.ndarray, chance: float) -> bool:
+    """Whether more rare rows occur than if each key were one of them with this chance."""
+    share = -np.expm1(-len(keys) * chance / max(len(rare), 1))
+    expected = len(rare) * share
+    return np.isin(rare, keys).sum() > expected + STANDARD_ERRORS * (expected * (1 - share)) ** 0.5
+
+
+def _paired(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """A row that is known twice accounts for its first two occurrences, and no later one."""
+    return np.isin(numbered(keys), numbered(known))
 
 
 def _expected_twins(cells: list[np.ndarray], target: np.ndarray) -> np.ndarray:

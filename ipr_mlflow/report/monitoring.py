@@ -1,4 +1,4 @@
-"""The words and figures of monitoring, and of an update's backtest."""
+"""The words and figures of monitoring."""
 
 from collections.abc import Sequence
 
@@ -7,17 +7,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ipr_mlflow.conformal.updating import HORIZON
 from ipr_mlflow.core.formats import counted, number, percent, round_percent
 from ipr_mlflow.monitoring.alarm import SMALLER
 from ipr_mlflow.monitoring.periods import period_names
 from ipr_mlflow.monitoring.shifts import Shift
 from ipr_mlflow.monitoring.watch import Monitoring
-from ipr_mlflow.promotion.backtest import WITHOUT, Backtest
+from ipr_mlflow.report.axes import coverage_axis, time_axis
 from ipr_mlflow.report.figures import BLUE, GREY, INK, ORANGE, percent_ticks, tidy
 
-MAX_TICKS, MAX_NAMED = 6, 8
-MAX_POINTS = 60  # of a backtest's figure, beyond which periods are pooled
+MAX_NAMED = 8
 
 
 def monitoring_summary(watched: Monitoring) -> list[str]:
@@ -63,42 +61,13 @@ def monitoring_verdict(watched: Monitoring) -> str:
     return unknown if watched.shifts is None else f"No column has moved. {unknown}"
 
 
-def backtest_summary(backtest: Backtest) -> list[str]:
-    learned, repeated, too_old = backtest.intake
-    lines = [f"Learned from {counted(learned, 'labels')}."]
-    if repeated:
-        lines[0] += f" Skipped {repeated:,} that the model already had."
-    if too_old:
-        lines[0] += f" Skipped {too_old:,} that are older than its latest {HORIZON:,}."
-    if not len(backtest.rows):
-        return lines
-    ours, before = backtest.metrics, backtest.metrics_without
-    picp = percent(ours["picp"]), percent(before[f"picp{WITHOUT}"])
-    score = number(ours["interval_score"]), number(before[f"interval_score{WITHOUT}"])
-    n_periods = len(backtest.periods)
-    tested = f"{counted(len(backtest.rows), 'rows')} in {counted(n_periods, 'periods')}"
-    level = round_percent(backtest.confidence_level)
-    if n_periods == 1:
-        return [
-            *lines,
-            f"Before learning from them, the {level} intervals held {picp[0]} of {tested}, with an "
-            f"interval score of {score[0]}. What updating gains shows only over several periods.",
-        ]
-    return [
-        *lines,
-        f"Backtest on {tested}, each judged before it was learned from: the {level} intervals held "
-        f"{picp[0]} with updating and {picp[1]} without. The interval score is {score[0]} with "
-        f"and {score[1]} without; lower is better.",
-    ]
-
-
 def monitoring_figure(monitoring: Monitoring) -> Figure:
     """By period: estimated and true MAE, coverage where there are labels, and unfamiliar rows."""
     periods = monitoring.periods
     heights = [3, 2, 1] if "picp" in periods else [3, 1]
     figure = Figure(figsize=(8, 1.6 + 0.8 * sum(heights)), dpi=150, layout="constrained")
     top, *middle, bottom = figure.subplots(len(heights), sharex=True, height_ratios=heights)
-    x = _time_axis(bottom, periods["period"])
+    x = time_axis(bottom, periods["period"])
     band = periods["estimated_mae_lower"], periods["estimated_mae_upper"]
     style = {"color": BLUE, "alpha": 0.18, "label": f"{round_percent(monitoring.band_level)} band"}
     if len(periods) > 1:
@@ -112,33 +81,11 @@ def monitoring_figure(monitoring: Monitoring) -> Figure:
     top.set_ylabel("Mean absolute error")
     for axes in middle:
         _true_values(axes, x, periods, "picp", legend=False)
-        _coverage_axis(axes, monitoring.confidence_level)
+        coverage_axis(axes, monitoring.confidence_level)
     bottom.plot(x, periods["unfamiliar_share"], ".-", color=GREY, clip_on=False)
     bottom.set_ylim(0, max(0.1, 1.1 * periods["unfamiliar_share"].max()))
     bottom.set_ylabel("Unfamiliar")
     bottom.yaxis.set_major_formatter(percent_ticks)
-    for axes in figure.axes:
-        tidy(axes)
-    return figure
-
-
-def backtest_figure(backtest: Backtest) -> Figure:
-    """Coverage and interval score by period, with and without updating."""
-    periods = backtest.periods
-    pools = periods.index // -(-len(periods) // MAX_POINTS)
-    sums = (
-        periods.drop(columns=["period", "rows"]).mul(periods["rows"], axis=0).groupby(pools).sum()
-    )
-    means = sums.div(periods["rows"].groupby(pools).sum(), axis=0)
-    figure = Figure(figsize=(8, 4.8), dpi=150, layout="constrained")
-    top, bottom = figure.subplots(2, sharex=True)
-    x = _time_axis(bottom, periods["period"].groupby(pools).first())
-    for suffix, label, color in ((WITHOUT, "Without updating", GREY), ("", "With updating", BLUE)):
-        top.plot(x, means[f"picp{suffix}"], ".-", color=color, label=label)
-        bottom.plot(x, means[f"interval_score{suffix}"], ".-", color=color)
-    _coverage_axis(top, backtest.confidence_level)
-    bottom.set_ylim(bottom=0)
-    bottom.set_ylabel("Interval score")
     for axes in figure.axes:
         tidy(axes)
     return figure
@@ -216,23 +163,3 @@ def _true_values(
         if chosen.any():
             points = x[chosen.to_numpy()], periods[name][chosen]
             axes.plot(*points, marker, color=edge, mfc=face, markersize=5, label=label * legend)
-
-
-def _coverage_axis(axes: Axes, level: float | None) -> None:
-    axes.axhline(level or 0, color=INK, linewidth=1, linestyle="--")
-    axes.set_ylim(top=min(axes.get_ylim()[1], 1.02))
-    axes.set_ylabel("Coverage")
-    axes.yaxis.set_major_formatter(percent_ticks)
-
-
-def _time_axis(axes: Axes, starts: pd.Series) -> np.ndarray:
-    """Label the axis with whole dates, and give each period's place on it."""
-    dated = starts.dtype.kind == "M" and len(starts) > 1
-    x = starts.to_numpy() if dated else np.arange(len(starts))
-    places, ticks = (x - x[0]) / ((x[-1] - x[0]) or 1), [0]
-    for tick, place in enumerate(places):
-        if place - places[ticks[-1]] >= 1 / MAX_TICKS:
-            ticks.append(tick)
-    axes.set_xticks(x[ticks], period_names(starts).iloc[ticks], parse_math=False)
-    axes.set_xlabel("Start of the period" if len(starts) > 1 else "")
-    return x

@@ -34,12 +34,12 @@ def test_no_period_is_judged_by_a_model_that_has_its_labels(model):
     assert backtest.decide().passed
 
 
-def test_a_file_that_grows_is_judged_on_its_new_rows_and_late_ones_are_learned(model):
+def test_a_file_that_grows_is_judged_on_its_new_rows_however_late(model):
     updated = model.without_updates()
     replayed(updated, Y, (DAY < 15) & (DAY != 3))
     backtest = replayed(updated, Y)
     assert backtest.intake == (300, 700, 0)
-    assert backtest.periods["period"].tolist() == [15, 16, 17, 18, 19]
+    assert backtest.periods["period"].tolist() == [3, 15, 16, 17, 18, 19]
 
 
 def test_an_update_that_does_harm_is_refused_and_a_needless_one_is_not(model):

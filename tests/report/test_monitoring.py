@@ -6,8 +6,8 @@ import pytest
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.monitoring.watch import watch
 from ipr_mlflow.promotion.backtest import replay
+from ipr_mlflow.report.backtest import backtest_figure
 from ipr_mlflow.report.monitoring import (
-    backtest_figure,
     monitoring_figure,
     monitoring_summary,
     monitoring_verdict,

@@ -1,0 +1,188 @@
+"""Tell the labels that a model has learned, and the answers that it gave before it did."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.columns.fingerprints import hash_labels, row_fingerprints
+from ipr_mlflow.columns.labels import Arrivals
+from ipr_mlflow.conformal.calibrated import Calibrated
+from ipr_mlflow.conformal.calibration import Calibration
+from ipr_mlflow.conformal.drift import Move, hash_pools
+from ipr_mlflow.conformal.estimate import Estimate
+from ipr_mlflow.conformal.label_log import Identities, LabelLog, Outcomes, Served
+from ipr_mlflow.conformal.sample import rows_needed
+from ipr_mlflow.decisions.answers import Answers
+from ipr_mlflow.model.fitted import Fitted
+from ipr_mlflow.model.settings import Settings, read_bounds
+from ipr_mlflow.reference.seen import matches
+
+
+class Recognised(NamedTuple):
+    """What a model knows of some labels."""
+
+    identities: Identities
+    position: np.ndarray  # in the log, or -1
+    changed: np.ndarray  # the log has its id, with another target, other inputs or another time
+    trained: np.ndarray  # the model was fitted or calibrated on it
+    unsampled: np.ndarray  # it was learned, but the log has no entry
+
+    @property
+    def is_news(self) -> np.ndarray:
+        return self.changed | ~((self.position >= 0) | self.trained | self.unsampled)
+
+
+def log_of(fitted: Fitted) -> LabelLog:
+    return fitted.updates.log if fitted.updates else LabelLog()
+
+
+def recognise(fitted: Fitted, log: LabelLog, labels: Arrivals) -> Recognised:
+    seen, few_values = fitted.seen, fitted.seen.few_values
+    rows = row_fingerprints(fitted.reader.schema, labels.table, labels.target)
+    identities = log.identify(rows, labels.ids, labels.time, few_values=few_values)
+    position = log.find(identities, few_values=few_values)
+
+    found, changed = position >= 0, np.zeros(len(rows), bool)
+    logged = log.identities[position[found]]
+    # A correction without a time keeps that of its label.
+    time, call, arrival = (
+        each.copy() for each in (labels.time, identities.call, identities.arrival)
+    )
+    time[found] = np.where(np.isnan(time[found]), logged.time, time[found])
+    call[found], arrival[found] = logged.call, logged.arrival
+    moved = ~np.isnan(time[found]) & (time[found] != logged.time)
+    changed[found] = (labels.ids[found] > 0) & ((rows[found] != logged.row) | moved)
+
+    trained = seen.among(seen.keys(fitted.reader, labels.table, labels.target)) & ~found
+    unsampled = log.unsampled(identities, position)
+    identities = replace(identities, time=time, call=call, arrival=arrival)
+    return Recognised(identities, position, changed, trained, unsampled)
+
+
+def has_seen(fitted: Fitted, table: pd.DataFrame, target: np.ndarray) -> np.ndarray:
+    seen = fitted.seen.among(fitted.seen.keys(fitted.reader, table, target))
+    if not fitted.updates:
+        return seen
+    rows, logged = row_fingerprints(fitted.reader.schema, table, target), fitted.updates.log.rows
+    return seen | (matches(rows, logged) if fitted.seen.few_values else np.isin(rows, logged))
+
+
+def as_served(
+    fitted: Fitted,
+    settings: Settings,
+    table: pd.DataFrame,
+    answers: Answers,
+    y: Any,
+    *,
+    time: Any,
+    ids: Any,
+    level: float | None,
+) -> pd.DataFrame:
+    """See `ReliabilityRegressor.as_served`."""
+    labels, log = Arrivals.of(table, y, time, ids), log_of(fitted)
+    if labels.clock != log.clock:  # such times cannot be compared with the log's
+        labels = replace(labels, time=np.full(len(labels), np.nan))
+    target = np.zeros(len(table))
+    target[labels.position] = labels.target
+    columns = {
+        "status": np.full(len(table), "fresh", object),
+        "prediction": answers.prediction.copy(),
+        "expected_error": answers.calibration.expected_error(answers.calibrated.estimate),
+        **_ends(answers.calibrated, level),
+    }
+    unlabelled = np.isin(np.arange(len(table)), labels.position, invert=True)
+    for name, pit in _pits(answers.calibrated, target).items():
+        columns[name] = np.where(unlabelled, np.nan, pit)
+
+    known = recognise(fitted, log, labels)
+    found = known.position >= 0
+    columns["status"][labels.position] = np.select(
+        [found, known.trained, known.unsampled | (labels.time < log.first_time)],
+        ["served", "trained", "forgotten"],
+        "fresh",
+    )
+    if found.any():
+        logged = log.only(known.position[found])
+        served = served_again(fitted, settings, logged, labels.target[found], level)
+        recorded = vars(served) | {"prediction": logged.outcomes.prediction}
+        for name in columns.keys() & recorded.keys():
+            columns[name][labels.position[found]] = recorded[name]
+    return pd.DataFrame(columns)
+
+
+def record(fitted: Fitted, settings: Settings, labels: Arrivals) -> tuple[Outcomes, Served]:
+    """What the log keeps of labels that the model has not learned yet."""
+    prediction, estimate = fitted.estimate(labels.table)
+    pools, bounds = settings.pools(fitted.reader.schema, labels.table), read_bounds(settings.bounds)
+    start, pool = fitted.start.apply(estimate, pools, bounds), hash_pools(pools, len(labels))
+    (mean, std), deviation = start.moments, np.empty(len(labels))
+    for rows, values, chances in start.grid():
+        deviation[rows] = (np.abs(values - mean[rows, None]) * chances).sum(axis=1)
+    sizes = std.astype(np.float32), deviation.astype(np.float32)
+    outcomes = Outcomes(
+        labels.target, pool, prediction, estimate.error, estimate.knots, mean, *sizes
+    )
+
+    move = Move.none(len(labels))
+    if fitted.updates:
+        estimate, move = fitted.updates.moved(start, prediction, pool)
+    now, level = fitted.in_force.apply(estimate, pools, bounds), settings.confidence_level
+    if rows_needed(level) > len(fitted.in_force.scores):
+        level = 0.5
+    served = Served(
+        expected_error=fitted.in_force.expected_error(estimate),
+        level=np.full(len(labels), level),
+        **_ends(now, level),
+        **_pits(now, labels.target),
+        shift=move.shift.astype(np.float32),
+        spread=move.spread.astype(np.float32),
+    )
+    return outcomes, served
+
+
+def served_again(
+    fitted: Fitted,
+    settings: Settings,
+    logged: LabelLog,
+    target: np.ndarray,
+    level: float | None = None,
+) -> Served:
+    """The logged answers, for targets that may have been corrected and a level that may differ.
+
+    What the log did not record is rebuilt from the shift and spread of that time.
+    """
+    served = logged.served
+    then = distributions(
+        fitted.in_force, settings, logged.outcomes, Move(served.shift, served.spread)
+    )
+
+    def unless(recorded: np.ndarray, rebuilt: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {k: np.where(recorded, getattr(served, k), values) for k, values in rebuilt.items()}
+
+    pits = unless(target == logged.outcomes.target, _pits(then, target))
+    return replace(served, **pits, **unless(served.level == level, _ends(then, level)))
+
+
+def distributions(
+    calibration: Calibration, settings: Settings, logged: Outcomes, move: Move | None = None
+) -> Calibrated:
+    """Those of logged rows, which need no new prediction."""
+    estimate, pools = Estimate(logged.error, logged.knots), None
+    if calibration.pools:
+        named = np.array([*calibration.labels, None], object)
+        pools = named[pd.Index(hash_labels(named[:-1])).get_indexer(logged.pool)]
+    estimate = move.of(estimate, logged.mean) if move else estimate
+    return calibration.apply(estimate, pools, read_bounds(settings.bounds))
+
+
+def _ends(calibrated: Calibrated, level: float | None) -> dict[str, np.ndarray]:
+    if level is None:
+        return {}
+    lower, upper = calibrated.interval(level).T
+    return {"lower": lower, "upper": upper}
+
+
+def _pits(calibrated: Calibrated, target: np.ndarray) -> dict[str, np.ndarray]:
+    return {"pit_low": calibrated.cdf(target, strict=True), "pit_high": calibrated.cdf(target)}
