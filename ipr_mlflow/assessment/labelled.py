@@ -71,5 +71,7 @@ def _join(first: Any, second: Any) -> Any:
     if type(first) is not type(second):
         first, second = as_table(first), as_table(second)
     if isinstance(first, pd.DataFrame | pd.Series):
-        return pd.concat([first, second], ignore_index=True)
+        joined = pd.concat([first, second], ignore_index=True)
+        joined.attrs = first.attrs  # how its file was read, which pandas drops if the two differ
+        return joined
     return first.vstack(second)

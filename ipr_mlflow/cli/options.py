@@ -2,7 +2,7 @@
 
 import json
 import os
-from argparse import SUPPRESS, ArgumentTypeError
+from argparse import SUPPRESS, Action, ArgumentError, ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import gettempdir
@@ -26,6 +26,20 @@ class Option:
         section.add_argument(
             opposite, help=SUPPRESS, action="store_const", const=False, dest=flag.dest
         )
+
+
+class OneTarget(Action):
+    """Of other repeated options the last one counts. Here the first would become an input."""
+
+    def __call__(self, parser: Any, arguments: Any, name: Any, option_string: Any = None) -> None:
+        earlier = getattr(arguments, self.dest)
+        if earlier and name and earlier != name:
+            raise ArgumentError(
+                self,
+                f"a model has one target, got {earlier!r} and {name!r}. "
+                "Train one model for each, with the other in --drop.",
+            )
+        setattr(arguments, self.dest, name or earlier)
 
 
 def names(text: str) -> tuple[str, ...]:
@@ -89,7 +103,7 @@ def _columns(name: str, help: str) -> Option:
 DATA = "a CSV, TSV, Parquet or Excel file, or a built-in name such as diabetes"
 MODEL_URI = "such as models:/prices/1, models:/prices@champion or a folder"
 
-TARGET = Option("--target", "the column to predict")
+TARGET = Option("--target", "the column to predict", action=OneTarget)
 DROP = _columns("--drop", "columns to leave out, such as id,name")
 GROUP = Option("--group", "a column whose rows are held out together, such as a patient")
 TIME = Option("--time", "a column that orders the rows in time")

@@ -3,11 +3,10 @@
 import math
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ipr_mlflow.columns.durations import SECONDS_IN, seconds_in
 from ipr_mlflow.core.parts import Part
 
 
@@ -36,8 +35,6 @@ _AMOUNT = re.compile(
 _NEGATIVE = re.compile(r"\((.+)\)|(.*[^.,/])-")  # 12,- and 500/- are round prices
 _SYMBOLS = {"$": "usd", "us$": "usd", "€": "eur", "£": "gbp", "₹": "inr"}
 _LONGEST = 400  # characters; a float written out in full has up to 310
-_FEW_AMOUNTS = 10
-_FEW_LABELS = 64
 
 
 class Amount(NamedTuple):
@@ -87,18 +84,32 @@ class Measure(Part, name="measure"):
     decimal: str | None = None
     ranges: bool = False  # a range is read as its middle, and <5 or 10+ as that bound
     mixed: bool = False  # an amount in another unit is missing, not an error
+    durations: str | None = None  # if it held any: what 1:05 is there, "h:mm" or "m:ss"
 
     def is_in(self, unit: str) -> bool:
-        return _unit_key(unit) == _unit_key(self.unit)
+        return unit_key(unit) == unit_key(self.unit)
 
     def is_foreign(self, amount: Amount) -> bool:
         """Whether the amount is in another unit. A bare number is in this one."""
         if not self.unit:
-            return bool(amount.unit) and not _is_currency(amount.unit)
+            return bool(amount.unit) and not is_currency(amount.unit)
         return not self.is_in(amount.unit) if amount.unit else amount.factor > 1
+
+    def is_bare_unit(self, text: str) -> bool:
+        """Whether this is what is left of a missing number once its unit was added."""
+        return self.is_in(text) if self.unit else text == "%"
+
+    def duration(self, text: str) -> float | None:
+        """Text such as 2h 50m in this unit, if the column holds durations."""
+        seconds = seconds_in(text, self.durations) if self.durations else None
+        return None if seconds is None else seconds / SECONDS_IN[self.unit]
 
     def read(self, text: str) -> float | None:
         """The number in a request's or a data frame's text. None if it has to be refused."""
+        if (duration := self.duration(text)) is not None:
+            return duration
+        if self.is_bare_unit(text):
+            return math.nan
         amount = parse_amount(text)
         if amount is None or not (amount.exact or self.ranges):
             return None
@@ -114,73 +125,11 @@ class Measure(Part, name="measure"):
 PLAIN_NUMBERS = Measure()
 
 
-class Survey(NamedTuple):
-    measure: Measure | None  # None for labels
-    warning: str = ""  # the rest of a sentence about the column
-
-
-def survey(counts: Mapping[str, int], *, numeric: bool = False) -> Survey:
-    """Whether cells, given with how often each occurs, are labels or numbers, and in what unit.
-
-    A column that is known to be `numeric` is never taken for labels.
-    """
-    amounts = {text: amount for text in counts if (amount := parse_amount(text))}
-    n_rows, n_amounts = sum(counts.values()), sum(counts[text] for text in amounts)
-    units: Counter[str] = Counter()
-    for text, amount in amounts.items():
-        units[amount.unit] += counts[text] * amount.exact
-    unit = _commonest(units)
-    strict = Measure(unit)
-    foreign = [text for text, amount in amounts.items() if strict.is_foreign(amount)]
-    inexact = [text for text, amount in amounts.items() if not amount.exact]
-    odd = {*foreign, *inexact}
-    n_odd = sum(counts[text] for text in odd)
-    if not numeric:
-        mostly = n_amounts > n_rows / 2 or len(amounts) > len(counts) / 2
-        if not mostly or n_odd > 2 / 3 * n_amounts:
-            return Survey(None)
-        n_usual, has_words = len(amounts) - len(odd), len(amounts) < len(counts)
-        # A few amounts among other text are names, as 1Story and 2Story are.
-        few = unit and not _is_currency(unit) and n_usual <= _FEW_AMOUNTS
-        if few and (has_words or n_usual < 2):
-            return Survey(None)
-        # Where few values keep recurring, labels lose nothing.
-        recurring = len(counts) <= min(_FEW_LABELS, n_rows / 5) and n_odd > 0.05 * n_rows
-        if odd and (few or recurring):
-            usual, other = (next(t for t in amounts if (t in odd) == is_odd) for is_odd in (0, 1))
-            return Survey(None, f"mixes {usual!r} with {other!r}, so it is read as labels.")
-
-    # A rate of exchange is too easily overlooked in a warning.
-    mixed = any(not _is_currency(amounts[text].unit) for text in foreign)
-    measure = Measure(unit, ranges=bool(inexact), mixed=mixed)
-    bare = [text for text, amount in amounts.items() if not amount.unit]
-    notes = [
-        f"{sum(counts[text] for text in texts):,} cell(s) such as {texts[0]!r} {fate}"
-        for texts, fate in [
-            (inexact, "are read as the middle of their range, or as their bound"),
-            (foreign if mixed else [], "are in another unit, and are read as missing"),
-            (bare if unit and not _is_currency(unit) else [], f"are taken to be in {unit}"),
-        ]
-        if texts
-    ]
-    numbers = f"numbers in {unit}" if unit else "numbers"
-    return Survey(measure, f"is read as {numbers}: {'; '.join(notes)}." if notes else "")
-
-
-def _commonest(units: Counter[str]) -> str:
-    """The unit of most cells, in its commonest spelling. Bare numbers yield to a currency."""
-    keys: Counter[str] = Counter()
-    for unit, count in units.items():
-        keys[_unit_key(unit)] += count
-    ranked = sorted(units, key=lambda unit: (-keys[_unit_key(unit)], -units[unit]))
-    return next(iter(ranked), "") or next(filter(_is_currency, ranked), "")
-
-
-def _is_currency(unit: str) -> bool:
+def is_currency(unit: str) -> bool:
     return bool(re.fullmatch(_CURRENCY, unit))
 
 
-def _unit_key(unit: str) -> str:
+def unit_key(unit: str) -> str:
     """The same for kg, Kg and kgs, or for sq ft and Sq. Ft., but not for mW and MW."""
     key = re.sub("[ .^]", "", unit)
     key = key if re.fullmatch("m[A-Z][a-z]?", key) else key.casefold()

@@ -1,23 +1,22 @@
 """The columns that a model was trained on, and how to find them in another table."""
 
-import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.columns import file_notes
 from ipr_mlflow.columns import values as cells
-from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure, is_plain, survey
-from ipr_mlflow.columns.times import iso_dates, looks_like_dates
-from ipr_mlflow.columns.values import Kind, as_dates, as_flags, as_keys, as_labels, as_numbers
+from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure
+from ipr_mlflow.columns.frames import infer_text_columns
+from ipr_mlflow.columns.inference import Finding
+from ipr_mlflow.columns.values import Kind, as_dates, as_flags, as_labels, as_numbers
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.errors import InputError
 
-# Where a table that was read from a file keeps its columns' units, among its `attrs`.
-MEASURES = "ipr_measures"
 MAX_COLUMNS = 5_000
 
 _KINDS: dict[str, Kind] = {
@@ -38,26 +37,25 @@ class Column(Part, name="column"):
     zone: str | None = None
     typical: Any = None  # for the model's input example
     measure: Measure | None = None  # for numbers that were written with a unit or as ranges
-    # Labels that could also mean missing, such as NA. None in format 1, where they all do.
+    # Labels that could also mean missing, such as NA.
     words: list[str] | None = None
     # Labels that a CSV reader would change, by what it leaves of them: {"1234": ["01234"]}.
     spellings: dict[str, list[str]] | None = None
 
+    missing_in_files: ClassVar[frozenset[str]] = cells.MISSING
+
     @classmethod
-    def of(cls, values: pd.Series, measure: Measure | None = None, *, dates: bool = False) -> Self:
-        """Text is read as labels, unless it has a `measure` or holds `dates`."""
-        found = pd.api.types.infer_dtype(values)
-        if found not in _KINDS:
+    def of(cls, values: pd.Series, finding: Finding | None = None) -> Self:
+        """Text is read as labels, unless a `finding` says what it holds."""
+        held = pd.api.types.infer_dtype(values)
+        if not finding and held not in _KINDS:
             raise InputError(
-                f"Column {values.name!r} must hold numbers, text, booleans or dates, not {found} "
+                f"Column {values.name!r} must hold numbers, text, booleans or dates, not {held} "
                 "values. Convert or drop it."
             )
         name = values.name.item() if isinstance(values.name, np.generic) else values.name
-        column = cls(name, _KINDS[found], cells.type_name(values))
-        if measure:
-            column.kind, column.measure = "number", measure
-        if dates:
-            column.kind = "date"
+        kind, measure, _ = finding or Finding(_KINDS[held])
+        column = cls(name, kind, cells.type_name(values), measure=measure)
         if column.kind == "category":
             column._note_labels(values)
         if isinstance(values.dtype, pd.DatetimeTZDtype):
@@ -81,10 +79,9 @@ class Column(Part, name="column"):
         """The values as text that is the same however they were typed, with "" for missing."""
         if self.kind != "category":
             read = as_dates if self.kind == "date" else self.numbers
-            return as_keys(pd.Series(read(values)))
-        if (words := self.words) is None:
-            return as_keys(values)
-        return cells.read_each(values, lambda v: cells.key_of(self._text(v), words), "")
+            return cells.read_each(pd.Series(read(values)), cells.label_of, "")
+        words = self.words or ()
+        return cells.read_each(values, lambda value: cells.key_of(self._text(value), words), "")
 
     def texts(self, values: pd.Series) -> np.ndarray:
         """Labels as they came, with None for missing. 1234 is 01234 if training had that."""
@@ -148,13 +145,12 @@ class Schema(Part, name="schema"):
         table = as_table(X)
         if not 0 < table.shape[1] <= MAX_COLUMNS:
             raise InputError(f"X must have 1 to {MAX_COLUMNS} columns, got {table.shape[1]}.")
-        # The reader of a file has made that choice already.
-        find = not verbatim and MEASURES not in table.attrs
-        measures = _measures(table)
-        columns = [
-            _as_in_a_file(values) if find else Column.of(values, measures.get(name))
-            for name, values in table.items()
-        ]
+        if verbatim or file_notes.came_from_a_file(table):
+            measures = file_notes.measures(table)
+            findings = {name: Finding("number", measure) for name, measure in measures.items()}
+        else:
+            findings = infer_text_columns(table)
+        columns = [Column.of(values, findings.get(name)) for name, values in table.items()]
         return cls(columns, named=_has_names(X))
 
     @property
@@ -173,7 +169,8 @@ class Schema(Part, name="schema"):
     def select(self, X: Any) -> pd.DataFrame:
         """The model's columns of X, in training order. Other columns are ignored."""
         table = as_table(X)
-        self._check_units(table)
+        if table.attrs:
+            table = self._as_trained(table)
         if table.columns.tolist() == self.names:
             return table
         # JSON and CSV turn every column name into text.
@@ -193,14 +190,22 @@ class Schema(Part, name="schema"):
             )
         return table.set_axis(self.names, axis="columns")
 
-    def _check_units(self, table: pd.DataFrame) -> None:
-        for name, measure in _measures(table).items():
-            unit = self.column(name).unit if name in self.names else ""
-            if unit and measure.unit and not measure.is_in(unit):
+    def _as_trained(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A file may have been read by another model's rules, or by nobody's."""
+        for name, measure in file_notes.measures(table).items():
+            if name not in self.names:
+                continue
+            column = self.column(name)
+            own = column.measure or PLAIN_NUMBERS
+            if measure.durations and (column.kind == "category" or own.durations):
+                if own != measure:
+                    table = file_notes.as_written(table, name)
+            elif own.unit and measure.unit and not measure.is_in(own.unit):
                 raise InputError(
-                    f"Column {name!r} was read in {measure.unit}, but the model needs {unit}. "
+                    f"Column {name!r} was read in {measure.unit}, but the model needs {own.unit}. "
                     "Convert it."
                 )
+        return table
 
 
 def as_table(X: Any) -> pd.DataFrame:
@@ -217,44 +222,6 @@ def as_table(X: Any) -> pd.DataFrame:
         repeated = X.columns[X.columns.duplicated()].unique().tolist()
         raise InputError(f"Column names must be unique, but {repeated} repeat. Rename them.")
     return X
-
-
-def _measures(table: pd.DataFrame) -> dict[str, Measure]:
-    return {
-        name: Measure(**fields)
-        for name, fields in table.attrs.get(MEASURES, {}).items()
-        if name in table and table[name].dtype.kind in "iuf"
-    }
-
-
-def _as_in_a_file(values: pd.Series) -> Column:
-    """Text holds dates or numbers if a file's would. Bare digits may be codes, and stay."""
-    if pd.api.types.infer_dtype(values) not in ("string", "mixed", "mixed-integer"):
-        return Column.of(values)
-    counts = Counter(label.strip() for label in as_labels(values) if label is not None)
-    filled = {text: count for text, count in counts.items() if not cells.is_gap(text)}
-    if all(map(is_plain, filled)) and not cells.FORMULA_ERRORS.intersection(counts):
-        return Column.of(values)
-    if not looks_like_dates(text := pd.Series(list(filled), dtype=object)):
-        return Column.of(values, _measure_in_text(values, filled))
-    if len(unread := text[iso_dates(text).isna()]):
-        warnings.warn(
-            f"Column {values.name!r} is read as labels, because {unread.iloc[0]!r} is no date "
-            "written as 2024-01-31. If it holds dates, convert it with pandas.to_datetime.",
-            stacklevel=1,
-        )
-    return Column.of(values, dates=unread.empty)
-
-
-def _measure_in_text(values: pd.Series, filled: dict[str, int]) -> Measure | None:
-    measure, warning = survey(filled)
-    if measure and (unread := next((t for t in filled if measure.read(t) is None), None)):
-        warning = measure.unit and f"is read as labels, because {unread!r} is no plain amount."
-        measure = None
-    if warning:
-        remedy = "give it the dtype 'category'" if measure else "convert it to numbers"
-        warnings.warn(f"Column {values.name!r} {warning} If that is wrong, {remedy}.", stacklevel=1)
-    return measure
 
 
 def _has_names(X: Any) -> bool:

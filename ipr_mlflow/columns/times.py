@@ -30,9 +30,9 @@ SHORT_YEAR = f"(?:[0-9]{{1,2}}/[0-9]{{1,2}}/|[0-9]{{2}}[-.][0-9]{{2}}[-.])[0-9]{
 NEEDS_ORDER = f"(?:{YEAR_LAST}|{SHORT_YEAR})"
 
 
-def looks_like_dates(text: pd.Series) -> bool:
-    """Whether a column is meant to hold dates, even if some cells do not."""
-    return bool(text.str.fullmatch(f"(?:{ORDERED}{_ANY_TIME}|{NEEDS_ORDER})").mean() > 0.5)
+def is_meant_as_date(text: pd.Series) -> np.ndarray:
+    """Which cells look like dates in any usual spelling, even if no calendar has them."""
+    return text.str.fullmatch(f"(?:{ORDERED}{_ANY_TIME}|{NEEDS_ORDER})").to_numpy(bool)
 
 
 def iso_dates(text: pd.Series) -> pd.Series:
@@ -52,7 +52,7 @@ def as_times(time: Any, n_rows: int) -> pd.Series:
     if (times := _dates_or_numbers(column)) is not None:
         return times
     if pd.api.types.infer_dtype(np.asarray(column)) == "string":
-        if looks_like_dates(column.drop_duplicates().astype(str)):
+        if is_meant_as_date(column.drop_duplicates().astype(str)).mean() > 0.5:
             raise _no_times(column)
         warnings.warn(
             "time holds text, not dates or numbers, so it is ordered alphabetically.", stacklevel=1

@@ -34,7 +34,6 @@ PLACEHOLDER = r"(?i:none|na|n/a|n\.a\.|nan|null|--?|–|—|\.|(?:nan|null|none|
 # Missing among the labels of a data frame or a request, unless training saw them as labels.
 DOUBTFUL = MISSING | {"None"}
 
-_MISSING_1 = {"None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan"}
 _FEW_ROWS = 50  # up to which a loop is quicker than pandas
 
 
@@ -45,7 +44,7 @@ def is_gap(text: str) -> bool:
 
 def as_numbers(column: pd.Series, measure: Measure = PLAIN_NUMBERS) -> np.ndarray:
     """Floats, with NaN for missing values. Text may have the unit of `measure`."""
-    if column.dtype.kind in "mMc":
+    if column.dtype.kind in ("Mc" if measure.durations else "mMc"):
         refuse(column, column.notna().to_numpy(), "numbers")
         return np.full(len(column), np.nan)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
@@ -54,6 +53,7 @@ def as_numbers(column: pd.Series, measure: Measure = PLAIN_NUMBERS) -> np.ndarra
         numbers = column.to_numpy(float, na_value=np.nan)
     else:
         requirement = f"numbers in {measure.unit}" if measure.unit else "numbers"
+        requirement += ", or durations such as 2h 50m" if measure.durations else ""
         numbers = _floats(column, lambda value: _number(value, measure), requirement)
     refuse(column, np.isinf(numbers), "finite numbers")
     return numbers
@@ -80,11 +80,6 @@ def as_labels(column: pd.Series) -> np.ndarray:
     return read_each(column, label_of, None)
 
 
-def as_keys(column: pd.Series) -> np.ndarray:
-    """Labels as format 1 compares them: trimmed, with "" for missing values, NA and None."""
-    return read_each(column, _key_1, "")
-
-
 def label_of(value: object) -> str:
     if isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0:
         return str(int(value))  # type: ignore[call-overload]
@@ -94,7 +89,9 @@ def label_of(value: object) -> str:
 def key_of(label: str, words: Collection[str] = DOUBTFUL) -> str:
     """A label as it survives any file or request. "" if it is doubtful and not among `words`."""
     key = re.sub(r"\r\n?", "\n", label.replace("\xa0", " ").strip())
-    key = _whole(unicodedata.normalize("NFC", key))
+    key = unicodedata.normalize("NFC", key)
+    if key.endswith(".0"):
+        key = re.sub(r"^(-?\d+)\.0$", r"\1", key)
     return "" if key in DOUBTFUL and key not in words else key
 
 
@@ -156,15 +153,6 @@ def _flag(value: object) -> float | None:
 def _date(value: object) -> str | None:
     text = label_of(value)
     return None if is_gap(text.strip()) else text
-
-
-def _key_1(value: object) -> str:
-    text = unicodedata.normalize("NFC", label_of(value).strip())
-    return "" if text in _MISSING_1 else _whole(text)
-
-
-def _whole(text: str) -> str:
-    return re.sub(r"^(-?\d+)\.0$", r"\1", text) if text.endswith(".0") else text
 
 
 def type_name(column: pd.Series) -> str:

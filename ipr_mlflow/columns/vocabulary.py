@@ -72,13 +72,6 @@ class Vocabulary(Part, name="vocabulary"):
         return hash_labels(labels)
 
 
-class PandasVocabulary(Vocabulary, name="vocabulary_1"):
-    """Format 1 took its hash from pandas."""
-
-    def _hash(self, labels: np.ndarray) -> np.ndarray:
-        return pd.util.hash_array(labels, categorize=len(labels) > 100)
-
-
 def _look_up(known: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     place = np.searchsorted(known, hashes).clip(max=len(known) - 1)
     return place, known[place] == hashes

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_float_dtype, is_integer_dtype
 
-from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure, Survey, survey
+from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure
+from ipr_mlflow.columns.inference import Finding, decimal_mark, infer, infer_numbers
 from ipr_mlflow.columns.schema import Column
-from ipr_mlflow.columns.times import looks_like_dates
 from ipr_mlflow.columns.values import FLAGS, FORMULA_ERRORS, MISSING, Kind
 from ipr_mlflow.data import dates, numbers
 from ipr_mlflow.data.cells import (
@@ -26,6 +26,7 @@ from ipr_mlflow.data.cells import (
 from ipr_mlflow.data.options import ReadOptions
 from ipr_mlflow.errors import InputError
 
+_ENOUGH_COMMAS = 10  # distinct cells
 _CORRECT = "Correct the cell, or list the value in --missing if it means missing."
 _CORRECT_OR_RETYPE = f"{_CORRECT} If the column holds labels, list it in --categories."
 
@@ -53,14 +54,18 @@ class ColumnReader:
         self.used = self._written(
             [n for n in (sample if used is None else used) if n not in labels]
         )
-        self.decimal = options.decimal or numbers.decimal_mark(self.used.values())
+        self.decimal = options.decimal or decimal_mark(self.used.values())
         # What was found out on the way, by column.
         self.measures: dict[str, Measure] = {}
+        self.spellings: dict[str, dict[float, str]] = {}  # of durations
         self.notes: dict[str, str] = {}
 
-    def infer(self, cells: pd.Series) -> pd.Series:
-        """Read a column as whatever most of its cells are."""
-        return self.read(cells, self._kind(cells), remedy=_CORRECT_OR_RETYPE)
+    def infer(self, cells: pd.Series, *, durations: bool = True) -> pd.Series:
+        """Read a column as whatever most of its cells are. Its `durations` may stay labels."""
+        kind, measure, _ = self._noted(cells, self._find(cells))
+        if measure is None or (measure.durations and not durations):
+            return self.read(cells, "category" if measure else kind, remedy=_CORRECT_OR_RETYPE)
+        return self._numbers(cells, measure, _CORRECT_OR_RETYPE)
 
     def read(
         self, cells: pd.Series, kind: Kind, trained: Column | None = None, remedy: str = _CORRECT
@@ -70,8 +75,8 @@ class ColumnReader:
         Where a model was `trained` on it, its unit and its labels are those of training.
         """
         if kind == "number":
-            values = self._numbers(cells, trained, remedy)
-        elif kind == "category":
+            return self._numbers_as_trained(cells, trained)
+        if kind == "category":
             values = self._categories(cells, trained)
         else:
             values = (self._booleans if kind == "boolean" else self._dates)(cells, remedy)
@@ -79,8 +84,10 @@ class ColumnReader:
 
     def read_target(self, cells: pd.Series) -> pd.Series:
         """Numbers in one unit. Leaving out the rows in another would bias every figure."""
-        unit = (self._survey(cells, numeric=True).measure or PLAIN_NUMBERS).unit
-        return self.read(cells, "number", Column(cells.name, "number", "", measure=Measure(unit)))
+        found = self._measure(cells)
+        if found.durations:
+            self.notes.setdefault(cells.name, f"is read as durations, in {found.unit}.")
+        return self._numbers(cells, replace(found, ranges=False, mixed=False), _CORRECT)
 
     def warn(self, cells: pd.DataFrame) -> None:
         """Say what was not read as it is written, in these columns."""
@@ -94,41 +101,31 @@ class ColumnReader:
                     stacklevel=1,
                 )
 
-    def _kind(self, cells: pd.Series) -> Kind:
-        if cells.name in self.labels:
-            return "category"
-        if _is_numeric(cells):
-            return "number"
-        if cells.dtype.kind == "M":
-            return "date"
+    def _find(self, cells: pd.Series) -> Finding:
         stored = getattr(cells.dtype, "pyarrow_dtype", pa.null())
-        if pa.types.is_dictionary(stored):
-            return "category"
-        if pa.types.is_nested(stored) or cells.dtype.kind == "m":
+        if cells.name in self.labels or pa.types.is_dictionary(stored):
+            return Finding("category")
+        if _is_numeric(cells):
+            return Finding("number", PLAIN_NUMBERS)
+        if cells.dtype.kind == "M":
+            return Finding("date")
+        if pa.types.is_nested(stored):
             raise InputError(
                 f"Column {cells.name!r} holds {cells.dtype}, which is no number, category, boolean "
                 "or date. Convert it to one, or list it in --drop."
             )
-        text = self._values(cells)
-        if text.empty or numbers.looks_like_codes(text[~_stored_as_number(cells)[text.index]]):
-            return "category"
-        if self._survey(cells, text=text).measure:
-            return "number"
-        if text.str.lower().isin(("true", "false")).all():
-            return "boolean"
-        return "date" if looks_like_dates(text) else "category"
+        return infer(self._values(cells))
 
-    def _survey(
-        self, cells: pd.Series, *, numeric: bool = False, text: pd.Series | None = None
-    ) -> Survey:
+    def _measure(self, cells: pd.Series) -> Measure:
+        """How a column that must hold numbers writes them."""
         if _is_numeric(cells):
-            return Survey(PLAIN_NUMBERS)
-        text = self._values(cells) if text is None else text
-        if numbers.are_plain(text):
-            return Survey(PLAIN_NUMBERS)
-        found = survey(text.value_counts(sort=False).to_dict(), numeric=numeric)
+            return PLAIN_NUMBERS
+        found = infer_numbers(self._values(cells).value_counts(sort=False), numeric=True)
+        return self._noted(cells, found).measure or PLAIN_NUMBERS
+
+    def _noted(self, cells: pd.Series, found: Finding) -> Finding:
         if found.warning:
-            remedy = "list it in --categories" if found.measure else "write it in one unit"
+            remedy = "convert it, or list it in --categories" if found.measure else "correct it"
             self.notes[cells.name] = f"{found.warning} If that is wrong, {remedy}."
         return found
 
@@ -149,44 +146,69 @@ class ColumnReader:
             self._written([name for name in self.sample if name not in self.labels]).values()
         )
 
-    def _numbers(self, cells: pd.Series, trained: Column | None, remedy: str) -> pd.Series:
-        measure = trained and (trained.measure or PLAIN_NUMBERS)
+    def _numbers_as_trained(self, cells: pd.Series, trained: Column | None) -> pd.Series:
+        if trained is None:
+            return self._numbers(cells, self._measure(cells), _CORRECT)
+        measure = trained.measure or PLAIN_NUMBERS
+        values = self._numbers(cells, measure, _CORRECT)
+        if measure.mixed and len(lost := self._amounts(cells[values.isna()], measure)):
+            self.notes[cells.name] = (
+                f"has {len(lost):,} cell(s) in another unit, which are read as missing. "
+                f"The first is {lost.iloc[0]!r} in row {lost.index[0]}."
+            )
+        return values
+
+    def _amounts(self, cells: pd.Series, measure: Measure) -> pd.Series:
+        """The text of the cells that are not missing, as a unit without its number is."""
+        text = self._values(cells)
+        words = text[~text.str.contains("[0-9]")].unique()
+        return text[~text.isin([word for word in words if measure.is_bare_unit(word)])]
+
+    def _numbers(self, cells: pd.Series, measure: Measure, remedy: str) -> pd.Series:
         # A number that the file stores as one has no decimal mark to interpret.
         stored = _stored_as_number(cells)
-        values = cells[stored].dropna().astype(float)
+        values = cells[stored].dropna().astype(float) if stored.any() else pd.Series(dtype=float)
         if not stored.all():
-            text = self._values(cells[~stored])
-            measure = measure or self._survey(cells, numeric=True).measure or PLAIN_NUMBERS
+            text = self._amounts(cells[~stored], measure)
             decimal = self.decimal or self._own_decimal(text, measure)
             written = numbers.read_numbers(text, measure, decimal, remedy)
             values = pd.concat([values, written]) if stored.any() else written
-            if trained and len(lost := text[written.isna()]):
-                self.notes[cells.name] = (
-                    f"has {len(lost):,} cell(s) in another unit, which are read as missing. "
-                    f"The first is {lost.iloc[0]!r} in row {lost.index[0]}."
-                )
-            if measure != PLAIN_NUMBERS:
+            if measure.durations:
+                self.spellings[cells.name] = dict(zip(written, text, strict=True))
+            elif measure != PLAIN_NUMBERS:
                 measure = replace(measure, decimal=measure.decimal or decimal)
-        if measure and measure != PLAIN_NUMBERS:
+        if measure != PLAIN_NUMBERS:
             self.measures[cells.name] = measure
         if self.options.missing:
             markers = pd.to_numeric(list(self.options.missing), errors="coerce")
             values = values[~values.isin(markers)]
         refuse(as_text(cells[values.index[np.isinf(values)]]), "is infinite", _CORRECT)
-        return values
+        return values.reindex(cells.index).rename(cells.name)
 
     def _own_decimal(self, text: pd.Series, measure: Measure) -> str | None:
         """The mark for a column of a file whose bare numbers prove none."""
-        if measure != PLAIN_NUMBERS or text.name not in self.used:
-            proven = numbers.decimal_mark(self._written([text.name]).values(), units=True)
-            if proven:
+        sampled = self.used.get(text.name)
+        if measure != PLAIN_NUMBERS or sampled is None:
+            written = self._written([text.name])
+            if proven := decimal_mark(written.values(), units=True):
                 return proven
-        return None if text.str.contains(",").any() else self.usual_decimal
+            sampled = written.get(text.name, text.head(0))
+        if not text.str.contains(",").any():
+            return self.usual_decimal
+        # Decimals seldom have three digits in cell after cell, least of all between commas.
+        grouped = sampled[sampled.str.contains(",")]
+        if self.usual_decimal != "." or len(grouped) < _ENOUGH_COMMAS:
+            return None
+        self.notes[text.name] = (
+            f"is read with the comma in {grouped.iloc[0]!r} marking thousands. "
+            "If it marks decimals, pass --decimal ,"
+        )
+        return "."
 
     def _categories(self, cells: pd.Series, trained: Column | None) -> pd.Series:
         if trained is None:
             return normalized(filled_text(cells, self.missing), "NFC")
-        missing = self.missing - FORMULA_ERRORS if trained.words is None else self.missing
+        missing = trained.missing_in_files.union(self.options.missing)
         text = normalized(filled_text(cells, missing), "NFC")
         if trained.spellings and (stored := _stored_as_number(cells)[text.index]).any():
             spelled = trained.texts(cells[text.index[stored]].astype(object))

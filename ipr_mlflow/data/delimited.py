@@ -5,7 +5,7 @@ import gzip
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, dropwhile, islice
 from pathlib import Path
@@ -33,8 +33,9 @@ from ipr_mlflow.data.table import (
 from ipr_mlflow.errors import InputError
 
 MAX_CELL_CHARACTERS = 10_000_000
-# By preference. Given every encoding, a detector takes a few accents among numbers for Chinese.
+# Given every encoding, a detector takes a few accents among numbers for Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SEPARATORS = ",;\t|"
 _SNIFFED_BYTES = 1_000_000
 
 logger = logging.getLogger(__name__)
@@ -68,7 +69,9 @@ def open_table(path: Path, options: ReadOptions, whole: bool) -> Iterator[Table]
 
 def _rows(lines: IO[str], separator: str, path: Path) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        _unpadded(lines, separator), delimiter=separator, skipinitialspace=True, strict=True
+    )
     number = 0
     try:
         for number, cells in enumerate(reader, 1):
@@ -83,6 +86,20 @@ def _rows(lines: IO[str], separator: str, path: Path) -> Iterator[Row]:
             f"{path.name}, row {number + 1}: {error}. Check the quotation marks there and that "
             "the file is complete, or pass --separator."
         ) from error
+
+
+def _unpadded(lines: Iterable[str], separators: str) -> Iterator[str]:
+    """Without the blanks between a closing quotation mark and the end of its cell.
+
+    The strict reader refuses them, and the lenient one lets a stray mark swallow whole rows.
+    """
+    blanks = "".join(blank for blank in " \t" if blank not in separators)
+    ends = re.escape(separators)
+    # Marks inside a cell come in pairs, so a closing one is odd, unless its cell is empty.
+    closing = rf'(?<!")(?:"")*"|(?:^|(?<=[{ends}])) *""'
+    padded = re.compile(rf"({closing})[{blanks}]+(?=[{ends}\r\n]|$)")
+    for line in lines:
+        yield padded.sub(r"\1", line) if '" ' in line or '"\t' in line else line
 
 
 def _blocks(rows: Iterator[Row], header: list[str], path: Path) -> Iterator[pd.DataFrame]:
@@ -114,9 +131,14 @@ def _sniff_encoding(raw: IO[bytes], path: Path) -> str:
     # Whole lines, so that no character is cut in two; UTF-16 needs an even length for that.
     sample = raw.read(_SNIFFED_BYTES) + raw.readline(_SNIFFED_BYTES)
     sample += raw.readline(len(sample) % 2) if b"\0" in sample else b""
-    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=np.inf)
-    possible = [name for match in found for name in match.could_be_from_charset]
-    encoding = min(possible, key=_ENCODINGS.index, default="utf_8")
+    # The first encoding that decodes every byte wins. Text among numbers is too little to be
+    # judged by its language: on longer chunks, the detector takes UTF-8's €5 for Windows-1252.
+    found = charset_normalizer.from_bytes(
+        sample, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=_ENCODINGS
+    ).best()
+    if found is None:
+        raise UnicodeError("it is none of UTF-8, UTF-16 and Windows-1252")
+    encoding = found.encoding
     if encoding == "cp1252":
         logger.warning("Reading %s as Windows-1252. If it is not, pass --encoding.", path.name)
     return "utf-8-sig" if encoding == "utf_8" else encoding
@@ -124,11 +146,11 @@ def _sniff_encoding(raw: IO[bytes], path: Path) -> str:
 
 def _sniff_separator(lines: IO[str], header_row: str | None) -> str:
     table = filter(str.strip, islice(lines, int(header_row or 1) - 1, None))
-    sample = re.sub(r"\r\n?", "\n", "".join(islice(table, HEAD_ROWS)))
+    sample = re.sub(r"\r\n?", "\n", "".join(_unpadded(islice(table, HEAD_ROWS), _SEPARATORS)))
     # The sniffer's time grows with the square of a quoted cell's length.
     sample = re.sub('"[^"]*"', lambda cell: cell[0] if len(cell[0]) < 1_000 else '"x"', sample)
     try:
-        return csv.Sniffer().sniff(sample, ",;\t|").delimiter
+        return csv.Sniffer().sniff(sample, _SEPARATORS).delimiter
     except csv.Error:  # as for a file of one column
         return ","
 

@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
-from ipr_mlflow.columns.schema import MEASURES, Column, Kinds
+from ipr_mlflow.columns import file_notes
+from ipr_mlflow.columns.schema import Column, Kinds
 from ipr_mlflow.columns.values import Kind
 from ipr_mlflow.data.cells import as_text
 from ipr_mlflow.data.columns import ColumnReader
@@ -44,6 +45,13 @@ class Dataset:
     dropped: pd.DataFrame
     n_unlabelled: int
     left_as_text: Mapping[str, str]  # columns of `dropped` that could not be typed, and why
+
+    @property
+    def all_columns(self) -> pd.DataFrame:
+        """`X` and `dropped` together, for models that need different columns."""
+        table = self.X.join(self.dropped)
+        table.attrs = self.X.attrs
+        return table
 
     def column(self, name: str, *, typed: bool = False) -> pd.Series:
         """A column of `X` or `dropped`, despite stray spaces or another letter case."""
@@ -86,6 +94,7 @@ def load_dataset(
         source, name = str(path), Path(path.name.removesuffix(".gz")).stem
 
     if target is not None:
+        _check_one_target(target, cells)
         target = _find(target, cells, table)
     elif labelled:
         raise InputError(f"Name the column to predict with --target: {listing(list(cells))}.")
@@ -113,11 +122,10 @@ def load_dataset(
         features = {name: name for name in X}
     else:
         X = _typed(cells, features, kinds, _trained(kinds), reader)
-    X.attrs[MEASURES] = {
-        name: asdict(reader.measures[own])
-        for name, own in features.items()
-        if own in reader.measures
-    }
+    X.attrs = file_notes.notes(
+        {name: reader.measures[own] for name, own in features.items() if own in reader.measures},
+        {name: reader.spellings[own] for name, own in features.items() if own in reader.spellings},
+    )
     dropped, left_as_text = _set_aside(cells, [*features.values(), target], reader)
     index = cells.index if numbered else pd.RangeIndex(len(cells))
     return Dataset(
@@ -182,6 +190,15 @@ def _find(name: str, cells: pd.DataFrame, table: Table) -> str:
     return find_column(name, cells, table.name, table.advice)
 
 
+def _check_one_target(target: str, cells: pd.DataFrame) -> None:
+    names = str(target).split(",")
+    if not matches(target, cells) and all(matches(name, cells) for name in names):
+        raise InputError(
+            f"A model has one target, but {target!r} names {len(names)}. Train one model for "
+            "each, with the others in --drop."
+        )
+
+
 def _find_all(names: Sequence[str], cells: pd.DataFrame, table: Table) -> list[str]:
     """Like `_find`, but a name that several columns share means all of them."""
     found = [matches(name, cells) or [_find(name, cells, table)] for name in names]
@@ -236,12 +253,15 @@ def _inferred(cells: pd.DataFrame, reader: ColumnReader, table: Table) -> pd.Dat
 def _set_aside(
     cells: pd.DataFrame, taken: Collection[str | None], reader: ColumnReader
 ) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The other columns, typed where possible. No model needs them, so they are never refused."""
+    """The other columns, typed where possible. No model needs them, so they are never refused.
+
+    Durations stay text, which any other model can read as its own training did.
+    """
     columns, problems = {}, {}
     for name, column in cells.items():
         if name not in taken and name not in columns:
             try:
-                columns[name] = reader.infer(column)
+                columns[name] = reader.infer(column, durations=False)
             except InputError as error:
                 columns[name], problems[name] = as_text(column), str(error)
     return pd.DataFrame(columns, index=cells.index), problems

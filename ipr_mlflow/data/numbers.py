@@ -1,48 +1,15 @@
 """A file's numbers, with no guess whether 1,234 is near one or a thousand."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.amounts import GROUPED, PLAIN, Amount, Measure, parse_amount
+from ipr_mlflow.columns.amounts import PLAIN, Amount, Measure, parse_amount
 from ipr_mlflow.data.cells import refuse
 
 _CHOOSE_MARK = (
     "Pass --decimal , if the file writes a half as 0,5, or --decimal . if as 0.5. "
     "One file cannot use both."
 )
-
-
-def are_plain(text: pd.Series) -> bool:
-    """Whether all cells are bare numbers, which need no closer look."""
-    return any(text.str.fullmatch(pattern).all() for pattern in PLAIN.values())
-
-
-def looks_like_codes(text: pd.Series) -> bool:
-    """Whether digits would be damaged as numbers: by a lost zero, or a float's precision."""
-    return bool(
-        text.str.fullmatch("0[0-9]{2,}|[0-9]{17,}").any() and not text.str.contains("[.,]").any()
-    )
-
-
-def decimal_mark(columns: Iterable[pd.Series], *, units: bool = False) -> str | None:
-    """The decimal mark that numbers prove, unless they prove none or both.
-
-    Those with a unit count only on request, for 1.5 TDI may well be a label.
-    """
-    proven: set[str] = set()
-    for text in columns:
-        if not text.str.contains("[.,]").any():
-            continue
-        fits = np.column_stack([text.str.fullmatch(GROUPED[mark]).to_numpy(bool) for mark in ".,"])
-        dressed = np.flatnonzero(~fits.any(axis=1))
-        for row, amount in zip(dressed, map(parse_amount, text.iloc[dressed]), strict=True):
-            if amount and (units or (amount.exact and not Measure().is_foreign(amount))):
-                fits[row] = [amount.value(mark) is not None for mark in ".,"]
-        if fits.any(axis=1).mean() > 0.5:
-            proven.update(np.array([*".,"])[fits[fits.sum(axis=1) == 1].any(axis=0)].tolist())
-    return proven.pop() if len(proven) == 1 else None
 
 
 def read_numbers(text: pd.Series, measure: Measure, decimal: str | None, remedy: str) -> pd.Series:
@@ -56,7 +23,9 @@ def read_numbers(text: pd.Series, measure: Measure, decimal: str | None, remedy:
     values: dict[str, float | None] = {}
     for row, cell in text[~plain].drop_duplicates().items():
         amount = parse_amount(cell)
-        if amount and measure.mixed and measure.is_foreign(amount):
+        if (duration := measure.duration(cell)) is not None:
+            values[cell] = duration
+        elif amount and measure.mixed and measure.is_foreign(amount):
             values[cell] = np.nan
         elif fault := _fault(amount, measure, decimal, remedy):
             refuse(text.loc[[row]], *fault)
@@ -69,7 +38,7 @@ def _fault(
     amount: Amount | None, measure: Measure, decimal: str | None, remedy: str
 ) -> tuple[str, str] | None:
     if amount is None or not (amount.exact or measure.ranges):
-        return "is not a number", remedy
+        return "is no duration" if measure.durations else "is not a number", remedy
     if measure.is_foreign(amount) and measure.unit:
         return f"is not in {measure.unit}, the column's unit or currency", "Convert it."
     if measure.is_foreign(amount):

@@ -69,6 +69,23 @@ def write_batches(path: str | Path, batches: Iterable[pd.DataFrame]) -> int:
     return n_rows
 
 
+def without_formulas(table: pd.DataFrame, path: str | Path) -> pd.DataFrame:
+    """Text that we wrote, safe to open in a spreadsheet. It may begin with a column's name.
+
+    In delimited text, only an apostrophe keeps =A1 from being run. Other formats type their cells.
+    """
+    if Path(path).suffix.lower() in (".parquet", ".xlsx"):
+        return table
+
+    def as_plain_text(cell: Any) -> Any:
+        is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if is_formula else cell
+
+    return table.apply(
+        lambda cells: cells.map(as_plain_text) if cells.dtype.kind in "OU" else cells
+    )
+
+
 def _writer(path: Path) -> _Writer:
     packed = partial(gzip.open, compresslevel=6)
     writers: dict[str, _Writer] = {

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from ipr_mlflow.columns.values import Kind
 from ipr_mlflow.data import ReadOptions, read_batches, write_batches
 from ipr_mlflow.data.names import matches
+from ipr_mlflow.data.writing import without_formulas
 from ipr_mlflow.decisions.outputs import are_percentages, percentage
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.model.regressor import ReliabilityRegressor
@@ -41,7 +42,7 @@ def score_file(
                 per_row["tolerance"] = _with_percent_signs(X[name], rows[matches(name, rows)[0]])
             outputs = model.predict_reliability(X, **request | per_row)
             unfamiliar.add(X[outputs.unfamiliar])
-            yield _beside(rows, outputs, prefix)
+            yield _beside(rows, without_formulas(outputs, output), prefix)
 
     return [f"Wrote {write_batches(output, scored()):,} row(s) to {output}.", *unfamiliar.summary()]
 

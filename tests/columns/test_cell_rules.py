@@ -12,6 +12,7 @@ import ipr_mlflow
 from ipr_mlflow import InputError, ReliabilityRegressor
 from ipr_mlflow.columns.schema import Column, Schema
 from ipr_mlflow.data import ReadOptions, load_dataset, read_batches
+from ipr_mlflow.storage.legacy.columns import FirstLabels
 
 pytestmark = pytest.mark.filterwarnings("error:Column:UserWarning")
 
@@ -106,7 +107,7 @@ def test_text_that_training_saw_is_a_label(n_copies):
 
 
 def test_a_format_1_column_keeps_its_rule():
-    column = Column.restore({"name": "c", "kind": "category", "dtype": "object"})
+    column = FirstLabels.restore({"name": "c", "kind": "category", "dtype": "object"})
     cells = pd.Series(["NA", "None", "?", 1234], dtype=object)
     assert column.labels(cells).tolist() == ["", "", "?", "1234"]
 

@@ -56,6 +56,8 @@ SAME_TABLE = {
     "empty column": CLEAN.replace("\n", ",\n"),
     "separator after each row": CLEAN.replace("0\n", "0,\n"),
     "spaces": ' area , city, price \n1.5 , Zürich , 10\n, "Rome, Lazio", 20\n1234.25, , 30',
+    "padded quotes": '"area" ,city,price\n1.5,"Zürich"\t,10\n"" ,"Rome, Lazio" ,"20" \n1234.25,,30',
+    "padded quotes and semicolons": SEMICOLONS.replace("Rome, Lazio", '  "Rome, Lazio"  '),
     "missing markers": CLEAN.replace("\n,", "\n?,").replace(",,", ",NA,"),
     "row that starts with a hash": CLEAN.replace("\n,", "\n#N/A,"),
 }
@@ -258,3 +260,15 @@ def test_name_and_source(write, monkeypatch):
     monkeypatch.chdir(path.parent)
     data = load_dataset(path.name, "price")
     assert (data.name, data.source) == ("sales.2024", str(path))
+
+
+def test_spaces_inside_a_quoted_cell_stay(write):
+    data = load_dataset(write('note,y\n"a ""b"" , c"  ,1\n"two\nlines" ,2\n'), "y")
+    assert data.X["note"].tolist() == ['a "b" , c', "two\nlines"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("label", ["a €5", "Ã", "“x”", "m²"])
+def test_one_odd_character_among_numbers_is_decoded(write, encoding, label):
+    content = "kind,y\n" + "x,1.5\n" * 300 + f"{label},1\n"
+    assert load_dataset(write(content.encode(encoding)), "y").X["kind"].iloc[-1] == label

@@ -84,6 +84,14 @@ def test_three_decimals_need_no_proof_between_commas_only(write):
             load_dataset(write(content), "y")
 
 
+def test_many_commas_before_three_digits_mark_thousands_between_commas_only(write):
+    content = "a,y\n" + "".join(f'"{n},500"  ,1\n' for n in range(20, 40))
+    with pytest.warns(UserWarning, match="'20,500' marking thousands.*--decimal"):
+        assert load_dataset(write(content), "y").X["a"].tolist() == [*range(20_500, 40_000, 1_000)]
+    with pytest.raises(ValueError, match="--decimal"):
+        load_dataset(write(content.replace(",y", ";y").replace(",1\n", ";1\n")), "y")
+
+
 def test_a_models_columns_are_typed_as_in_training_whatever_else_is_there(write):
     path = write("x,x,AREA , ZIP,day,y\n1,2,,90210,01/02/2024,5\n")
     data = load_dataset(path, "y", drop=["absent"], kinds=KINDS)
