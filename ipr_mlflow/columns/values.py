@@ -80,6 +80,11 @@ def as_labels(column: pd.Series) -> np.ndarray:
     return read_each(column, label_of, None)
 
 
+def as_keys(column: pd.Series) -> np.ndarray:
+    """Labels as they survive any file or request, with "" for missing values and NA."""
+    return read_each(column, lambda value: key_of(label_of(value), words=()), "")
+
+
 def label_of(value: object) -> str:
     if isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0:
         return str(int(value))  # type: ignore[call-overload]
