@@ -1,4 +1,13 @@
-"""The arithmetic of rows' distributions: a row's knots, and held-out scores laid over them."""
+"""The arithmetic of rows' distributions: a row's knots, and held-out scores laid over them.
+
+With held-out scores sᵢ and weights wᵢ that sum to 1, a row's target has the distribution
+
+    P(y ≤ t) = Σ wᵢ [sᵢ ≤ score(t)],
+
+where score(t) is the greatest score that the row's knots and the support turn into a target of at
+most t. Every answer is read from this. It is a split conformal predictive system (Vovk,
+Nouretdinov, Manokhin and Gammerman, 2018).
+"""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,6 +19,7 @@ import numpy as np
 
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.conformal.sample import Sample, check_support, tail_of
+from ipr_mlflow.conformal.support import ALL_NUMBERS, Support
 
 UNBOUNDED = (-np.inf, np.inf)
 GRID_ROWS = 1_000  # bounds the memory that a grid takes
@@ -72,7 +82,8 @@ class Calibrated:
 
     estimate: Estimate
     pools: Pools
-    bounds: tuple[float, float] = UNBOUNDED
+    bounds: tuple[float, float] = UNBOUNDED  # the user's, and the support's ends
+    support: Support = ALL_NUMBERS
 
     def interval(self, confidence_level: float) -> np.ndarray:
         tail = tail_of(confidence_level)
@@ -94,13 +105,17 @@ class Calibrated:
     def score(self, threshold: np.ndarray, *, strict: bool = False) -> np.ndarray:
         """What lies beyond a bound counts as lying on it, so scores out there are infinite."""
         low, high = self.bounds
-        scores = self.estimate.score(threshold, strict=strict)
+        hidden = self.support.hidden_at(threshold, strict=strict)
+        scores = self.estimate.score(hidden, strict=strict)
         scores[threshold <= low if strict else threshold < low] = -np.inf
         scores[threshold > high if strict else threshold >= high] = np.inf
         return scores
 
     def score_range(self, center: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.score(center - reach, strict=True), self.score(center + reach)
+
+    def p_within(self, prediction: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        return self.pools.share_between(*self.score_range(prediction, reach))
 
     def pit(self, target: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """The randomised PIT, which is uniform for tied targets too if `shares` are."""
@@ -115,7 +130,7 @@ class Calibrated:
 
     def draw(self, shares: np.ndarray) -> np.ndarray:
         """Targets for uniform random numbers, of which each row has a row."""
-        return self.estimate.target_at(self.pools.at_shares(shares), 0).clip(*self.bounds)
+        return self._targets(self.estimate.target_at(self.pools.at_shares(shares), 0))
 
     @cached_property
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -125,6 +140,13 @@ class Calibrated:
             mean[rows] = np.einsum("ij,j->i", values, chances).clip(*self.bounds)
             std[rows] = np.einsum("ij,j->i", (values - mean[rows, None]) ** 2, chances) ** 0.5
         return mean, std
+
+    def mean_error(self, prediction: np.ndarray) -> np.ndarray:
+        """Each row's mean distance from its prediction."""
+        error = np.empty(len(prediction))
+        for rows, values, chances in self.grid():
+            error[rows] = np.einsum("ij,j->i", np.abs(values - prediction[rows, None]), chances)
+        return error
 
     def crps(self, target: np.ndarray) -> np.ndarray:
         """Twice the pinball loss, averaged over all levels."""
@@ -140,8 +162,11 @@ class Calibrated:
             scores, chances = sample.slices
             for start in range(0, len(members), GRID_ROWS):
                 rows = members[start : start + GRID_ROWS]
-                yield rows, self.estimate[rows].targets_at(scores).clip(*self.bounds), chances
+                yield rows, self._targets(self.estimate[rows].targets_at(scores)), chances
 
     def _quantiles(self, levels: Sequence[Fraction]) -> np.ndarray:
         outward = np.array([1 if 2 * p > 1 else -1 for p in levels])
-        return self.estimate.target_at(self.pools.quantiles(levels), outward).clip(*self.bounds)
+        return self._targets(self.estimate.target_at(self.pools.quantiles(levels), outward))
+
+    def _targets(self, hidden: np.ndarray) -> np.ndarray:
+        return self.support.target_at(hidden).clip(*self.bounds)

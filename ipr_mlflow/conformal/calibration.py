@@ -1,6 +1,13 @@
-"""Conformal calibration: what held-out rows say about a method's estimates."""
+"""Conformal calibration: what held-out rows say about a method's estimates.
 
-import copy
+It keeps their scores. If n such rows and a new one are exchangeable, and none helped to fit the
+estimates, the new target lies beyond each end of an interval at level 1 − α with a probability of
+at most α / 2. Each value of `calibrate_by` has a pool of scores, and that guarantee, of its own.
+
+Source: Vovk, Gammerman and Shafer (2005), inductive and Mondrian conformal prediction.
+"""
+
+import math
 import warnings
 from typing import Self
 
@@ -12,12 +19,14 @@ from ipr_mlflow.conformal.distribution import PredictiveDistribution
 from ipr_mlflow.conformal.estimate import Estimate as Estimate
 from ipr_mlflow.conformal.sample import Sample as Sample
 from ipr_mlflow.conformal.sample import rows_needed as rows_needed
-from ipr_mlflow.conformal.updating import Updates
+from ipr_mlflow.conformal.support import ALL_NUMBERS, Cuts, Support
+from ipr_mlflow.conformal.turnbull import even_shares, scores_within
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 
 RARE_ROWS = 50  # values of `calibrate_by` with fewer rows share one pool
 POOL_ROWS = 20  # the fewest that make a pool
+CUT_ROUNDS, CUT_DRAWS = 3, 100_000
 
 
 class Calibration(Part, name="calibration"):
@@ -29,7 +38,7 @@ class Calibration(Part, name="calibration"):
     scores: Sample
     labels: list[str]
     pools: list[Sample | None]  # of the rare and unseen labels, then of each of `labels`
-    bounded_p_within: bool = False  # format 1 ignored the bounds there, and keeps its answers
+    support: Support = ALL_NUMBERS
 
     def __init__(
         self,
@@ -39,41 +48,29 @@ class Calibration(Part, name="calibration"):
         *,
         relative: bool,
         earlier: "Calibration | None" = None,
+        support: Support | None = None,
     ) -> None:
-        """A label that had its own pool in an `earlier` calibration never loses it."""
-        weight, scores = rows.weight_or_ones, estimate.drawn_score(rows.target)
+        """The support is learned from these rows, unless it is given or `earlier` has one."""
+        weight = rows.weight_or_ones
         expected = weight @ estimate.error
-        self.relative, self.bounded_p_within = relative, True
+        self.relative = relative
         self.error_factor = float(weight @ rows.error / expected) if expected > 0 else 1.0
         self.errors = Sample(self._on_scale(estimate, rows.prediction), weight)
-        self.scores = Sample(scores, weight)
-        self.labels, self.pools = [], []
-        if labels is None:
-            return
-        before = dict(zip(earlier.labels, earlier.pools[1:], strict=True)) if earlier else {}
-        counts = pd.Series(labels, dtype=object).value_counts()
-        self.labels = [*dict.fromkeys([*counts.index[counts >= RARE_ROWS], *before])]
-        number = self._pool_numbers(labels)
-        members = (number == k for k in range(len(self.labels) + 1))
-        self.pools = [
-            Sample(scores[m], weight[m]) if m.sum() >= POOL_ROWS else None for m in members
-        ]
-        if stale := [label for label in before if counts.get(label, 0) < POOL_ROWS]:
-            warnings.warn(
-                f"The value(s) {stale} of calibrate_by have under {POOL_ROWS} of these rows, so "
-                "they keep their earlier calibration. Add rows of each.",
-                stacklevel=4,
-            )
-        for label in stale:
-            self.pools[self.labels.index(label) + 1] = before[label]
 
-    def following(self, updates: Updates) -> Self:
-        """A copy whose scores and errors are the recent ones. Each pool moves as all rows did."""
-        moved = copy.copy(self)
-        moved.error_factor *= updates.error_ratio
-        moved.scores = Sample(updates.scores(updates.size), np.ones(updates.size))
-        moved.pools = [p and Sample(updates.move(p.values), p.weight) for p in self.pools]
-        return moved
+        self.labels = _pooled_labels(labels, earlier)
+        if earlier:  # the guarantee needs a support that was not fitted to these rows
+            support = earlier.support.admitting(rows.target)
+        self.support = support or Support.of(rows)
+        if not support and (cuts := Cuts.of(rows)):
+            self._fit_cuts_and_scores(cuts, rows, estimate, labels)
+        else:
+            self._fit_scores(rows, estimate, labels)
+        if earlier and labels is not None:
+            self._keep_pools(earlier)
+
+    def admitting(self, target: np.ndarray) -> Self:
+        """A copy without the rounding or the ends that these later targets contradict."""
+        return self.but(support=self.support.admitting(target))
 
     def expected_error(self, estimate: Estimate) -> np.ndarray:
         return self.error_factor * estimate.error
@@ -90,7 +87,8 @@ class Calibration(Part, name="calibration"):
         bounds: tuple[float, float] = UNBOUNDED,
     ) -> Calibrated:
         number = np.zeros(len(estimate), int) if labels is None else self._pool_numbers(labels)
-        return Calibrated(estimate, Pools(self.scores, self.pools, number), bounds)
+        pools = Pools(self.scores, self.pools, number)
+        return Calibrated(estimate, pools, self.support.within(bounds), self.support)
 
     def distribution(self, estimate: Estimate) -> PredictiveDistribution:
         return PredictiveDistribution(self.apply(estimate), pd.RangeIndex(len(estimate)))
@@ -101,12 +99,61 @@ class Calibration(Part, name="calibration"):
         lower, upper = self.apply(estimate, labels).interval(confidence_level).T
         return lower, upper
 
+    def _fit_scores(self, rows: Rows, estimate: Estimate, labels: np.ndarray | None) -> None:
+        low, high = self.support.score_range(estimate, rows.target)
+
+        def scores_of(members: np.ndarray | slice) -> Sample:
+            weight = rows.weight_or_ones[members]
+            return Sample(scores_within(low[members], high[members], weight), weight)
+
+        self.scores, self.pools = scores_of(slice(None)), []
+        if labels is not None:
+            number = self._pool_numbers(labels)
+            members = (number == k for k in range(len(self.labels) + 1))
+            self.pools = [scores_of(m) if m.sum() >= POOL_ROWS else None for m in members]
+
+    def _fit_cuts_and_scores(
+        self, cuts: Cuts, rows: Rows, estimate: Estimate, labels: np.ndarray | None
+    ) -> None:
+        """Each depends on the other. The cuts come last, so that the piles' shares come true."""
+        n_draws = math.ceil(CUT_DRAWS / len(rows))
+        shares = (even_shares(len(rows))[:, None] + np.arange(n_draws)) / n_draws
+        weight = rows.weight_or_ones.repeat(n_draws)
+        self.support = cuts.placed(self.support)
+        for _ in range(CUT_ROUNDS):
+            self._fit_scores(rows, estimate, labels)
+            hidden = estimate.target_at(self.apply(estimate, labels).pools.at_shares(shares), 0)
+            self.support = cuts.placed(self.support, Sample(hidden.ravel(), weight))
+
+    def _keep_pools(self, earlier: "Calibration") -> None:
+        """A label that had its own pool never loses it."""
+        before = dict(zip(earlier.labels, earlier.pools[1:], strict=True))
+        number = {label: self.labels.index(label) + 1 for label in before}
+        stale = [label for label in before if self.pools[number[label]] is None]
+        if stale:
+            warnings.warn(
+                f"The value(s) {stale} of calibrate_by have under {POOL_ROWS} of these rows, so "
+                "they keep their earlier calibration. Add rows of each.",
+                stacklevel=5,
+            )
+        for label in stale:
+            self.pools[number[label]] = before[label]
+
     def _on_scale(self, estimate: Estimate, prediction: np.ndarray) -> np.ndarray:
         error = self.expected_error(estimate)
         return relative_error(error, prediction) if self.relative else error
 
     def _pool_numbers(self, labels: np.ndarray) -> np.ndarray:
         return pd.Index(self.labels, dtype=object).get_indexer(labels) + 1
+
+
+def _pooled_labels(labels: np.ndarray | None, earlier: Calibration | None) -> list[str]:
+    """The labels that get a pool of their own."""
+    if labels is None:
+        return []
+    counts = pd.Series(labels, dtype=object).value_counts()
+    before = earlier.labels if earlier else []
+    return [*dict.fromkeys([*counts.index[counts >= RARE_ROWS], *before])]
 
 
 def relative_error(error: np.ndarray, prediction: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What one pass through the models says about some rows, and the tables that are read from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from ipr_mlflow.columns.arguments import check_tolerance, per_row
 from ipr_mlflow.columns.inputs import check_target
-from ipr_mlflow.conformal.calibrated import UNBOUNDED, Calibrated
+from ipr_mlflow.conformal.calibrated import Calibrated
 from ipr_mlflow.conformal.calibration import Calibration, relative_error
 from ipr_mlflow.conformal.distribution import PredictiveDistribution
 from ipr_mlflow.core.arguments import check_quantiles
@@ -73,10 +73,11 @@ class Answers:
             columns["lower"], columns["upper"] = calibrated.interval(confidence_level).T
         columns |= self.notes
         if (tolerance := self.tolerance if tolerance is None else tolerance) is not None:
-            columns["p_within"] = self._p_within(self._reach(tolerance))
+            columns["p_within"] = calibrated.p_within(self.prediction, self._reach(tolerance))
         if rule := self.rule:
             scale = np.abs(self.prediction) if rule.relative else np.array(1.0)
-            columns["accept"] = rule.accepts(self._p_within(rule.tolerance * scale))
+            p_within = calibrated.p_within(self.prediction, rule.tolerance * scale)
+            columns["accept"] = rule.accepts(p_within)
         if levels := check_quantiles(quantiles):
             columns |= zip(map(quantile_name, levels), calibrated.quantiles(levels).T, strict=True)
         if above is not None:
@@ -92,9 +93,3 @@ class Answers:
         values = check_tolerance(tolerance, self.index, relative=self.calibration.relative)
         is_share = self.calibration.relative | are_percentages(tolerance)
         return np.where(is_share, values * np.abs(self.prediction), values)
-
-    def _p_within(self, reach: np.ndarray) -> np.ndarray:
-        calibrated = self.calibrated
-        if not self.calibration.bounded_p_within:
-            calibrated = replace(calibrated, bounds=UNBOUNDED)
-        return calibrated.pools.share_between(*calibrated.score_range(self.prediction, reach))

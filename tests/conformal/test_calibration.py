@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.conformal.calibration import Calibration, Estimate, rows_needed
+from ipr_mlflow.conformal.support import ALL_NUMBERS
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners import LoggedPredictions
 
@@ -18,7 +19,8 @@ def calibrated(residuals, error=None, labels=None, **more):
     prediction = np.zeros(len(residuals))
     rows = Rows(np.zeros((len(residuals), 1)), target=prediction + residuals, prediction=prediction)
     error = np.ones(len(rows)) if error is None else error
-    return Calibration(rows, Estimate.around(prediction, error, 0), labels, relative=False, **more)
+    estimate = Estimate.around(prediction, error, 0)
+    return Calibration(rows, estimate, labels, relative=False, support=ALL_NUMBERS, **more)
 
 
 def unit_estimate(n_rows=1):
@@ -97,7 +99,7 @@ def test_reliability_is_the_share_of_larger_errors_with_ties_counting_half():
 def test_p_within_is_the_share_of_residuals_within_the_tolerance():
     residuals = np.array([-3.0, -1, 0.5, 2])
     rows = calibrated(residuals).apply(unit_estimate(2))
-    within = rows.pools.share_between(*rows.score_range(np.zeros(2), np.array([2, 1])))
+    within = rows.p_within(np.zeros(2), np.array([2, 1]))
     assert within.tolist() == [0.75, 0.5]
 
 

@@ -15,6 +15,7 @@ from ipr_mlflow.columns.folds import hold_out, k_folds
 from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.conformal.calibration import Calibration, Estimate
 from ipr_mlflow.conformal.metrics import correlation, reliability_metrics, rmse
+from ipr_mlflow.conformal.support import ALL_NUMBERS
 from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners import LEARNERS, Learner, Stage, make_learner
@@ -127,7 +128,7 @@ class Cell:
         second = second.sample(method.max_rows, self.seed)
         fitted, everyone = Fitted(self.model, self.train), np.arange(len(second))
         evidence = Evidence(second, 0 * everyone, everyone, [fitted], fitted, self.train, self.seed)
-        calibration = Calibration(second, method.fit(evidence), None, relative=False)
+        calibration = _calibration(second, method.fit(evidence))
         estimate = method.estimate(self.judged, self.model)
         shortcut = f"fitted on {len(second)} rows" if len(second) < len(self.second) else ""
         return Verdict(self.judged, estimate.error, estimate, calibration, shortcut)
@@ -145,7 +146,7 @@ class Cell:
         second, judged = scores
         mapping = ScoreMap(second[name], second.rows)
         held_out = mapping.estimate(second[name], second.rows)
-        calibration = Calibration(second.rows, held_out, None, relative=False)
+        calibration = _calibration(second.rows, held_out)
         estimate = mapping.estimate(judged[name], judged.rows)
         return Verdict(judged.rows, judged[name], estimate, calibration, shortcut)
 
@@ -205,6 +206,11 @@ class Cell:
                 learner_objective(make, rows, splits), built_in_space(name, stage), {}
             )
         return make(best)
+
+
+def _calibration(rows: Rows, estimate: Estimate) -> Calibration:
+    """The paper takes every target for continuous, and judges stage 2's estimate as it is."""
+    return Calibration(rows, estimate, None, relative=False, support=ALL_NUMBERS)
 
 
 def _failure(method: str, error: Exception) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners.opinions import Signals
 from ipr_mlflow.learners.trees import Trees
-from ipr_mlflow.reliability.auto.shape import LEVELS, Atoms, Clues, Shape, widening, with_tails
+from ipr_mlflow.reliability.auto.shape import LEVELS, Clues, Shape, widening, with_tails
 from ipr_mlflow.reliability.auto.solvers import nonnegative, pinball, quantiles
 from ipr_mlflow.reliability.auto.trainer import Trainer, improved
 
@@ -111,9 +111,8 @@ class Sizes(Part):
         return Inputs(gaps, extremes, np.column_stack([np.ones(len(rows)), signs]), everything)
 
 
-class Head(Sizes, name="head"):
+class Head(Sizes, name="head_3"):
     shape: Shape
-    atoms: Atoms
 
     def fit(self, rows: Rows, signals: Signals, trainer: Trainer) -> Estimate:
         """Also sets `useful`: whether it foretells the size or the quantiles of the errors."""
@@ -121,7 +120,6 @@ class Head(Sizes, name="head"):
         self.sign_means, self.sign_caps = signs.mean(axis=0) + 1e-300, signs.max(axis=0)
         self.unit, self.origin = float(rows.error.mean()), float(np.median(rows.target))
         self.center, self.scale, self.shape = Center(), Scale(signals), Shape()
-        self.atoms = Atoms(rows.target)
         inputs, residual = self._inputs(rows, signals), (rows.target - rows.prediction) / self.unit
 
         center = self.center.fit(inputs, residual, trainer)
@@ -167,7 +165,7 @@ class Head(Sizes, name="head"):
     def _estimate(
         self, rows: Rows, error: np.ndarray, offsets: np.ndarray, scale: np.ndarray
     ) -> Estimate:
-        marks = self.atoms.snap(rows.prediction[:, None] + self.unit * np.sort(offsets, axis=1))
+        marks = rows.prediction[:, None] + self.unit * np.sort(offsets, axis=1)
         return Estimate(self.unit * error, with_tails(marks, self.unit * scale))
 
 

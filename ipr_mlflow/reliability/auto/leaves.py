@@ -9,6 +9,7 @@ import numpy as np
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.learners.opinions.forest import draw_bags, grow
 from ipr_mlflow.learners.trees import TreeArrays
+from ipr_mlflow.reliability.auto.solvers import weighted_quantiles
 
 N_TREES, MAX_LEAVES, LEAF_ROWS = 16, 48, 40
 BAG_SHARE, MAX_BAG_ROWS = 0.5, 6_000
@@ -36,17 +37,20 @@ class QuantileLeaves(Part, name="quantile_leaves"):
         generator = np.random.default_rng(seed)
         bags = draw_bags(blocks, N_TREES, min(BAG_SHARE, MAX_BAG_ROWS / len(blocks)), generator)
         # Squared error on these is about the pinball loss at the cuts, whatever the tails are.
-        below = (values[:, :1] < np.quantile(values[:, 0], CUTS)) / (CUTS * (1 - CUTS)) ** 0.25
+        cuts = weighted_quantiles(values[:, 0], weight, CUTS)
+        below = (values[:, :1] < cuts) / (CUTS * (1 - CUTS)) ** 0.25
         size = {"max_leaf_nodes": MAX_LEAVES, "min_samples_leaf": LEAF_ROWS}
         grown = [grow(inputs[bag], below[bag], weight[bag], generator, **size) for bag in bags]
         self.trees = replace(TreeArrays.of(grown), value=np.empty(0))
         leaves = self.trees.leaves(inputs).T
         self.quantiles = np.zeros((len(self.trees.feature), 2, len(levels)), np.float32)
+        _, members = np.nonzero(bags)
         for kind, column in enumerate(values.T):
-            nodes, found = _quantiles_by(leaves[bags], np.tile(column, (N_TREES, 1))[bags], levels)
+            nodes, found = _quantiles_by(leaves[bags], column[members], weight[members], levels)
             self.quantiles[nodes, kind] = found
         # A row that is in every bag gets the quantiles of all rows.
-        total = 1e-6 * np.quantile(values, levels, axis=0).T + np.zeros((len(values), 1, 1))
+        overall = np.array([weighted_quantiles(column, weight, levels) for column in values.T])
+        total = 1e-6 * overall + np.zeros((len(values), 1, 1))
         for ends, bag in zip(leaves, bags, strict=True):
             total[~bag] += self.quantiles[ends[~bag]]
         return total / ((~bags).sum(axis=0) + 1e-6)[:, None, None]
@@ -58,8 +62,13 @@ class QuantileLeaves(Part, name="quantile_leaves"):
 
 
 def _quantiles_by(
-    groups: np.ndarray, values: np.ndarray, levels: np.ndarray
+    groups: np.ndarray, values: np.ndarray, weight: np.ndarray, levels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The groups, and the weighted quantiles of each one's values."""
     order = np.lexsort([values, groups])
     names, starts, counts = np.unique(groups[order], return_index=True, return_counts=True)
-    return names, values[order[starts[:, None] + (counts[:, None] * levels).astype(int)]]
+    before = np.append(0.0, weight[order].cumsum())
+    first, last = starts[:, None], (starts + counts - 1)[:, None]
+    wanted = before[first] + levels * (before[last + 1] - before[first])
+    places = np.searchsorted(before, wanted, "right") - 1
+    return names, values[order[places.clip(first, last)]]

@@ -1,5 +1,9 @@
-"""The shape of each row's error: its quantiles, the values that targets pile up on, and how it
-widens beyond the training range.
+"""The shape of each row's error: its quantiles, and how they widen beyond the training range.
+
+The quantile q at level p minimises Σ wᵢ sᵢ max(p (rᵢ − q), (p − 1)(rᵢ − q)), the pinball loss of
+the standardised errors r, for rows with weights w and scales s.
+
+Sources: Koenker and Bassett (1978) for the linear fit; Meinshausen (2006) for the forest.
 """
 
 from itertools import combinations_with_replacement
@@ -17,8 +21,6 @@ from ipr_mlflow.reliability.auto.trainer import Trainer
 LEVELS = np.array([0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975])
 SECTION = np.digitize(LEVELS, [0.25, 0.75])
 LEAVES_ROWS, MIX_ROWS = 600, 10_000
-ATOM_SHARE, ATOM_ROWS = 0.01, 5
-BOUND_SHARE = 0.05  # a least or greatest target this common is taken for a limit
 # How much of a trend's continuation each quantile follows: it may go on, or stop at the edge.
 FOLLOWING = np.interp(LEVELS, [0.1, 0.5, 0.9, 0.975], [0, 0.5, 1.2, 1.6])
 NORMAL = ndtri(LEVELS)
@@ -89,33 +91,6 @@ def _best_mix(
     losses = np.array([weight[some] @ pinball(LEVELS, np.tensordot(s, misses, 1)) for s in grid])
     shares = grid[(losses @ (SECTION[:, None] == SECTION)).argmin(axis=0)].T
     return shares, _mix(shares, sources)
-
-
-class Atoms(Part, name="atoms"):
-    """Values that many targets share, such as 0 or a rating. A quantile that is nearer to one of
-    them than to any other target moves onto it.
-    """
-
-    values: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-    def __init__(self, target: np.ndarray) -> None:
-        values, counts = np.unique(target, return_counts=True)
-        padded = np.pad(values, 1, "reflect", reflect_type="odd")
-        edges = (padded[1:] + padded[:-1]) / 2
-        for end, limit in ((0, -np.inf), (-1, np.inf)):
-            if counts[end] > BOUND_SHARE * len(target):
-                edges[end] = limit
-        common = counts >= max(ATOM_SHARE * len(target), ATOM_ROWS)
-        self.values, self.low, self.high = values[common], edges[:-1][common], edges[1:][common]
-
-    def snap(self, marks: np.ndarray) -> np.ndarray:
-        if not len(self.values):
-            return marks
-        atom = np.searchsorted(self.low[1:], marks)
-        near = (self.low.take(atom) <= marks) & (marks <= self.high.take(atom))
-        return np.where(near, self.values.take(atom), marks)
 
 
 def widening(trend: np.ndarray, swing: np.ndarray) -> np.ndarray:

@@ -44,7 +44,9 @@ def quantiles(levels: np.ndarray) -> Solver:
             coefficients = _reweighted(levels, inputs[some], target[some], weight[some])
             coefficients = coefficients @ (sharing / sharing.sum(axis=0))
         rests = target - coefficients.T @ inputs.T
-        coefficients[0] += [*map(np.quantile, rests, levels)]
+        coefficients[0] += [
+            weighted_quantiles(r, weight, p) for r, p in zip(rests, levels, strict=True)
+        ]
         return coefficients
 
     return solve
@@ -55,7 +57,7 @@ def _reweighted(
 ) -> np.ndarray:
     n_rows, n_inputs = inputs.shape
     coefficients = np.zeros((len(levels), n_inputs))
-    coefficients[:, 0] = np.quantile(target, levels)
+    coefficients[:, 0] = weighted_quantiles(target, weight, levels)
     penalty = QUANTILE_PRIOR_ROWS * (inputs[:, 1:] ** 2).mean(axis=0)
     penalty = np.diag(np.append(0, penalty) + 1e-9)
     lean = np.outer(2 * levels - 1, weight @ inputs)
@@ -65,6 +67,13 @@ def _reweighted(
         grams = (pull @ products).reshape(-1, n_inputs, n_inputs) + penalty
         coefficients = np.linalg.solve(grams, ((pull * target) @ inputs + lean)[..., None])[..., 0]
     return coefficients.T
+
+
+def weighted_quantiles(values: np.ndarray, weight: np.ndarray, levels: Any) -> np.ndarray:
+    """NumPy's interpolated quantiles, with each value at the share of the weight before it."""
+    order = np.argsort(values)
+    before = weight[order].cumsum() - weight[order]
+    return np.interp(levels * before[-1], before, values[order])
 
 
 def pinball(level: Any, miss: np.ndarray) -> np.ndarray:

@@ -1,0 +1,147 @@
+"""The values that a target can take: whole numbers, its ends, and piles such as 0 or a rating.
+
+A method's estimate describes a continuous hidden value z. The target is
+
+    y = g(z), rounded if targets are whole, and clipped to the ends.
+
+Without piles, g(z) = z. With them, g is piecewise linear, never falls, and is flat at each pile.
+It bends at cuts between the targets: beside each pile, and at some quantiles. A cut with the share
+p of the held-out targets below it stands at the p-quantile of their rows' hidden distributions,
+taken together. So each pile gets its true probability on average, and the mean comes true as well.
+
+Sources: Tobin (1958) for a hidden value that is clipped; Gneiting, Balabdaoui and Raftery (2007)
+for marginal calibration.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from ipr_mlflow.conformal.estimate import Estimate
+from ipr_mlflow.conformal.sample import Sample
+from ipr_mlflow.core.parts import Part
+from ipr_mlflow.core.rows import Rows
+
+PILE_ROWS, PILE_SHARE = 10, 0.02  # a pile needs both, and an end only the rows
+CUT_LEVELS = (1 - np.cos(np.linspace(0, np.pi, 33)[1:-1])) / 2  # closer together in the tails
+SLACK = 0.25  # in standard errors of a cut's share
+
+
+@dataclass(frozen=True, eq=False)
+class Support(Part, name="support"):
+    """By default, all numbers."""
+
+    whole: bool = False
+    low: float = -np.inf
+    high: float = np.inf
+    # g passes through these points, two for each cut, and has a slope of 1 beyond them.
+    hidden: np.ndarray = field(default_factory=lambda: np.empty(0))
+    targets: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        """Whole numbers and ends, as these targets show them. `Cuts` then adds the piles."""
+        values, _, is_tied = _ties(rows)
+        whole = bool((values % 1 == 0).all())
+        low = values[0] if is_tied[0] else 0 if whole and values[0] >= 0 else -np.inf
+        return cls(whole, float(low), float(values[-1] if is_tied[-1] else np.inf))
+
+    @property
+    def has_piles(self) -> bool:
+        return len(self.hidden) > 0
+
+    def admitting(self, target: np.ndarray) -> Self:
+        """Without the rounding or the end that one of these targets contradicts. Piles stay."""
+        return replace(
+            self,
+            whole=self.whole and bool((target % 1 == 0).all()),
+            low=-np.inf if (target < self.low).any() else self.low,
+            high=np.inf if (target > self.high).any() else self.high,
+        )
+
+    def within(self, bounds: tuple[float, float]) -> tuple[float, float]:
+        """The least and the greatest target, given the user's bounds."""
+        low, high = bounds
+        if self.whole and np.ceil(low) <= np.floor(high):
+            low, high = np.ceil(low), np.floor(high)
+        return float(np.clip(self.low, low, high)), float(np.clip(self.high, low, high))
+
+    def target_at(self, hidden: np.ndarray) -> np.ndarray:
+        """The target of a hidden value, before it is clipped."""
+        target = _along(hidden, self.hidden, self.targets)
+        return np.floor(target + 0.5) if self.whole else target
+
+    def hidden_at(self, target: np.ndarray, *, strict: bool) -> np.ndarray:
+        """The greatest hidden value whose target is at most this one, or with `strict` below it."""
+        if self.whole:
+            target = np.ceil(target) - 0.5 if strict else np.floor(target) + 0.5
+        if strict:  # mirrored, since a flat piece is read at its upper end
+            return -_along(-target, -self.targets[::-1], -self.hidden[::-1])
+        return _along(target, self.targets, self.hidden)
+
+    def score_range(self, estimate: Estimate, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest score that give each row its target."""
+        low = estimate.score(self.hidden_at(target, strict=True), strict=True)
+        high = estimate.score(self.hidden_at(target, strict=False))
+        low[target <= self.low], high[target >= self.high] = -np.inf, np.inf
+        return low, high
+
+
+ALL_NUMBERS = Support()
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Where g bends. Each cut lies between two neighbouring values of the held-out targets."""
+
+    middle: np.ndarray  # halfway between the two
+    sides: np.ndarray  # (cuts, 2): g just below and above; a pile's value, or else the middle
+    share: np.ndarray  # of the targets below
+    slack: np.ndarray  # by how much that share may be missed
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self | None:
+        """None if no targets pile up, or all do at one value."""
+        values, mass, is_tied = _ties(rows)
+        is_pile = is_tied & (mass >= PILE_SHARE)
+        if not is_pile.any() or len(values) == 1:
+            return None
+        # Gap k lies just below value k, and one more lies above the last.
+        padded, is_pile = np.pad(values, 1, "reflect", reflect_type="odd"), np.pad(is_pile, 1)
+        share = np.append(0.0, mass.cumsum()).clip(max=1)
+        middle = (padded[:-1] + padded[1:]) / 2
+        below = np.where(is_pile[:-1], padded[:-1], middle)
+        above = np.where(is_pile[1:], padded[1:], middle)
+
+        at_quantiles = np.searchsorted(share, CUT_LEVELS).clip(1, len(values) - 1)
+        gaps = np.union1d(np.flatnonzero(is_pile[:-1] | is_pile[1:]), at_quantiles)
+        slack = SLACK * np.sqrt(share * (1 - share) / len(rows))
+        return cls(middle[gaps], np.column_stack([below, above])[gaps], share[gaps], slack[gaps])
+
+    def placed(self, support: Support, hidden: Sample | None = None) -> Support:
+        """With each cut at its share of these `hidden` values; without any, at its middle."""
+        places = self.middle
+        if hidden:
+            # Between two clusters of rows a quantile could lie anywhere. Within its slack, a cut
+            # therefore stays as near to its middle as it can, which keeps g(z) = z there.
+            least, most = (hidden.at_shares(self.share + way * self.slack) for way in (-1, 1))
+            places = np.maximum.accumulate(places.clip(least, most))
+        return replace(support, hidden=places.repeat(2), targets=self.sides.ravel())
+
+
+def _ties(rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct targets in order, the share of each, and whether many rows have it."""
+    values, first, which = np.unique(rows.target, return_index=True, return_inverse=True)
+    is_tied = np.bincount(which) >= PILE_ROWS
+    if len(rows.blocks):  # copies of a row, or one patient's visits, show no pile
+        is_tied &= np.bincount(which, rows.blocks != rows.blocks[first][which]) > 0
+    weight = rows.weight_or_ones
+    return values, np.bincount(which, weight) / weight.sum(), is_tied
+
+
+def _along(x: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
+    """The line through these points, continued with a slope of 1. At a jump, its upper end."""
+    if not len(xs):
+        return x
+    return np.interp(x, xs, ys) + (x - x.clip(xs[0], xs[-1]))
