@@ -44,5 +44,5 @@ def run(arguments: Namespace) -> Result:
     version = version_named(name, arguments.version, alias)
     data, chosen = judged(arguments, fetch(f"models:/{name}/{version}").model)
     # The champion of the alias may need columns that this version does without.
-    X = data.X.join(data.dropped)
+    X = data.all_columns
     return ipr_mlflow.promote(name, version, X, data.y, alias=alias, force=force, **chosen)

@@ -81,8 +81,8 @@ def as_labels(column: pd.Series) -> np.ndarray:
 
 
 def as_keys(column: pd.Series) -> np.ndarray:
-    """Labels as they survive any file or request, with "" for missing values and NA."""
-    return read_each(column, lambda value: key_of(label_of(value), words=()), "")
+    """Labels as they survive any file or request, with "" for missing values."""
+    return read_each(column, lambda value: key_of(label_of(value)), "")
 
 
 def label_of(value: object) -> str:
