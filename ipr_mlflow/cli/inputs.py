@@ -12,7 +12,7 @@ from ipr_mlflow.data.names import find_column, matches
 if TYPE_CHECKING:
     from ipr_mlflow.model.regressor import ReliabilityRegressor
 
-ROLES = {"group": "groups", "time": "time", "weight": "sample_weight", "by": "by"}
+ROLES = {"group": "groups", "time": "time", "weight": "sample_weight", "by": "by", "id": "ids"}
 
 
 def given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def read_training(
 
 
 def per_row(arguments: Namespace, data: Dataset, *, optional: Iterable[str] = ()) -> dict[str, Any]:
-    """The columns of --group, --time, --weight and --by, under the names that Python takes."""
+    """The columns of options such as --group and --time, under the names that Python takes."""
     return {
         ROLES[option]: data.column(name, typed=option in ("time", "weight"))
         for option, name in given(arguments, ROLES).items()

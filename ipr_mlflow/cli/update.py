@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import ipr_mlflow
 from ipr_mlflow.cli import options
-from ipr_mlflow.cli.options import DATA, MODEL_URI, Option
+from ipr_mlflow.cli.options import DATA, MODEL_URI, Option, count
 from ipr_mlflow.tracking.result import Result
 
 OPTIONS = {
@@ -15,13 +15,21 @@ OPTIONS = {
         Option(
             "--time", "the column of dates or numbers by which the rows are replayed (required)"
         ),
-        Option("--period", "how much is learned at once, such as D or W (default: from the data)"),
+        Option("--id", "the column that names each label, so that a later one can correct it"),
+        Option("--period", "the backtest's step, such as D or W (default: from the data)"),
         options.LEVEL,
     ],
     "the new version": [
+        Option(
+            "--fail-if",
+            "make none, and exit with status 1, if this holds of the new labels, such as "
+            "'picp<0.2'; may be repeated",
+            action="append",
+        ),
         Option("--register", "its name (default: the one in MODEL_URI)"),
         Option("--promote", "give it the alias, unless the backtest is clearly worse", bool),
         Option("--alias", "that alias (default: the one in MODEL_URI, or champion)"),
+        Option("--prune", "delete all but this many of the versions that update made", count),
     ],
     **options.TRACKED,
 }
@@ -35,5 +43,5 @@ def run(arguments: Namespace) -> Result:
     data, chosen = judged(arguments, stored.model)
     # The holder of the alias may need columns that this model does without.
     X = data.X.join(data.dropped) if arguments.promote else data.X
-    chosen |= given(arguments, ["period", "register", "promote", "alias"])
+    chosen |= given(arguments, ["period", "register", "promote", "alias", "fail_if", "prune"])
     return ipr_mlflow.update(stored, X, data.y, **chosen)

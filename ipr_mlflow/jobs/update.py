@@ -1,15 +1,23 @@
 """`update`: let a logged model follow its recent errors, and log it as a new one."""
 
+import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.conformal.metrics import reliability_metrics
+from ipr_mlflow.core.arguments import check_count
+from ipr_mlflow.core.formats import counted, exact
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.jobs.preamble import check_destination, run_on_model
+from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.monitoring.conditions import Condition
 from ipr_mlflow.monitoring.periods import as_logged
+from ipr_mlflow.monitoring.watch import watch
 from ipr_mlflow.promotion.backtest import Backtest, replay
 from ipr_mlflow.report.backtest import backtest_figure, backtest_summary
-from ipr_mlflow.tracking import registry, runs
+from ipr_mlflow.tracking import pruning, registry, runs
 from ipr_mlflow.tracking.promotion import Contest
 from ipr_mlflow.tracking.publishing import publish_changed
 from ipr_mlflow.tracking.registry import Stored
@@ -22,16 +30,19 @@ def update(
     y: Any,
     *,
     time: Any = None,
+    ids: Any = None,
     period: str | None = None,
     confidence_level: float | None = None,
     register: str | None = None,
     promote: bool = False,
     alias: str | None = None,
+    fail_if: str | Sequence[str] | None = None,
+    prune: int | None = None,
     source: str | None = None,
 ) -> Result:
-    """Update a model with labelled rows, period by period, and log the result as a new model.
+    """Update a model with labelled rows, and log the result as a new model.
 
-    Each period is judged before it is learned from, so the run's metrics are a backtest. They
+    The run's metrics are a backtest, which judges each period before it learns from it. They
     stand beside `picp_without_update` and `interval_score_without_update`. Labels that the model
     already has are skipped, and if none is new, no model is logged.
 
@@ -40,10 +51,15 @@ def update(
     model_uri : such as "models:/prices@champion". That model stays as it is.
     X, y : the rows and their targets.
     time, period : each row's date or number, and a pandas frequency to replay by.
+    ids : one for each row. A label with a known id replaces the earlier one.
     confidence_level : of the intervals that the backtest judges; by default the model's.
     register : the name for the new version; by default the one in `model_uri`.
     promote : give that version the alias, unless the backtest shows it to be clearly worse.
     alias : by default the one in `model_uri`, or else "champion".
+    fail_if : conditions on the new labels as they were served, such as "picp<0.2". Those that hold
+        are the result's `failed`, and then no model is logged.
+    prune : delete all but this many of the latest versions that `update` made, with their files.
+        Those that have an alias stay, and so does each alias's previous version.
     source : where the rows came from.
 
     Examples
@@ -63,24 +79,36 @@ def update(
     alias = alias or registry.alias_in(uri) or registry.DEFAULT_ALIAS
     if time is None:
         raise InputError("update replays the rows in order, so it needs time. Pass their dates.")
+    if prune is not None and not (check_count(prune, "prune") and name):
+        raise InputError(
+            "prune keeps so many versions in the registry: give 1 or more, and a name."
+        )
+    conditions = Condition.all_of(fail_if)
     check_destination(name, alias, promote=promote)
     stored, rows = registry.fetch(model_uri), Labelled.of(X, y, time=time)
     contest = _contest(stored, name, alias) if name and promote else None
     level = stored.model.confidence_level if confidence_level is None else confidence_level
 
     with run_on_model("update", stored, rows.X, rows.y, source) as (run_id, stored):
-        runs.log_params({"period": period, "confidence_level": level})
-        backtest = replay(stored.model, rows, level, period)
-        result = Result(run_id, uri, summary=backtest_summary(backtest))
+        runs.log_params({"period": period, "confidence_level": level, "prune": prune})
+        runs.log_params({"fail_if": ", ".join(each.text for each in conditions) or None})
+        updated = copy.copy(stored.model)
+        backtest = replay(updated, rows, level, period, ids)
+        failures = _failures(conditions, stored.model, backtest)
+        found = backtest_summary(backtest, learned=not failures)
+        result = Result(run_id, uri, failed=list(failures) if conditions else None)
         new = None
-        if backtest.intake.learned:
+        if backtest.intake.learned and not failures:
             note = f"Updated from {stored.pinned_uri}. Its predictions are the same."
-            new = publish_changed(stored, [note], result.summary, backtest.metrics)
+            new = publish_changed(replace(stored, model=updated), [note], found, backtest.metrics)
         metrics = _log_backtest(run_id, backtest, new.model_id if new else None, stored.model_id)
 
         headline = [f"Nothing is new, so {uri} stays as it is."]
+        if failures:
+            headline = [*failures.values(), f"No version was made, and {uri} stays as it is."]
+            result = replace(result, promoted=False if promote else None)
         if new:
-            new = new.register(name, {"ipr.updated_from": stored.pinned_uri}) if name else new
+            new = new.register(name, {pruning.UPDATED_FROM: stored.pinned_uri}) if name else new
             result = replace(result, model_uri=new.uri, version=new.version)
             headline = [f"The updated model is {new.uri}."]
         if contest and result.version:
@@ -88,9 +116,29 @@ def update(
             decision, lines = contest.decide(run_id, result.version, backtest.decide, rounds=1)
             result = replace(result, promoted=decision.passed, reasons=decision.reasons)
             headline = lines
-        runs.describe(run_id, [*headline, *result.summary])
-        summary = [*result.summary, *headline, "", *runs.viewing_advice(run_id)]
+        if name and prune and not failures and (deleted := pruning.prune(name, prune)):
+            found.append(f"Pruned {counted(len(deleted), 'versions')} that update had made.")
+        runs.describe(run_id, [*headline, *found])
+        summary = [*found, *headline, "", *runs.viewing_advice(run_id)]
         return replace(result, metrics=metrics, summary=summary)
+
+
+def _failures(
+    conditions: list[Condition], model: ReliabilityRegressor, backtest: Backtest
+) -> dict[str, str]:
+    """Each condition that holds of the new labels as `model` served them, with a sentence."""
+    rows, level, metrics = backtest.rows, backtest.confidence_level, backtest.counts
+    if not len(rows):  # a quiet night is no mistake
+        conditions = [each for each in conditions if each.metric in metrics]
+    elif conditions:
+        metrics |= reliability_metrics(rows.target, backtest.unchanged, level)
+        metrics |= watch(model, rows.X, rows.y, time=rows.time, confidence_level=level).metrics
+    return {
+        each.text: f"Failed: {each.text} holds, since {each.metric} is "
+        f"{exact(metrics[each.metric], 3)} on the new labels."
+        for each in conditions
+        if each.holds(metrics)
+    }
 
 
 def _contest(stored: Stored, name: str, alias: str) -> Contest:
@@ -104,8 +152,7 @@ def _contest(stored: Stored, name: str, alias: str) -> Contest:
 def _log_backtest(
     run_id: str, backtest: Backtest, new_id: str | None, old_id: str | None
 ) -> dict[str, float]:
-    counts = {f"labels_{kind}": count for kind, count in backtest.intake._asdict().items()}
-    own = backtest.metrics | counts | {"confidence_level": backtest.confidence_level}
+    own = backtest.metrics | backtest.counts | {"confidence_level": backtest.confidence_level}
     metrics = runs.log_metrics(run_id, own, new_id)
     if len(backtest.rows):
         periods = backtest.periods

@@ -21,6 +21,7 @@ from ipr_mlflow.promotion.gate import Check, Decision, as_champion, compare_scor
 from ipr_mlflow.promotion.trial import Trial
 
 MAX_PERIODS, LEAST_ROWS = 1_000, 5
+GROWTH_ROWS = 2_000
 WITHOUT = "_without_update"
 
 
@@ -34,6 +35,11 @@ class Backtest:
     starts: np.ndarray  # of each row's period
     updated: pd.DataFrame
     unchanged: pd.DataFrame
+    error_growth: float  # the prediction's expected error after the update, over that as fitted
+
+    @property
+    def counts(self) -> dict[str, float]:
+        return {f"labels_{kind}": count for kind, count in self.intake._asdict().items()}
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -104,7 +110,16 @@ def replay(
         with warnings.catch_warnings(action="ignore"):  # the update above has given them
             before.update(past.X, past.y, time=past.time)
         updated.append(before.answer(present.X).against(present.y, level))
-    return Backtest(intake, level, new, starts, pd.concat(updated), unchanged)
+    growth = _error_growth(model, new[np.arange(len(new))[-GROWTH_ROWS:]])
+    return Backtest(intake, level, new, starts, pd.concat(updated), unchanged, growth)
+
+
+def _error_growth(model: ReliabilityRegressor, rows: Labelled) -> float:
+    now, as_fitted = (
+        each.answer(rows.X).table()["expected_error"].sum()
+        for each in (model, model.without_updates())
+    )
+    return float(now / as_fitted) if as_fitted else 1.0
 
 
 def _in_periods(rows: Labelled, period: str | None) -> tuple[Labelled, np.ndarray]:

@@ -7,18 +7,28 @@ from ipr_mlflow.promotion.backtest import WITHOUT, Backtest
 from ipr_mlflow.report.axes import coverage_axis, time_axis
 from ipr_mlflow.report.figures import BLUE, GREY, tidy
 
+RETRAIN_AT = 1.5  # times the errors as fitted
 MAX_POINTS = 60  # of a backtest's figure, beyond which periods are pooled
 
 
-def backtest_summary(backtest: Backtest) -> list[str]:
-    learned, repeated, too_old = backtest.intake
-    lines = [f"Learned from {counted(learned, 'labels')}."]
+def backtest_summary(backtest: Backtest, *, learned: bool = True) -> list[str]:
+    """`learned` is False if the updated model is not kept."""
+    n_new, repeated, too_old = backtest.intake
+    intake = f"{'Learned from' if learned else 'Did not learn from'} {counted(n_new, 'labels')}."
     if repeated:
-        lines[0] += f" Skipped {repeated:,} that the model already had."
+        intake += f" Skipped {repeated:,} that the model already had."
     if too_old:
-        lines[0] += f" Skipped {too_old:,} that are older than all in its log."
-    if not len(backtest.rows):
-        return lines
+        intake += f" Skipped {too_old:,} that are older than all in its log."
+    lines = [intake, _tested(backtest)] if len(backtest.rows) else [intake]
+    if learned and backtest.error_growth >= RETRAIN_AT:
+        lines.append(
+            f"The prediction's errors are {backtest.error_growth:.1f} times as large as when it "
+            "was fitted. Updates mend only the intervals: if these labels are right, retrain."
+        )
+    return lines
+
+
+def _tested(backtest: Backtest) -> str:
     ours, before = backtest.metrics, backtest.metrics_without
     picp = percent(ours["picp"]), percent(before[f"picp{WITHOUT}"])
     score = number(ours["interval_score"]), number(before[f"interval_score{WITHOUT}"])
@@ -26,17 +36,15 @@ def backtest_summary(backtest: Backtest) -> list[str]:
     tested = f"{counted(len(backtest.rows), 'rows')} in {counted(n_periods, 'periods')}"
     level = round_percent(backtest.confidence_level)
     if n_periods == 1:
-        return [
-            *lines,
+        return (
             f"Before learning from them, the {level} intervals held {picp[0]} of {tested}, with an "
-            f"interval score of {score[0]}. What updating gains shows only over several periods.",
-        ]
-    return [
-        *lines,
+            f"interval score of {score[0]}. What updating gains shows only over several periods."
+        )
+    return (
         f"Backtest on {tested}, each judged before it was learned from: the {level} intervals held "
         f"{picp[0]} with updating and {picp[1]} without. The interval score is {score[0]} with "
-        f"and {score[1]} without; lower is better.",
-    ]
+        f"and {score[1]} without; lower is better."
+    )
 
 
 def backtest_figure(backtest: Backtest) -> Figure:
