@@ -44,7 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Namespace) -> Result:
+    from ipr_mlflow.tracking import cautions
     from ipr_mlflow.tracking.runs import log_params, name_run, open_store
+    from ipr_mlflow.tracking.uris import without_latest
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     logging.getLogger("alembic").setLevel(logging.WARNING)
@@ -59,7 +61,11 @@ def _run(arguments: Namespace) -> Result:
             warnings.showwarning = _show_warning
             if "experiment" in arguments:
                 open_store(arguments.experiment)
-            result = arguments.run(arguments)
+            for name in ("model_uri", "like"):
+                if uri := getattr(arguments, name, None):
+                    setattr(arguments, name, without_latest(uri))
+            with cautions.collecting():  # from before the run, when the files are read
+                result = arguments.run(arguments)
             if result.run_id:
                 log_params(_data_params(arguments), result.run_id)
             if result.run_id and arguments.run_name:

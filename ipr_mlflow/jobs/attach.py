@@ -18,6 +18,7 @@ from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.source import SourceModel
 from ipr_mlflow.tracking.result import Result
 from ipr_mlflow.tracking.runs import open_store
+from ipr_mlflow.tracking.uris import without_latest
 
 CHECKED_ROWS = 5_000
 
@@ -42,7 +43,8 @@ def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Resu
     True
     """
     open_store()
-    source = model_uri if isinstance(model_uri, SourceModel) else SourceModel.fetch(model_uri)
+    if not isinstance(source := model_uri, SourceModel):
+        source = SourceModel.fetch(without_latest(model_uri))
     if source.kinds and isinstance(X, pd.DataFrame):
         wanted = [*source.kinds, options.get("calibrate_by")]
         X = X.loc[:, X.columns.isin(wanted)]

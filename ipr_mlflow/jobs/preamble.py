@@ -24,6 +24,8 @@ def check_destination(name: str | None, alias: str | None = None, *, promote: bo
         raise InputError("promote moves an alias in the registry, so it needs register too.")
     registry.check_names(name, alias)
     runs.require_logged_models()
+    if name:
+        registry.check_registrable(name)
 
 
 @contextmanager

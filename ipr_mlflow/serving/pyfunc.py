@@ -2,23 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from importlib import import_module
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
-from mlflow.pyfunc import scoring_server
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.serving import server
 from ipr_mlflow.serving.loading import load_folder
 from ipr_mlflow.serving.source import source_of
+
+LARGEST_SHARE = 100  # of a relative tolerance; more must be meant in the target's units
 
 
 class ServedModel:
@@ -26,16 +29,28 @@ class ServedModel:
         self.folder, self.model = folder, load_folder(folder)
         source = source_of(self.model)
         self.optional = source.optional_columns if source else []
-        _let_csv_requests_through()
+        server.take_over_csv_requests()
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:
-            return self.model.predict_reliability(self._as_table(data), **params or {})
+            table, params = self._as_table(data), params or {}
+            self._check_share(params.get("tolerance"))
+            server.check_size(self.model, len(table), params)
+            return self.model.predict_reliability(table, **params)
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
 
     def get_raw_model(self) -> ReliabilityRegressor:
         return self._installed_model
+
+    def _check_share(self, tolerance: Any) -> None:
+        """The estimator only warns of this, and whoever sends a request sees no warning."""
+        is_share = self.model.error_scale == "relative" and isinstance(tolerance, Real)
+        if is_share and tolerance > LARGEST_SHARE:
+            raise InputError(
+                f"This model's tolerance is a share of the prediction, of at most {LARGEST_SHARE}, "
+                f"got {tolerance:,g}. For 10%, send 0.1."
+            )
 
     def _as_table(self, data: Any) -> Any:
         # Without an input signature, MLflow passes records, rows or columns on as they came.
@@ -86,29 +101,3 @@ def _params(model: ReliabilityRegressor) -> Iterator[ParamSpec]:
 def input_example(model: ReliabilityRegressor) -> pd.DataFrame:
     """A made-up row of typical values, so that no training row is shown."""
     return pd.DataFrame([{column.name: column.typical for column in model.schema_.columns}])
-
-
-@cache
-def _let_csv_requests_through() -> None:
-    """MLflow's server refuses every CSV request for untyped inputs. Have it read them as text.
-
-    Text also keeps the zero of 01234, and the label None. Other signatures are left to MLflow.
-    """
-    typed, parse = Schema.pandas_types, scoring_server.parse_csv_input
-
-    def pandas_types(schema: Schema) -> list[Any]:
-        return [object] * len(schema.inputs) if _is_untyped(schema) else typed(schema)
-
-    def parse_csv_input(csv_input: Any, schema: Schema | None = None) -> pd.DataFrame:
-        if not (schema and _is_untyped(schema)):
-            return parse(csv_input, schema)
-        try:
-            return pd.read_csv(csv_input, dtype=object, keep_default_na=False, na_values=[""])
-        except ValueError as error:
-            raise MlflowException.invalid_parameter_value(f"The CSV is faulty: {error}") from error
-
-    Schema.pandas_types, scoring_server.parse_csv_input = pandas_types, parse_csv_input
-
-
-def _is_untyped(schema: Schema) -> bool:
-    return all(isinstance(kind, AnyType) for kind in schema.input_types())

@@ -1,19 +1,27 @@
 """The model card: what a logged model or a version says about itself."""
 
 import json
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from mlflow.models import ModelSignature
+from mlflow.types import ParamSpec
 
 from ipr_mlflow.conformal.metrics import METRICS
 from ipr_mlflow.core.formats import number, round_percent
 from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.report.wording import HEADLINE
-from ipr_mlflow.serving.pyfunc import input_example
+from ipr_mlflow.serving.pyfunc import input_example, signature
 from ipr_mlflow.tracking import markdown
 from ipr_mlflow.tracking.links import PORT, serve_command
 from ipr_mlflow.tracking.runs import LONGEST_DESCRIPTION
+from ipr_mlflow.tracking.verdicts import ROOM_FOR_REFUSAL
+
+ROOM_FOR_WARNINGS = 1_000  # characters
+TYPES = {"double": "number", "long": "whole number", "boolean": "true or false"}
 
 
 @dataclass(frozen=True)
@@ -24,24 +32,37 @@ class Card:
     notes: Sequence[str] = ()
     verdict: Sequence[str] = ()
     metrics: Mapping[str, float] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    report: str | None = None  # its address within MLflow's UI
+    signature: ModelSignature | None = None  # if the user gave one
 
     def markdown(self, model_uri: str) -> str:
-        """What would make it too long for a description is left to the model's own files."""
-        pasted, from_file = self._request(model_uri), self._request(model_uri, from_file=True)
+        """What would make it too long for a description is left to the model's own files.
+
+        If it is too long even so, the cut takes its end, which is much the same for all models.
+        """
+        from_file = self._request(model_uri, from_file=True)
+        # A made-up row need not have the types of the user's signature.
+        pasted = from_file if self.signature else self._request(model_uri)
         listed, counted = self._inputs(), self._count_of_inputs()
+        same = {
+            "Warnings": markdown.shortened(markdown.from_summary(self.warnings), ROOM_FOR_WARNINGS),
+            "Test": self._test(),
+            "Limits": self._limits(),
+        }
+        params, outputs = self._params(), self._outputs()
         for request, inputs in [(pasted, listed), (from_file, listed), (from_file, counted)]:
-            sections = {
-                "Test": self._test(),
-                "Limits": self._limits(),
+            sections = same | {
                 "Inputs": inputs,
                 "Request": request,
-                "Outputs": self._outputs(),
+                "Params": params,
+                "Outputs": outputs,
             }
-            parts = [f"#### **{title}**\n\n{body}" for title, body in sections.items()]
+            parts = [f"#### **{title}**\n\n{body}" for title, body in sections.items() if body]
             page = "\n\n".join([self._purpose(), *parts])
-            if len(page) <= LONGEST_DESCRIPTION:
+            if len(page) <= LONGEST_DESCRIPTION - ROOM_FOR_REFUSAL:
                 break
-        return page
+        return markdown.shortened(page, LONGEST_DESCRIPTION)
 
     def _purpose(self) -> str:
         target = markdown.text(self.model.target_name_ or "a number")
@@ -58,12 +79,16 @@ class Card:
             if name in self.metrics
         ]
         table = markdown.table(["metric", "value", "meaning"], figures)
-        return f"{markdown.from_summary(self.verdict)}\n\n{table}"
+        more = [markdown.link("The full report", self.report)] if self.report else []
+        return "\n\n".join([markdown.from_summary(self.verdict), table, *more])
 
     def _limits(self) -> str:
+        rows = f"the {self.model.n_calibration_rows_:,} that calibrated it"
+        if self.model.fitted_.updates:
+            rows = "the latest that updated it"
         limits = (
-            f"Coverage holds on average, for rows like the {self.model.n_calibration_rows_:,} that "
-            "calibrated it. If the data drift, `monitor` shows it and `update` follows it."
+            f"Coverage holds on average, for rows like {rows}. "
+            "If the data drift, `monitor` shows it and `update` follows it."
         )
         keeps_rows = self.model.stages_keeping_rows_
         return f"{limits} Its files hold training rows." if keeps_rows else limits
@@ -96,13 +121,37 @@ class Card:
             ]
         )
 
+    def _params(self) -> str:
+        """Those of the signature, since MLflow drops any other."""
+        specs = (self.signature or signature(self.model)).params or []
+        rows = [self._param(spec) for spec in specs if spec.name in REQUEST_OPTIONS]
+        if not rows:
+            return "Its signature has none, so a request's params are ignored."
+        table = markdown.table(["param", "type", "default", "unit", "effect"], rows)
+        return f'Beside the rows, send for example `"params": {{"quantiles": [0.9]}}`.\n\n{table}'
+
+    def _param(self, spec: ParamSpec) -> tuple[str, ...]:
+        model, option = self.model, REQUEST_OPTIONS[spec.name]
+        of_target = f"that of {model.target_name_ or 'the target'}"
+        of_prediction = "share of the prediction: 0.1 is 10%"
+        units = {
+            "confidence_level": "share: 0.9 is 90%",
+            "tolerance": of_prediction if model.error_scale == "relative" else of_target,
+            "quantiles": "shares",
+            "above": of_target,
+            "reasons": "columns",
+        }
+        default = spec.default
+        if default is None and spec.name == "tolerance":
+            default = model.tolerance
+        return (
+            spec.name,
+            "list of numbers" if option.many else TYPES[option.type],
+            "none" if default in (None, []) else json.dumps(default, default=float),
+            units.get(spec.name, ""),
+            re.split(r"(?<=\.) ", option.meaning)[0],  # the rest speaks of other models' units
+        )
+
     def _outputs(self) -> str:
         columns = [(output.name, output.meaning) for output in self.model.output_columns()]
-        params = [(option.name, option.meaning) for option in REQUEST_OPTIONS.values()]
-        return "\n\n".join(
-            [
-                markdown.table(["column", "meaning"], columns),
-                'For more, add to the request something like `"params": {"quantiles": [0.9]}`.',
-                markdown.table(["param", "meaning"], params),
-            ]
-        )
+        return markdown.table(["column", "meaning"], columns)

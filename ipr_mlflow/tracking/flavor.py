@@ -17,8 +17,9 @@ from ipr_mlflow.errors import InputError
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.serving import pyfunc
 from ipr_mlflow.serving.loading import FLAVOR_NAME, SOURCE, load_folder
+from ipr_mlflow.serving.server import is_untyped
 from ipr_mlflow.serving.source import source_of
-from ipr_mlflow.tracking import carried_code
+from ipr_mlflow.tracking import carried_code, uris
 from ipr_mlflow.tracking.requirements import (
     inherited_requirements,
     needed_modules,
@@ -71,7 +72,8 @@ def save_model(
 
     files, modules = storage.to_files(model, allow_pickle=allow_pickle), needed_modules(model)
     described = mlflow_model or Model()
-    described.add_flavor(FLAVOR_NAME, ipr_mlflow_version=__version__, **storage.flavor_entry(files))
+    entry = {"ipr_mlflow_version": __version__, "users_signature": bool(signature)}
+    described.add_flavor(FLAVOR_NAME, **entry, **storage.flavor_entry(files))
     source = source_of(model)
     inherited = inherited_requirements(Path(source.folder), SOURCE) if source else []
     with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
@@ -125,12 +127,15 @@ def load_model(model_uri: str | Path, dst_path: str | None = None) -> Reliabilit
     >>> ipr_mlflow.load_model("saved").outcome
     'lr'
     """
-    return load_folder(Path(mlflow.artifacts.download_artifacts(str(model_uri), dst_path=dst_path)))
+    uri = uris.without_latest(model_uri)
+    return load_folder(Path(mlflow.artifacts.download_artifacts(uri, dst_path=dst_path)))
 
 
 def saving_options(folder: str) -> dict[str, Any]:
     """The options of `save_model` that let a changed copy of a saved model run as it did."""
     described, code = Model.load(folder), Path(folder, "code")
+    example = described.load_input_example(folder)
+    params = described.load_input_example_params(folder)
     return {
         "allow_pickle": any(Path(folder).glob("*.pkl")),
         "code_paths": [
@@ -140,6 +145,8 @@ def saving_options(folder: str) -> dict[str, Any]:
         ],
         "extra_pip_requirements": read_requirements(Path(folder)),
         "metadata": described.metadata,
+        "signature": described.signature if _has_users_signature(described) else None,
+        "input_example": (example, params) if params else example,
     }
 
 
@@ -151,6 +158,14 @@ def check_savable(model: ReliabilityRegressor, *, allow_pickle: bool) -> None:
 def _load_pyfunc(path: str) -> Any:
     """Models of format 1 name this module as their loader."""
     return pyfunc.ServedModel(Path(path))
+
+
+def _has_users_signature(described: Model) -> bool:
+    """Our own is made anew for each copy, whose outputs may differ."""
+    if "users_signature" in (entry := described.flavors[FLAVOR_NAME]):
+        return entry["users_signature"]
+    # Models of the first releases do not say. Theirs had params, and left the inputs untyped.
+    return not (described.signature.params and is_untyped(described.signature.inputs))
 
 
 def _metadata(model: ReliabilityRegressor) -> dict[str, Any]:

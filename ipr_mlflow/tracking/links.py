@@ -7,9 +7,12 @@ import time
 
 import mlflow
 from mlflow import MlflowClient
+from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 PORT = 5001
+REPORT = "report.html"
+HAS_REPORT = "ipr.report"  # a tag of the run
 VIEW = "reliability"
 COLUMNS = ("reliability_corr", "reliability_rmse", "picp", "confidence_level", "outcome_rmse")
 NOT_COMPARED = ("monitor", "promote")  # jobs whose own page says more than the table of runs
@@ -25,11 +28,26 @@ def viewing_advice(run_id: str) -> list[str]:
     elif _save_view(experiment):
         query += f"&viewStateShareKey={VIEW}"
     if uri.startswith("http"):
-        return [f"View:  {_without_password(uri).rstrip('/')}{page}{query}"]
+        return [*report_advice(run), f"View:  {_without_password(uri).rstrip('/')}{page}{query}"]
     return [
+        *report_advice(run),
         f"View:  mlflow ui --backend-store-uri {shlex.quote(_without_password(uri))}",
         f"       http://127.0.0.1:5000{page}{query}",
     ]
+
+
+def report_advice(run: Run) -> list[str]:
+    """Where the run's report is, if it has one: on the server, or else in its own store."""
+    if HAS_REPORT not in run.data.tags:
+        return []
+    if (uri := mlflow.get_tracking_uri()).startswith("http"):
+        return [f"Report: {_without_password(uri).rstrip('/')}/{report_page(run)}"]
+    return [f"Report: {_without_password(run.info.artifact_uri)}/{REPORT}"]
+
+
+def report_page(run: Run) -> str:
+    """The report's address within MLflow's UI."""
+    return f"#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}/artifacts/{REPORT}"
 
 
 def serve_command(model_uri: str) -> str:

@@ -9,11 +9,18 @@ _MARKUP = re.compile(
     r"[\\`*\[\]<>&#|~@$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|^\d(?=\d*[.)]\s)",
     re.IGNORECASE,
 )
+# What must stay whole: a fenced block, a table, or a line.
+_PART = re.compile(r"(?m)^```.*\n(?:.*\n)*?```$|^\|.*(?:\n\|.*)*|^.+")
+_CUT = "\n\n…"
 
 
 def text(words: object) -> str:
     """One line that shows as it is written."""
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", " ".join(str(words).split()))
+
+
+def link(words: object, address: str) -> str:
+    return f"[{text(words)}]({address})"
 
 
 def block(lines: Iterable[str], language: str = "") -> str:
@@ -35,3 +42,17 @@ def from_summary(lines: Iterable[str]) -> str:
         members = list(group)
         parts += [block(members)] if aligned else [text(line) for line in members if line]
     return "\n\n".join(parts)
+
+
+def shortened(page: str, longest: int) -> str:
+    """As many whole parts as fit, without a heading or lead-in whose sequel is gone."""
+    if len(page) <= longest:
+        return page
+    room = longest - len(_CUT)
+    parts = [part for part in _PART.finditer(page) if part.end() <= room]
+    while parts and (parts[-1][0].startswith("#") or parts[-1][0].endswith(":")):
+        parts.pop()
+    if parts:
+        return page[: parts[-1].end()] + _CUT
+    is_prose = not page.startswith(("```", "|", "#"))
+    return page[:room].rpartition(" ")[0] + _CUT if is_prose else _CUT.strip()

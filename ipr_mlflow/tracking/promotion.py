@@ -8,7 +8,7 @@ from mlflow import MlflowClient
 
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.promotion.gate import Decision
-from ipr_mlflow.tracking import registry, runs
+from ipr_mlflow.tracking import registry, runs, verdicts
 from ipr_mlflow.tracking.previous import note_move
 
 ROUNDS = 3  # of judging, while others keep moving the alias
@@ -57,22 +57,24 @@ class Contest:
     ) -> list[str]:
         moves = outcome != "refused" and held_by != version
         if moves:
-            MlflowClient().set_registered_model_alias(self.name, self.alias, version)
+            registry.set_alias(self.name, self.alias, version)
             note_move(self.name, self.alias, held_by, version)
 
+        summary = [self._headline(version, outcome, held_by), *reasons]
         tags = {
             "ipr.promotion": outcome,
             "ipr.promotion.alias": self.alias,
             "ipr.promotion.reasons": " ".join(reasons),
         }
-        # The tags of a version in use say why it was put to use.
+        # The tags and card of a version in use say why it was put to use.
         if moves or version not in registry.aliases_of(self.name).values():
             registry.tag_version(self.name, version, tags | {"ipr.promotion.run": run_id})
+            verdicts.mark_version(self.name, version, summary, refused=outcome == "refused")
         runs.set_tags(tags | {"ipr.promotion.version": version})
         runs.set_tag("ipr.promotion.holder", held_by or "none")
         if outcome != "passed":
             mark_run(run_id, outcome)
-        return [self._headline(version, outcome, held_by), *reasons]
+        return summary
 
     def _against_latest_champion(
         self, version: str, judge: Judge, rounds: int

@@ -1,5 +1,6 @@
 """Log a model in the active run and register it, each time with its card."""
 
+import html
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any, Self
 import mlflow
 from mlflow import MlflowClient
 
-from ipr_mlflow.tracking import records, registry, runs
+from ipr_mlflow.tracking import cautions, links, records, registry, runs
 from ipr_mlflow.tracking.card import Card
 from ipr_mlflow.tracking.flavor import log_model, saving_options
 
@@ -26,17 +27,30 @@ class Published:
         """Call this last of all, so that a run that fails leaves nothing in the registry."""
         version = registry.register(self.uri, name, tags)
         uri = f"models:/{name}/{version}"
-        description = runs.shortened(self.card.markdown(uri))
+        description = self.card.markdown(uri)
         try:
             MlflowClient().update_model_version(name, version, description)
         except Exception as error:  # the file store of MLflow 3.1 raises one of YAML's
             warnings.warn(f"The registry refused the model card of {uri}: {error}", stacklevel=2)
+        if self.card.report:
+            words = html.escape(records.version_in_words(name, version))
+            run_id = mlflow.active_run().info.run_id
+            records.rewrite_report(run_id, lambda page: page.replace(self.uri, words))
         return replace(self, uri=uri, version=version)
 
 
-def publish(card: Card, **saving: Any) -> Published:
-    """Log the card's model, with its own settings and none of the run's metrics so far."""
+def publish(card: Card, *, has_report: bool = True, **saving: Any) -> Published:
+    """Log the card's model, with its own settings and none of the run's metrics so far.
+
+    `has_report` says that the run's report, which may be logged later, is about this model.
+    """
     client, run = MlflowClient(), mlflow.get_run(mlflow.active_run().info.run_id)
+    card = replace(
+        card,
+        warnings=cautions.lines(card.notes),
+        report=links.report_page(run) if has_report else None,
+        signature=saving.get("signature"),
+    )
     params = run.data.params | runs.as_params(records.model_params(card.model))
     model_id = mlflow.initialize_logged_model("model", run.info.run_id, params=params).model_id
     # MLflow gives a model whatever metrics the run has at the model's step.
@@ -45,7 +59,7 @@ def publish(card: Card, **saving: Any) -> Published:
     ]
     step = max(taken, default=-1) + 1
     uri = log_model(card.model, model_id=model_id, step=step, **saving).model_uri
-    client.set_logged_model_tags(model_id, {runs.DESCRIPTION: runs.shortened(card.markdown(uri))})
+    client.set_logged_model_tags(model_id, {runs.DESCRIPTION: card.markdown(uri)})
     return Published(uri, model_id, card)
 
 
@@ -57,7 +71,19 @@ def publish_changed(
 ) -> Published:
     """Log `stored.model`, which has changed since it was fetched, as a new model.
 
-    `notes` say what changed. `verdict` and `metrics`, for the card, must be the changed model's.
+    `notes` say what changed. `verdict` and `metrics`, for the card, are those of an update's
+    backtest.
     """
+    if metrics:
+        origin = f"These figures are from a backtest on the new labels of {_updating_data()}."
+        verdict = [origin, *verdict]
     card = Card(stored.model, notes, verdict, metrics or {})
-    return publish(card, **saving_options(stored.folder))
+    return publish(card, has_report=False, **saving_options(stored.folder))
+
+
+def _updating_data() -> str:
+    """The rows that the active run has recorded for its update."""
+    for used in mlflow.get_run(mlflow.active_run().info.run_id).inputs.dataset_inputs:
+        if "updating" in (tag.value for tag in used.tags):
+            return used.dataset.name
+    return "this update"

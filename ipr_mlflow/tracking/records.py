@@ -2,12 +2,14 @@
 
 import json
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import mlflow
 import pandas as pd
+from mlflow import MlflowClient
 from mlflow.data.code_dataset_source import CodeDatasetSource
 from mlflow.data.meta_dataset import MetaDataset
 
@@ -21,11 +23,11 @@ from ipr_mlflow.report.figures import figures
 from ipr_mlflow.report.page import render_report
 from ipr_mlflow.report.tuning import loss_in_words, tuning_figure, tuning_summary
 from ipr_mlflow.report.wording import headline_metrics, verdict
+from ipr_mlflow.tracking import cautions
 from ipr_mlflow.tracking.flavor import source_of
-from ipr_mlflow.tracking.registry import Stored
+from ipr_mlflow.tracking.links import HAS_REPORT, REPORT
+from ipr_mlflow.tracking.registry import Stored, name_in
 from ipr_mlflow.tracking.runs import log_metrics, log_params, log_series
-
-REPORT = "report.html"
 
 
 def data_name(source: str | None) -> str:
@@ -108,9 +110,23 @@ def log_assessment(
     """Log the figures, the report and the metrics, and return the metrics."""
     for name, figure in figures(assessment).items():
         mlflow.log_figure(figure, f"figures/{name}.png")
+    notes = [*notes, *cautions.lines(notes)]
     mlflow.log_text(render_report(assessment, title, notes, facts or {}), REPORT)
+    mlflow.set_tag(HAS_REPORT, REPORT)
     level = {"confidence_level": assessment.confidence_level}
     return log_metrics(run_id, assessment.metrics | level, model_id)
+
+
+def rewrite_report(run_id: str, change: Callable[[str], str]) -> None:
+    """For what is known only after the report was stored: its version, and the gate's decision."""
+    with TemporaryDirectory() as folder:
+        page = Path(MlflowClient().download_artifacts(run_id, REPORT, folder)).read_text("utf-8")
+    if (changed := change(page)) != page:
+        MlflowClient().log_text(run_id, changed, REPORT)
+
+
+def version_in_words(name: str | None, version: str) -> str:
+    return f"version {version} of {name} (models:/{name}/{version})"
 
 
 def log_evaluation(
@@ -124,8 +140,11 @@ def log_evaluation(
     notes = warn_if_seen(stored.model, rows.X, rows.y)
     log_params({"confidence_level": assessment.confidence_level})
     title, facts = f"Reliability of {stored.uri}", {"Data": data}
+    if stored.version:
+        facts = {"Model": version_in_words(name_in(stored.uri), stored.version)} | facts
     metrics = log_assessment(run_id, assessment, stored.model_id, title, notes, facts)
-    judged = f"Judged {stored.uri} on {len(rows):,} rows of {data}."
+    which = f" (version {stored.version})" if stored.pinned_uri != stored.uri else ""
+    judged = f"Judged {stored.uri}{which} on {len(rows):,} rows of {data}."
     return metrics, [judged, *notes, *verdict(assessment), "", *headline_metrics(metrics), ""]
 
 

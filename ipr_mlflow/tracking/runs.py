@@ -19,7 +19,8 @@ from mlflow.exceptions import MlflowException
 
 from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.tracking import links, markdown
+from ipr_mlflow.tracking import cautions, links, markdown
+from ipr_mlflow.tracking.refusals import REFUSALS, forbidden_means, is_forbidden, is_unsupported
 
 DESCRIPTION = "mlflow.note.content"
 LONGEST_DESCRIPTION = 5_000  # the registry's limit
@@ -42,24 +43,25 @@ def open_store(experiment: str | None = None) -> None:
         if experiment and is_project_run():
             _warn_unless_in(experiment)
         elif experiment:
-            mlflow.set_experiment(experiment)
+            with forbidden_means(f"use the experiment {experiment!r}"):
+                mlflow.set_experiment(experiment)
 
 
 def require_logged_models() -> None:
     """Refuse, before the work, a server that could not take the model."""
-    if not mlflow.get_tracking_uri().startswith("http"):
-        return
+    if mlflow.get_tracking_uri().startswith("sqlite:"):
+        return  # it has them, and only `open_store` may create it
     try:
         MlflowClient().search_logged_models(["0"], max_results=1)
-    except MlflowException as error:
-        # Any other refusal comes from a server that knows the request.
-        if error.error_code == "ENDPOINT_NOT_FOUND":
+    except REFUSALS as error:
+        if is_unsupported(error):
             raise InputError(
                 "The tracking server has no logged models, which came with MLflow 3, so it could "
                 "not take this one. Upgrade it from MLflow 2, or unset MLFLOW_TRACKING_URI to log "
                 "to a local store."
             ) from error
-        if error.get_http_status_code() >= 500:
+        # Any other refusal comes from a server that knows the request.
+        if error.get_http_status_code() >= HTTPStatus.INTERNAL_SERVER_ERROR:
             raise
 
 
@@ -78,7 +80,7 @@ def job_run(job: str, name: str, resume: str | None = None) -> Iterator[str]:
     if active := mlflow.active_run():
         if not {"ipr.job", "ipr.used_by"} & set(mlflow.get_run(active.info.run_id).data.tags):
             mlflow.set_tag("ipr.used_by", job)
-            with no_autologging():
+            with no_autologging(), cautions.collecting():
                 yield active.info.run_id
             return
         options |= {"nested": True, "experiment_id": active.info.experiment_id}
@@ -86,8 +88,9 @@ def job_run(job: str, name: str, resume: str | None = None) -> Iterator[str]:
         open_store()
         _close_abandoned_runs()
         options = {} if is_project_run() else {"run_id": resume} if resume else options
-    run = mlflow.start_run(tags={"ipr.job": job}, **options)
-    with _lock(run.info.run_id) as lock, run, no_autologging():
+    with forbidden_means("add runs to this experiment. --experiment names another"):
+        run = mlflow.start_run(tags={"ipr.job": job}, **options)
+    with _lock(run.info.run_id) as lock, run, no_autologging(), cautions.collecting():
         yield run.info.run_id
     Path(lock.lock_file).unlink(missing_ok=True)
 
@@ -97,17 +100,26 @@ def name_run(run_id: str, name: str) -> None:
 
 
 def describe(run_id: str, summary: Iterable[str]) -> None:
-    """Make the lines of a summary the run's description, unless the user has written one."""
-    tags = mlflow.get_run(run_id).data.tags
-    if not tags.get(DESCRIPTION) or "ipr.study" in tags:  # a resumed study's is out of date
-        MlflowClient().set_tag(run_id, DESCRIPTION, shortened(markdown.from_summary(summary)))
+    """Make the lines of a summary the run's description, unless the user has written one.
+
+    The job's warnings and the way to its report follow them, however much else is cut.
+    """
+    run, summary = mlflow.get_run(run_id), list(summary)
+    if warned := cautions.so_far():
+        MlflowClient().log_text(run_id, "\n".join(warned) + "\n", "warnings.txt")
+    tags = run.data.tags
+    if tags.get(DESCRIPTION) and "ipr.study" not in tags:  # a resumed study's is out of date
+        return
+    notices = markdown.from_summary(cautions.lines(summary))
+    ending = [markdown.shortened(notices, LONGEST_DESCRIPTION // 2)] if notices else []
+    ending += [markdown.link(line, links.report_page(run)) for line in links.report_advice(run)]
+    room = LONGEST_DESCRIPTION - len("\n\n".join(["", *ending]))
+    body = markdown.shortened(markdown.from_summary(summary), room)
+    MlflowClient().set_tag(run_id, DESCRIPTION, "\n\n".join([body, *ending]))
 
 
 def shortened(description: str) -> str:
-    """As many whole lines as a description may have."""
-    if len(description) <= LONGEST_DESCRIPTION:
-        return description
-    return description[: LONGEST_DESCRIPTION - 3].rpartition("\n")[0] + "\n\n…"
+    return markdown.shortened(description, LONGEST_DESCRIPTION)
 
 
 def link_model(run_id: str, model_id: str | None) -> bool:
@@ -117,11 +129,11 @@ def link_model(run_id: str, model_id: str | None) -> bool:
     try:
         MlflowClient().log_inputs(run_id, models=[LoggedModelInput(model_id)])
     except MlflowException as error:
-        if error.get_http_status_code() != HTTPStatus.FORBIDDEN:
+        if not is_forbidden(error):
             raise
         warnings.warn(
             "This account may not edit the model's experiment, so the run has all its results but "
-            "the model's page will not show them. Ask for that right to link the two.",
+            "the model's own pages will not show them. Ask for that right to link the two.",
             stacklevel=2,
         )
         return False

@@ -65,7 +65,7 @@ def test_the_papers_tables(results, name, metric, names):
 
 
 def test_the_heat_map(results):
-    [axes] = heat_map(mean_results(results)).axes
+    [axes] = heat_map(mean_results(results), best := winners(results)).axes
     settings = [label.get_text().split(" · ") for label in axes.get_yticklabels()]
     methods = [label.get_text() for label in axes.get_xticklabels()]
     colours = axes.images[0].get_array().filled(np.nan)
@@ -74,7 +74,10 @@ def test_the_heat_map(results):
         column, row = text.get_position()
         value = shown[*settings[row], methods[column]] = colours[row, column]
         assert text.get_text() == ("–" if np.isnan(value) else f"{value:.2f}")
-    assert_cells(shown, results, "score_corr", ["dataset", "outcome", "method"])
+    assert_cells(shown, results, "reliability_corr", ["dataset", "outcome", "method"])
+    centres = [map(round, frame.get_center()) for frame in axes.patches]
+    framed = [[*settings[row], methods[column]] for column, row in centres]
+    assert framed == best[["dataset", "outcome", "method"]].to_numpy().tolist()
 
 
 def test_the_printed_table(results):

@@ -51,3 +51,13 @@ def test_a_long_description_is_cut_between_lines():
     cut = runs.shortened("0123456789\n" * 1000)
     assert len(cut) <= runs.LONGEST_DESCRIPTION
     assert set(cut.split()) == {"0123456789", "…"}
+
+
+@pytest.mark.parametrize("longest", range(60, 260, 10))
+def test_a_cut_leaves_tables_and_blocks_whole_and_no_heading_alone(longest):
+    table = markdown.table(["name", "value"], [("a", 1), ("b", 2)])
+    block = markdown.block(["  one", "", "| two"])
+    parts = ["Words. " * 7 + "End.", "#### Table", table, "Then:", block, "More. " * 20]
+    cut = markdown.shortened("\n\n".join(parts), longest)
+    assert len(cut) <= longest
+    assert cut in ["\n\n".join([*parts[:count], "…"]) for count in (1, 3, 5)]

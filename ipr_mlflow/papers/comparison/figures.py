@@ -2,14 +2,18 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from ipr_mlflow.core.formats import counted, hundredths, number, percent
 from ipr_mlflow.papers.comparison.tables import spread
 
 
-def heat_map(means: pd.DataFrame) -> Figure:
-    """Correlation by setting and method, from `mean_results`. Each row's best is bold."""
-    table = spread(means["score_corr"])
+def heat_map(means: pd.DataFrame, winners: pd.DataFrame) -> Figure:
+    """`reliability_corr` by setting and method, from `mean_results`.
+
+    Each row's best is bold, and each data set's winner has a frame.
+    """
+    table = spread(means["reliability_corr"])
     n_rows, n_columns = table.shape
     figure = Figure(figsize=(3.5 + 0.45 * n_columns, 1.8 + 0.27 * n_rows), layout="constrained")
     axes = figure.subplots()
@@ -27,9 +31,14 @@ def heat_map(means: pd.DataFrame) -> Figure:
                 color="white" if abs(value) > 0.6 else "black",
                 weight="bold" if value == best else "normal",
             )
+    for winner in winners.itertuples():
+        row = table.index.get_loc((winner.dataset, winner.outcome))
+        corner = (table.columns.get_loc(winner.method) - 0.5, row - 0.5)
+        axes.add_patch(Rectangle(corner, 1, 1, fill=False, linewidth=2, clip_on=False, zorder=3))
     axes.set_xticks(range(n_columns), table.columns, rotation=45, ha="right")
     axes.set_yticks(range(n_rows), [" · ".join(pair) for pair in table.index], parse_math=False)
-    figure.suptitle("Correlation of each method's score with the actual error")
+    figure.suptitle("Correlation of expected with actual error")
+    figure.supxlabel("Bold: best of its row. Framed: recommended.", size=8)
     return figure
 
 

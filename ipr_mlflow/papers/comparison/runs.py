@@ -44,7 +44,7 @@ def compare(
         _log_children(Children(run_id), results, means, level)
         for name, table in paper_tables(results).items():
             records.log_csv(table, f"tables/{name}.csv")
-        runs.log_figure(heat_map(means), "figures/heat_map.png")
+        runs.log_figure(heat_map(means, best), "figures/heat_map.png")
         runs.log_text("\n".join(recommendation(best)) + "\n", "recommendation.txt")
         runs.set_tag("ipr.winner", ", ".join(best["outcome"] + " " + best["method"]))
         metrics = runs.log_metrics(run_id, _metrics(best).mean().to_dict() | level)

@@ -1,0 +1,70 @@
+"""What a `models:/` URI names, and which version `latest` means."""
+
+import re
+from collections.abc import Iterator
+
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.tracking.runs import open_store
+
+_REGISTERED = re.compile(r"models:(?:/|///)(?P<name>[^/@]+)(?P<mark>[/@])(?P<which>[^/]+)/?")
+
+
+def name_in(model_uri: str) -> str | None:
+    """The registered name in `models:/NAME/VERSION` or `models:/NAME@ALIAS`."""
+    found = _REGISTERED.fullmatch(model_uri)
+    return found["name"] if found else None
+
+
+def alias_in(model_uri: str) -> str | None:
+    """`@latest` is no alias: nobody can move it."""
+    found = _REGISTERED.fullmatch(model_uri)
+    return found["which"] if found and found["mark"] == "@" and not _is_latest(found) else None
+
+
+def number_in(model_uri: str) -> str | None:
+    found = _REGISTERED.fullmatch(model_uri)
+    is_number = found and found["mark"] == "/" and found["which"].isdecimal()
+    return str(int(found["which"])) if found and is_number else None
+
+
+def without_latest(model_uri: object) -> str:
+    """The URI, with the version's number in place of `/latest` or `@latest`.
+
+    MLflow reads each of those in only some registries and releases.
+    """
+    found = _REGISTERED.fullmatch(str(model_uri))
+    if found and _is_latest(found):
+        return f"models:/{found['name']}/{latest_version(found['name'])}"
+    return str(model_uri)
+
+
+def latest_version(name: str) -> str:
+    if not (numbers := newest_numbers(name)):
+        raise InputError(f"{name} has no version yet, so it has no latest one. Register a model.")
+    return str(max(numbers))
+
+
+def newest_numbers(name: str) -> list[int]:
+    """Numbers of versions that can be loaded, among which is the highest."""
+    open_store()
+    # Unity Catalog leaves `latest_versions` empty, and cannot sort a search.
+    versions = MlflowClient().get_registered_model(name).latest_versions or _search(name)
+    return [int(version.version) for version in versions if version.status == "READY"]
+
+
+def _search(name: str) -> Iterator[ModelVersion]:
+    quote, token = '"' if "'" in name else "'", None
+    while True:
+        page = MlflowClient().search_model_versions(
+            f"name = {quote}{name}{quote}", max_results=1_000, page_token=token
+        )
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def _is_latest(found: re.Match[str]) -> bool:
+    return found["which"].lower() == "latest"

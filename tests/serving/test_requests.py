@@ -1,0 +1,136 @@
+"""Requests through the scoring server's own handler, in this process."""
+
+import json
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature, infer_signature
+from mlflow.pyfunc import scoring_server
+from mlflow.types import ColSpec, Schema
+from mlflow.types.schema import AnyType
+
+from ipr_mlflow import ReliabilityRegressor, save_model
+from ipr_mlflow.serving.server import MOST_CELLS, MOST_ROWS_WITH_REASONS
+from tests.samples import assert_same
+
+RANDOM = np.random.default_rng(0)
+X = pd.DataFrame({"a": RANDOM.random(200), "code": RANDOM.choice(["01234", "None", "x, y"], 200)})
+X["b"] = RANDOM.random(200)
+Y = 10 + X.a + 5 * X.code.factorize()[0] + RANDOM.normal(0, 0.1, 200)
+ROWS = pd.DataFrame(
+    {"a": [0.1, 0.2, 0.3], "code": ["01234", "None", "x, y"], "b": [0.5, None, 0.7]}
+)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return ReliabilityRegressor("lr", "constant", error_scale="relative", cv=2).fit(X, Y)
+
+
+@pytest.fixture(scope="module")
+def folder(model, tmp_path_factory):
+    save_model(model, folder := tmp_path_factory.mktemp("requests") / "model")
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def pyfunc(folder):
+    return mlflow.pyfunc.load_model(folder)
+
+
+def ask(pyfunc, body, **params):
+    kind = "text/csv"
+    if not isinstance(body, str):
+        split = json.loads(body.to_json(orient="split"))
+        body, kind = json.dumps({"dataframe_split": split, "params": params}), "application/json"
+    reply = scoring_server.invocations(body, kind, pyfunc, pyfunc.metadata.get_input_schema())
+    return pd.DataFrame(json.loads(reply.response)["predictions"])
+
+
+def refusal(*request, **params):
+    with pytest.raises(MlflowException) as refused:
+        ask(*request, **params)
+    assert refused.value.get_http_status_code() == 400
+    return refused.value.message
+
+
+CSV = {
+    "plain": 'a,code,b\n0.1,01234,0.5\n0.2,None,\n0.3,"x, y",0.7\n',
+    "rows end in a comma": 'a,code,b\n0.1,01234,0.5,\n0.2,None,,\n0.3,"x, y",0.7,\n',
+    "so does the header": 'a,code,b,\n0.1,01234,0.5,\n0.2,None,,\n0.3,"x, y",0.7,\n',
+    "only a later row": 'a,code,b\r\n0.1,01234,0.5\r\n0.2,None,\r\n0.3,"x, y",0.7,, \r\n',
+    "padded quotes": '\ufeffa,code,b\n0.1, "01234" ,0.5\n0.2,None,\n\n0.3, "x, y","0.7" \n',
+}
+
+
+@pytest.mark.parametrize("body", CSV.values(), ids=CSV)
+def test_each_cell_of_a_csv_request_stays_in_its_column(model, pyfunc, body):
+    assert_same(ask(pyfunc, body), model.predict_reliability(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("a,code,b\n0.3,x, y,0.7\n", "Row 1 has 4 cells, but the header names 3"),
+        ("a,code,b\n0.1,None,0.5\n0.1,None,0.5,,9\n", "Row 2 has 5 cells"),
+        ("", "The CSV is faulty"),
+    ],
+)
+def test_a_faulty_csv_is_refused(pyfunc, body, cause):
+    assert cause in refusal(pyfunc, body)
+
+
+def test_a_users_signature_and_the_predict_command_read_csv_rightly_too(model, folder, tmp_path):
+    save_model(model, tmp_path / "typed", signature=infer_signature(X))
+    typed = mlflow.pyfunc.load_model(str(tmp_path / "typed"))
+    expected = model.predict_reliability(ROWS.head(1))
+    assert_same(ask(typed, body := "a,code,b\n0.1,01234,0.5,\n"), expected)
+
+    (tmp_path / "in.csv").write_text(body)
+    files = {"input_path": str(tmp_path / "in.csv"), "output_path": str(tmp_path / "out.json")}
+    mlflow.models.predict(folder, content_type="csv", env_manager="local", **files)
+    answer = json.loads((tmp_path / "out.json").read_text())["predictions"]
+    assert_same(pd.DataFrame(answer), expected)
+
+
+def test_another_model_with_the_very_same_inputs_is_left_to_mlflow(pyfunc, tmp_path):
+    class Sum(mlflow.pyfunc.PythonModel):
+        def predict(self, context, model_input, params=None):
+            return model_input.a + model_input.b
+
+    def outcome():
+        try:
+            return ask(other, "a,code,b\n1,x,2\n").iloc[0, 0]
+        except MlflowException:  # before 3.19, MLflow refuses CSV for untyped inputs
+            return "refused"
+
+    inputs = Schema([ColSpec(AnyType(), name) for name in X])
+    assert inputs == pyfunc.metadata.get_input_schema()
+    options = {"signature": ModelSignature(inputs), "pip_requirements": []}
+    mlflow.pyfunc.save_model(str(tmp_path / "sum"), python_model=Sum(), **options)
+    other = mlflow.pyfunc.load_model(str(tmp_path / "sum"))
+    assert outcome() in (3, "refused")
+
+
+def test_a_share_above_100_is_refused(pyfunc):
+    assert "For 10%, send 0.1" in refusal(pyfunc, ROWS, tolerance=20_000)
+    with pytest.warns(UserWarning, match="share of the prediction"):
+        assert (ask(pyfunc, ROWS, tolerance=100).p_within > 0.99).all()
+
+
+def test_a_request_past_a_limit_is_refused_before_any_prediction(pyfunc, monkeypatch):
+    served = type(pyfunc._model_impl.model)
+    monkeypatch.setattr(served, "predict_reliability", lambda *_, **__: pd.DataFrame({"ok": [1]}))
+    many = X.sample(MOST_ROWS_WITH_REASONS + 1, replace=True, ignore_index=True)
+    assert "10,000 rows, got 10,001" in refusal(pyfunc, many, reasons=1)
+    assert ask(pyfunc, many[1:], reasons=1).ok.all()
+
+    rows, n_ordinary = many[:5_000], 6
+    levels = np.linspace(0.1, 0.9, MOST_CELLS // len(rows) - n_ordinary + 1).tolist()
+    assert "5,000,000 cells" in refusal(pyfunc, rows, quantiles=levels)
+    assert ask(pyfunc, rows, quantiles=levels[1:]).ok.all()
+    # In a program or on Spark, the pyfunc holds up nobody else.
+    assert pyfunc.predict(many, params={"reasons": 1, "quantiles": levels}).ok.all()
