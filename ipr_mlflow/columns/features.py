@@ -88,7 +88,7 @@ class Encoder(Part, name="encoder_1"):
         for known, rank, start in zip(self.vocabularies, ranks, ends, strict=False):
             common = np.flatnonzero(rank < known.n_indicators)
             features[common, start + rank[common]] = 1.0
-            novel[:, place if known.ranked else start] = known.closed & (rank == len(known.ranks))
+            novel[:, place if known.ranked else start] = rank == len(known.ranks)
             place += known.ranked
         return Rows(features, **self._terms(labels, ranks)), novel
 

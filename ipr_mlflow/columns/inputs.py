@@ -47,17 +47,12 @@ class Reader(Part, name="reader"):
         """Whether it holds labels or words from training. Hashes count: they can be guessed."""
         return any(column.kind == "category" for column in self.schema.columns)
 
-    @property
-    def zeros(self) -> np.ndarray:
-        """Where 0 lies on the first features, which are those of the columns of numbers."""
-        return self.encoder.zeros
-
     def read(self, table: pd.DataFrame) -> tuple[Rows, np.ndarray]:
-        """Rows for selected columns, and which of them hold a kind of value not seen before."""
+        """Rows for selected columns, and which of their features stand for a new label or gap."""
         rows, novel = self.encoder.read(table)
         if self.original:
             rows = rows.but(table=self.original.restore_table(table))
-        return rows, np.asarray(novel.any(axis=1))
+        return rows, novel
 
     def labelled(
         self,

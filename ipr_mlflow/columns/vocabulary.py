@@ -27,7 +27,6 @@ class Vocabulary(Part, name="vocabulary"):
     ranks: np.ndarray
     n_indicators: int
     n_repeated: int  # labels that occur more than once
-    closed: bool  # False where new labels are routine, as in a column of names
     many: bool = False
     words: np.ndarray = np.empty(0, np.uint64)  # sorted hashes
     n_slots: int = 0  # the most known words in one label
@@ -36,7 +35,6 @@ class Vocabulary(Part, name="vocabulary"):
         hashes, counts = np.unique(self._hash(labels), return_counts=True)
         ranks = np.argsort(np.argsort(-counts, kind="stable"))
         self.hashes, self.ranks = hashes[ranks < MAX_LABELS], ranks[ranks < MAX_LABELS]
-        self.closed = bool((counts == 1).sum() <= 0.02 * len(labels) and len(ranks) <= MAX_LABELS)
         self.n_repeated = min(int((counts > 1).sum()), MAX_LABELS)
         self.n_indicators = min(int((counts > 2).sum()), MAX_INDICATORS)
         if few is not None and len(hashes) > few:

@@ -77,7 +77,8 @@ class Answers:
         if rule := self.rule:
             scale = np.abs(self.prediction) if rule.relative else np.array(1.0)
             p_within = calibrated.p_within(self.prediction, rule.tolerance * scale)
-            columns["accept"] = rule.accepts(p_within)
+            # The rule was proved on ordinary rows, and says nothing of others.
+            columns["accept"] = rule.accepts(p_within) & ~self.notes["unfamiliar"]
         if levels := check_quantiles(quantiles):
             columns |= zip(map(quantile_name, levels), calibrated.quantiles(levels).T, strict=True)
         if above is not None:

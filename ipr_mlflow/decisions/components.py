@@ -25,8 +25,8 @@ from ipr_mlflow.core.dependence import design_effect, effective_count, pair_sum,
 from ipr_mlflow.core.parts import Part
 
 MOST_ROWS, MOST_GROUPINGS, MOST_VALUES = 30_000, 12, 5_000  # bound the work and a model's size
-LEARNING, LEARNING_STD = 0.75, 0.5  # the prior of τ: 1 for a value's own mean, 0 if it is ignored
-PERIOD_STEP = 4  # each length of period is this many times the one before, and is there as often
+LEARNING, LEARNING_STD = 1.0, 0.5  # the prior of τ: 1 for a value's own mean, 0 if it is ignored
+ALIKE = 1.05  # two groupings are one if crossing them gives at most this many times the cells
 WILD = 5  # standard deviations; a larger error counts as this large
 
 
@@ -66,12 +66,13 @@ class BlockComponent(Part, name="block_component"):
     """What the rows of one group or period share, where no column tells which rows those are."""
 
     shocks: np.ndarray
-    sizes: np.ndarray  # rows in a block, as each loading weighs them
+    sizes: np.ndarray | None  # rows in a block, as each loading weighs them; None for all rows
     n_blocks: float
 
     def covariance(self, sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
         """For each total, whose rows are taken to fill as few blocks as they can."""
-        pairs_in_block = (np.minimum(sums**2, self.sizes * squares) - squares).clip(min=0)
+        most = np.inf if self.sizes is None else self.sizes * squares
+        pairs_in_block = (np.minimum(sums**2, most) - squares).clip(min=0)
         of_average = (sums**2 - squares) / self.n_blocks
         return (pairs_in_block + of_average) @ self.shocks
 
@@ -88,24 +89,23 @@ class HeldOut:
 
 
 def fit_components(
-    rows: HeldOut, groupings: list[np.ndarray], *, grouped: bool, timed: bool
+    rows: HeldOut, groupings: list[np.ndarray], hidden: list[np.ndarray]
 ) -> tuple[list[Component], list[BlockComponent]]:
-    """`grouped` and `timed` say whether the rows' blocks are the user's groups, or times."""
+    """New rows will have a value in each of the `groupings`, and none in the `hidden` ones."""
     from scipy.optimize import nnls  # slow to import, and serving does without
 
-    pairs = _Pairs(rows)
-    periods = _periods(rows.blocks) if timed else [rows.blocks] if grouped else []
-    keys = [*groupings, *periods]
+    # The folds' models differ in their bias, and so will the final one. All rows share that.
+    pairs, keys = _Pairs(rows), [*groupings, *hidden, rows.folds]
     by_evidence = sorted(range(len(groupings)), key=lambda k: -pairs.evidence(keys[k]))
-    # A column that tells the blocks apart comes first, and so takes their place.
-    kept = pairs.distinct(keys, [*by_evidence[:MOST_GROUPINGS], *range(len(groupings), len(keys))])
-    if not kept:
-        return [], []
+    # A column that tells the blocks apart comes before them, and so takes their place.
+    *blocks, folds = range(len(groupings), len(keys))
+    kept = [*pairs.distinct(keys, by_evidence[:MOST_GROUPINGS] + blocks), folds]
 
     gram, moments = pairs.normal_equations([keys[k] for k in kept])
     is_learning = np.tile([False, False, False, True], len(kept))
     # A shock must stand out by a standard error, or noise, which cannot be negative, would add up.
-    moments -= np.where(is_learning, -LEARNING / LEARNING_STD**2, np.sqrt(gram.diagonal()))
+    noise = np.sqrt(gram.diagonal()) * np.repeat([pairs.inflation(keys[k]) for k in kept], 4)
+    moments -= np.where(is_learning, -LEARNING / LEARNING_STD**2, noise)
     gram += np.diag(np.where(is_learning, LEARNING_STD**-2, 1e-6 * gram.diagonal() + 1e-9))
     root = np.linalg.cholesky(gram)
     fitted = nnls(root.T, np.linalg.solve(root, moments), maxiter=100 * len(moments))[0]
@@ -114,6 +114,8 @@ def fit_components(
     for k, (*shocks, learning) in zip(kept, fitted.reshape(len(kept), -1), strict=True):
         if k < len(groupings):
             components.append(_component(k, np.array(shocks), float(learning), keys[k], rows))
+        elif k == folds:
+            block_components.append(BlockComponent(np.array(shocks), None, np.inf))
         elif any(shocks):
             sizes = np.array([design_effect(loading, keys[k]) for loading in rows.loadings.T])
             n_blocks = effective_count(np.bincount(keys[k], rows.weight))
@@ -126,7 +128,7 @@ class _Pairs:
 
     def __init__(self, rows: HeldOut) -> None:
         self.used = np.argsort(rows.blocks, kind="stable")[-MOST_ROWS:]  # blocks stay whole
-        self.all_folds = rows.folds.astype(np.uint64)
+        self.blocks, self.all_folds = rows.blocks[self.used], rows.folds.astype(np.uint64)
         # Rows count by their precision, but one that claims to be exact must not decide alone.
         std = rows.loadings[:, -1]
         scale = np.maximum(std, std.mean() / 2)[self.used]
@@ -140,18 +142,26 @@ class _Pairs:
     def evidence(self, key: np.ndarray) -> float:
         """By how many standard errors the errors of these pairs go together."""
         cells = self._cells(key)
-        n_pairs = _count_pairs(cells)
+        n_pairs = pair_sum(np.ones(len(cells)), cells)
         return pair_sum(self.error, cells) / np.sqrt(2 * n_pairs) if n_pairs else -np.inf
 
+    def inflation(self, key: np.ndarray) -> float:
+        """Of a shock's standard error, where each value holds several blocks that err as one."""
+        n_values, n_blocks = len(pd.unique(key[self.used])), len(pd.unique(self.blocks))
+        n_parts = len(pd.MultiIndex.from_arrays([key[self.used], self.blocks]).unique())
+        holds_blocks = n_parts == n_blocks and n_values <= n_blocks / 2
+        return design_effect(self.error, self.blocks) if holds_blocks else 1.0
+
     def distinct(self, keys: list[np.ndarray], places: list[int]) -> list[int]:
-        """Those with pairs, other than nearly the same ones as an earlier key has."""
-        n_pairs: dict[int, float] = {}
+        """Those that pair some rows but not all, and in another way than any earlier key does."""
+        n_cells: dict[int, int] = {}
         for k in places:
-            own = _count_pairs(self._cells(keys[k]))
-            in_both = {j: _count_pairs(self._cells(keys[k], keys[j])) for j in n_pairs}
-            if own and all(in_both[j] < 0.9 * max(own, n_pairs[j]) for j in n_pairs):
-                n_pairs[k] = own
-        return list(n_pairs)
+            own = self._count_cells(keys[k])
+            crossed = {j: self._count_cells(keys[k], keys[j]) for j in n_cells}
+            repeats = any(crossed[j] <= ALIKE * min(own, n_cells[j]) for j in n_cells)
+            if self._count_cells() < own < len(self.used) and not repeats:
+                n_cells[k] = own
+        return list(n_cells)
 
     def normal_equations(self, keys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """X'X and X'y of the regression, with each pair counted once."""
@@ -179,6 +189,9 @@ class _Pairs:
         ignorance = _ignorance((_sizes(key) - in_fold)[self.used])
         return np.column_stack([self.loadings, self.loadings[:, -1] * np.sqrt(ignorance)])
 
+    def _count_cells(self, *keys: np.ndarray) -> int:
+        return len(pd.unique(self._cells(*keys)))
+
     def _cells(self, *keys: np.ndarray) -> np.ndarray:
         return combine([key[self.used].astype(np.uint64) for key in (self.all_folds, *keys)])
 
@@ -204,18 +217,6 @@ def _ignorance(n_rows: np.ndarray) -> np.ndarray:
     return np.where(n_rows > 0, 1 / (n_rows + 2), 0.0)
 
 
-def _periods(blocks: np.ndarray) -> list[np.ndarray]:
-    """Single times, and then ever longer runs of them, since a shock may linger."""
-    periods = [np.unique(blocks, return_inverse=True)[1]]
-    while periods[-1].max() >= PERIOD_STEP**2:
-        periods.append(periods[-1] // PERIOD_STEP)
-    return periods
-
-
 def _sizes(key: np.ndarray) -> np.ndarray:
     numbers = pd.factorize(key)[0]
     return np.bincount(numbers)[numbers]
-
-
-def _count_pairs(cells: np.ndarray) -> float:
-    return pair_sum(np.ones(len(cells)), cells)

@@ -4,7 +4,9 @@ With the rows' means m and standard deviations s, a total is Σm, and its varian
 
     spread² Σs²  +  Σ over pairs of different rows of Cov(e_i, e_j)
 
-The covariances are those of `components`, and that of the model's own bias, which all rows share.
+The covariances are those of `components`, that of the model's own bias, which all rows share, and
+those of doubts about a trend or a new label.
+
 Every term is a function of sums over rows, so it changes little when one row is added, and a file
 can be tallied batch by batch. The interval is normal, but for the skew and the tails that few rows
 leave in it (Cornish and Fisher, 1938), which are read from the rows' own intervals.
@@ -17,6 +19,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from ipr_mlflow.columns.arguments import one_per_row
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.conformal.calibrated import Calibrated
 from ipr_mlflow.core.dependence import design_effect
@@ -82,12 +85,10 @@ class Covariance(Part, name="covariance"):
         rows: Rows,
         calibrated: Calibrated,
         groupings: list[np.ndarray],
+        hidden: list[np.ndarray],
         folds: np.ndarray,
-        *,
-        grouped: bool,
-        timed: bool,
     ) -> "Covariance":
-        """From held-out rows. `folds` says which model answered each."""
+        """From held-out rows. `folds` says which model answered each. See `fit_components`."""
         mean, std = calibrated.moments
         found = Covariance(Bias.of(rows, calibrated), float(np.abs(mean).mean()) or 1.0, [], [])
         if not found.bias.typical_std:
@@ -96,7 +97,7 @@ class Covariance(Part, name="covariance"):
         held_out = HeldOut(
             error, found.loadings(mean, std), rows.weight_or_ones, rows.blocks, folds
         )
-        by_value, by_block = fit_components(held_out, groupings, grouped=grouped, timed=timed)
+        by_value, by_block = fit_components(held_out, groupings, hidden)
         return found.but(components=by_value, block_components=by_block)
 
     def recalibrated(self, fresh: "Covariance") -> "Covariance":
@@ -126,14 +127,20 @@ class Covariance(Part, name="covariance"):
                 values, cells[SUMS].to_numpy(), cells[SQUARES].to_numpy(), sums[total]
             )
             shared += np.bincount(total, by_cell, len(totals))
+        for cells in tally.doubts:
+            pairs = cells["doubt"] ** 2 - cells["doubt2"]
+            shared += np.bincount(tally.total_of(cells), pairs, len(totals))
         return np.maximum(independent + shared, LEAST_VARIANCE * independent)
 
 
 class Tally:
     """Sums over the rows of each total, and of each of its values in a grouping: its cells."""
 
-    def __init__(self, totals: pd.DataFrame, cells: list[pd.DataFrame]) -> None:
+    def __init__(
+        self, totals: pd.DataFrame, cells: list[pd.DataFrame], doubts: list[pd.DataFrame]
+    ) -> None:
         self.totals, self.cells = _summed(totals), [_summed(table) for table in cells]
+        self.doubts = [_summed(table) for table in doubts]
 
     @classmethod
     def of(
@@ -141,20 +148,28 @@ class Tally:
         covariance: Covariance,
         calibrated: Calibrated,
         groupings: list[np.ndarray],
+        doubts: list[tuple[np.ndarray, np.ndarray]],
         keys: pd.Index,
         level: float,
     ) -> Self:
+        """Each of the `doubts` is a grouping, and a standard deviation that its rows share."""
         mean, std = calibrated.moments
         lower, upper = calibrated.interval(level).T
         loadings = covariance.loadings(mean, std)
         terms = pd.DataFrame(np.hstack([loadings, loadings**2]), keys, SUMS + SQUARES)
         totals = terms.assign(rows=1, total=mean, lower=lower, upper=upper, s3=std**3, s4=std**4)
         values = (pd.Index(groupings[part.grouping]) for part in covariance.components)
-        return cls(totals, [terms.set_index(value, append=True) for value in values])
+        cells = [terms.set_index(value, append=True) for value in values]
+        doubted = [
+            pd.DataFrame({"doubt": doubt, "doubt2": doubt**2}, [keys, grouping])[doubt > 0]
+            for grouping, doubt in doubts
+        ]
+        return cls(totals, cells, doubted)
 
     def __add__(self, other: Self) -> Self:
         cells = [pd.concat(pair) for pair in zip(self.cells, other.cells, strict=True)]
-        return type(self)(pd.concat([self.totals, other.totals]), cells)
+        doubts = [pd.concat(pair) for pair in zip(self.doubts, other.doubts, strict=True)]
+        return type(self)(pd.concat([self.totals, other.totals]), cells, doubts)
 
     def total_of(self, cells: pd.DataFrame) -> np.ndarray:
         """The place of each cell's total."""
@@ -195,12 +210,7 @@ def keys_of(X: Any, by: Any) -> pd.Index:
                 "or give one value for each row."
             )
         by = table[by]
-    if np.shape(by) != (len(table),):
-        raise InputError(
-            f"by must be one column's name, or have one value for each of the {len(table)} rows, "
-            f"got shape {np.shape(by)}."
-        )
-    return pd.Index(by)
+    return pd.Index(one_per_row(by, "by", len(table), gaps=True))
 
 
 def _summed(table: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.conformal.calibration import Calibration
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.decisions.periods import hidden_groupings
 from ipr_mlflow.decisions.reasons import Background
 from ipr_mlflow.decisions.review import ReviewRule
 from ipr_mlflow.decisions.totals import Covariance
@@ -61,9 +62,8 @@ def conformalize(
         rows,
         fitted.calibrated(estimate, table, settings),
         fitted.groupings(table),
+        hidden_groupings(rows.blocks, None, grouped=groups is not None, timed=time is not None),
         folds=np.zeros(len(rows), int),
-        grouped=groups is not None,
-        timed=time is not None,
     )
     return replace(fitted, covariance=(fitted.covariance or fresh).recalibrated(fresh))
 

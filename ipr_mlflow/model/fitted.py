@@ -18,11 +18,13 @@ from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.decisions.answers import Answers
+from ipr_mlflow.decisions.periods import Periods
 from ipr_mlflow.decisions.reasons import Background
 from ipr_mlflow.decisions.review import ReviewRule
 from ipr_mlflow.decisions.totals import Covariance
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner
+from ipr_mlflow.model.doubts import Doubts
 from ipr_mlflow.model.settings import Settings, read_bounds
 from ipr_mlflow.reference.baseline import Baseline
 from ipr_mlflow.reference.familiarity import Familiarity
@@ -45,6 +47,8 @@ class Fitted(Part):
     target_name: str | None = None
     review: ReviewRule | None = None
     covariance: Covariance | None = None
+    periods: Periods | None = None
+    doubts: Doubts | None = None
     background: Background | None = None
     baseline: Baseline | None = None
     updates: Updates | None = None
@@ -93,7 +97,7 @@ class Fitted(Part):
             )
         estimates, batches = [], []
         for rows, novel, estimate in self._batches(table):
-            unfamiliar = novel | self.familiarity.is_unfamiliar(rows.features)
+            unfamiliar = self.familiarity.is_unfamiliar(rows.features, novel)
             std_parts = self.outcome.std_parts(rows)
             batches.append({"prediction": rows.prediction, "unfamiliar": unfamiliar, **std_parts})
             estimates.append(estimate)
@@ -112,7 +116,12 @@ class Fitted(Part):
 
     def groupings(self, table: pd.DataFrame) -> list[np.ndarray]:
         """The ways in which rows may share an error: a fingerprint of each row's value in each."""
-        return cell_fingerprints(self.reader.schema, table)
+        periods = self.periods.groupings(table) if self.periods else []
+        return [*cell_fingerprints(self.reader.schema, table), *periods]
+
+    def shared_doubts(self, table: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Groupings, each with the doubt that rows with the same value in it share."""
+        return self.doubts.shared(self, table) if self.doubts else []
 
     def contributions(
         self, table: pd.DataFrame, error: np.ndarray, settings: Settings
@@ -124,14 +133,17 @@ class Fitted(Part):
         return background.contributions(schema, table, error, error_of)
 
     def unfamiliar_reasons(self, table: pd.DataFrame) -> np.ndarray:
-        return self.familiarity.reasons(self.reader, table)
+        return self.familiarity.reasons(self.reader.encoder, table)
 
     def _batches(self, table: pd.DataFrame) -> Iterator[tuple[Rows, np.ndarray, Estimate]]:
-        """Batches of rows with their predictions, which of them are novel, and their estimates."""
+        """Batches of rows with their predictions, new labels and gaps, and estimates."""
         for start in range(0, max(len(table), 1), BATCH_ROWS):
             batch = table if len(table) <= BATCH_ROWS else table.iloc[start : start + BATCH_ROWS]
             rows, novel = self.reader.read(batch)
             with no_autologging():  # some heuristics refit the outcome model
                 rows = rows.but(prediction=self.outcome.predict(rows))
-                estimate = len(rows) and self.reliability.estimate(rows, self.outcome)
+                if len(rows) and self.doubts:
+                    estimate = self.doubts.estimate(self, batch, rows, novel)
+                else:
+                    estimate = self.reliability.estimate(rows, self.outcome) if len(rows) else None
             yield rows, novel, estimate or Estimate.none()

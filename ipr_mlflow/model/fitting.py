@@ -12,11 +12,13 @@ from ipr_mlflow.columns.folds import make_folds
 from ipr_mlflow.columns.inputs import Reader, check_target
 from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.decisions.periods import Periods, hidden_groupings
 from ipr_mlflow.decisions.reasons import Background
 from ipr_mlflow.decisions.totals import Covariance
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import LoggedPredictions
 from ipr_mlflow.model.calibrating import calibration_of, caution, measured_on
+from ipr_mlflow.model.doubts import Doubts
 from ipr_mlflow.model.fitted import Fitted
 from ipr_mlflow.model.settings import Settings, draw_seed
 from ipr_mlflow.reference.familiarity import Familiarity
@@ -63,26 +65,30 @@ def fit(
         seen = seen.also_fitted_on(_fingerprints(reader, *outcome_data))
     known = rows if outcome_rows is None else rows + outcome_rows
     held_out, held_out_table = evidence.held_out, table.iloc[evidence.positions]
+    periods = Periods.of(reader.schema, table, rows.blocks) if timed else None
     fitted = Fitted(
         reader=reader,
         outcome=evidence.final.model,
         reliability=method,
         calibration=calibration_of(settings, reader.schema, held_out, estimate, held_out_table),
-        familiarity=Familiarity(known.features, seed, reader.zeros),
+        familiarity=Familiarity(
+            reader.encoder, known, table, seed, periods.clocks if periods else ()
+        ),
+        periods=periods,
         seen=seen,
         target_name=_name_of(y),
         background=Background.of(reader.schema, table, seed),
     )
     fitted = measured_on(fitted, settings, held_out, estimate, held_out_table)
+    calibrated = fitted.calibrated(estimate, held_out_table, settings)
+    hidden = hidden_groupings(held_out.blocks, periods, grouped=groups is not None, timed=timed)
     covariance = Covariance.of(
-        held_out,
-        fitted.calibrated(estimate, held_out_table, settings),
-        fitted.groupings(held_out_table),
-        evidence.origin,
-        grouped=groups is not None,
-        timed=timed,
+        held_out, calibrated, fitted.groupings(held_out_table), hidden, evidence.origin
     )
-    return replace(fitted, covariance=covariance)
+    if outcome_data is not None:
+        table = pd.concat([table, reader.schema.select(outcome_data[0])])
+    doubts = Doubts.of(reader.encoder, evidence, table, calibrated)
+    return replace(fitted, covariance=covariance, doubts=doubts)
 
 
 def read_training(

@@ -23,7 +23,8 @@ def totals(
     def tally(X: Any, by: Any) -> Tally:
         table, keys = fitted.reader.schema.select(X), keys_of(X, by)
         calibrated = fitted.answer(table, settings).calibrated
-        return Tally.of(covariance, calibrated, fitted.groupings(table), keys, level)
+        groupings, doubts = fitted.groupings(table), fitted.shared_doubts(table)
+        return Tally.of(covariance, calibrated, groupings, doubts, keys, level)
 
     whole = reduce(add, (tally(X, by) for X, by in batches))
     return whole.table(covariance, level, read_bounds(settings.bounds))

@@ -1,85 +1,131 @@
-"""Tell rows that are unlike the training data, and say why."""
+"""Tell rows that are unlike the training data, and say why.
 
+A row is unfamiliar if it has a label or a gap that training never showed, a value outside the
+`limits`, or ordinary values in an unheard-of combination: it is far from every cluster. The three
+share one allowance of false alarms. Each is measured on blocks that were left out, since a new row
+will be of a new block.
+
+Source: Laxhammar and Falkman (2015), on anomaly thresholds from held-out distances.
+"""
+
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ipr_mlflow.columns.features import Encoder
-from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.fingerprints import hash_labels
 from ipr_mlflow.columns.schema import Column
+from ipr_mlflow.columns.vocabulary import MAX_LABELS
+from ipr_mlflow.core.dependence import effective_count
+from ipr_mlflow.core.formats import exact
 from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import sample_index
+from ipr_mlflow.core.rows import Rows, sample_index
 from ipr_mlflow.core.threads import one_blas_thread
-from ipr_mlflow.reference.ranges import Ranges
+from ipr_mlflow.reference.limits import Limits
 
+FALSE_ALARMS = 0.01
 MIN_ROWS, MAX_ROWS = 40, 8_000
 MAX_CENTERS = 64
-FALSE_ALARMS = 0.01
-RANGE_MARGIN = 0.25  # of a feature's training range
-EDGE_ROWS = 20
-SKEWED = 1.2  # times as far from the median up to the 90th percentile as down to the 10th
+TAIL_BLOCKS = 3  # a quantile needs this many blocks beyond it; a higher one is extrapolated
 
 
-class ClustersAndRanges(Part, name="familiarity_1"):
-    """A row is unfamiliar if it is far from every cluster, or well outside a feature's range.
+class Familiarity(Part, name="familiar_rows"):
+    """Only the clusters' means are kept, not training rows."""
 
-    The range catches one wild value among many columns; the clusters catch ordinary values in an
-    unheard-of combination. Only cluster means are kept, not training rows. Format 1 did this on
-    the features as they come.
-    """
-
-    low: np.ndarray
-    high: np.ndarray
+    watched: np.ndarray  # the features in which a new row is not bound to be new
+    limits: Limits
     centers: np.ndarray
-    radius: float
+    radius: float  # squared
 
-    def is_unfamiliar(self, features: np.ndarray) -> np.ndarray:
-        placed = self._placed(features)
-        outside = ((placed < self.low) | (placed > self.high)).any(axis=1)
-        return outside | (self._distances(placed).min(axis=0) > self.radius)
+    def __init__(
+        self,
+        encoder: Encoder,
+        rows: Rows,
+        table: pd.DataFrame,
+        seed: int,
+        clocks: Collection[Column] = (),
+    ) -> None:
+        """`table` has the cells of the first `rows`. `clocks` are columns that tell the time."""
+        routine, new_labels = _routinely_new(text_cells(encoder, table), rows.blocks)
+        ignored = {*routine, *(column.name for column in clocks)}
+        self.watched = np.array([column.name not in ignored for column in encoder.sources], bool)
+        # A wild value lies far outside any limits, so they need little of the allowance.
+        of_limits = FALSE_ALARMS / 5
+        of_distances = max((FALSE_ALARMS - new_labels) / 2, of_limits)
 
-    def reasons(self, reader: Reader, table: pd.DataFrame) -> np.ndarray:
+        some = sample_index(len(rows), MAX_ROWS, seed)
+        features = rows.features * self.watched
+        self.limits = Limits(features, rows.blocks, some, encoder.zeros, of_limits)
+        self._cluster(self._placed(features[some]), rows.blocks[some], of_distances, seed)
+
+    def is_unfamiliar(self, features: np.ndarray, novel: np.ndarray) -> np.ndarray:
+        """`novel` says which features stand for a new label or gap, as `Encoder.read` does."""
+        outside = (novel & self.watched) | (self._excess(features) > 0)
+        distance = self._distances(self._placed(features)).min(axis=0)
+        return outside.any(axis=1) | (distance > self.radius)
+
+    def reasons(self, encoder: Encoder, table: pd.DataFrame) -> np.ndarray:
         """What makes each row unfamiliar, in the user's columns and units; "" if nothing does."""
-        rows, novel = reader.encoder.read(table)
+        rows, novel = encoder.read(table)
         reasons = np.full(len(table), "", object)
-        flagged = np.flatnonzero(novel.any(axis=1) | self.is_unfamiliar(rows.features))
-        if not len(flagged):
-            return reasons
-        placed, sources = self._placed(rows.features[flagged]), reader.encoder.sources
-        excess = np.maximum(self.low - placed, placed - self.high) / (self.high - self.low)
+        flagged = np.flatnonzero(self.is_unfamiliar(rows.features, novel))
+        features, novel = rows.features[flagged], novel[flagged] & self.watched
+        placed, excess, sources = self._placed(features), self._excess(features), encoder.sources
         offsets = np.abs(placed - self.centers[self._distances(placed).argmin(axis=0)])
-        cells = table.iloc[flagged].astype(object).to_dict("records")
-        for k, (row, values) in enumerate(zip(flagged, cells, strict=True)):
-            if novel[row].any():
-                cell = _cell(sources[novel[row].argmax()], values)
-                reasons[row] = f"{cell} never occurred in training"
-            elif excess[k].max() > 0:
+        for k, values in enumerate(table.iloc[flagged].astype(object).to_dict("records")):
+            if novel[k].any():
+                reason = f"{_cell(sources[novel[k].argmax()], values)} never occurred in training"
+            elif excess[k].any():
                 place = int(excess[k].argmax())
-                outside = self._outside(reader.encoder, place, placed[k, place])
-                reasons[row] = f"{_cell(sources[place], values)} is {outside}"
+                outside = self._outside(encoder, place, features[k, place])
+                reason = f"{_cell(sources[place], values)} is {outside}"
             else:
                 telling = np.argsort(-offsets[k], kind="stable")[:2]
                 telling = telling[offsets[k, telling] >= offsets[k].max() / 2]
                 named = " and ".join(dict.fromkeys(_cell(sources[at], values) for at in telling))
-                reasons[row] = f"the combination of values is unusual, most of all {named}"
+                reason = f"the combination of values is unusual, most of all {named}"
+            reasons[flagged[k]] = reason
         return reasons
+
+    def _cluster(
+        self, placed: np.ndarray, blocks: np.ndarray, false_alarms: float, seed: int
+    ) -> None:
+        """Half of the blocks shape the clusters, and the other half measure the radius."""
+        from sklearn.cluster import KMeans  # slow to import, and serving does without
+
+        self.centers, self.radius = placed.mean(axis=0, keepdims=True), np.inf
+        numbers, block = np.unique(blocks, return_inverse=True)
+        measured = np.random.default_rng(seed).permutation(len(numbers))[block] % 2 == 1
+        distinct = np.unique(placed[~measured], axis=0) if placed.size else placed[:0]
+        if min(len(distinct), measured.sum()) < MIN_ROWS / 2:
+            return
+        n_centers = min(MAX_CENTERS, len(distinct) // 10)
+        clusters = KMeans(n_centers, max_iter=10, random_state=seed).fit(placed[~measured])
+        crowded = np.bincount(clusters.labels_, minlength=n_centers) > 2
+        self.centers = clusters.cluster_centers_[crowded]
+        distances = self._distances(placed[measured]).min(axis=0)
+        n_blocks = effective_count(np.bincount(block[measured]))
+        self.radius = _exceeded_by(false_alarms, distances, n_blocks)
 
     def _outside(self, encoder: Encoder, place: int, value: float) -> str:
         if place >= len(encoder.zeros):
             return "outside the training range"
-        ends = encoder.center[place] + encoder.scale[place] * self._range(place)
-        low, high = map(_number, np.where(np.abs(ends) < 1e-9 * np.abs(ends).max(), 0.0, ends))
-        side = "below" if value < self.low[place] else "above"
-        return f"{side} the training range, {low} to {high}"
+        main_range = self._main_range(place)
+        ends = encoder.center[place] + encoder.scale[place] * main_range
+        ends[np.abs(ends) < 1e-9 * np.abs(ends).max()] = 0.0  # what rounding left of it
+        side = "below" if value < main_range[0] else "above"
+        return f"{side} the training range, {_number(ends[0])} to {_number(ends[1])}"
 
-    def _range(self, place: int) -> np.ndarray:
-        low, high = self.low[place] + 1e-6, self.high[place] - 1e-6
-        margin = (high - low) * RANGE_MARGIN / (1 + 2 * RANGE_MARGIN)
-        return np.array([low + margin, high - margin])
+    def _main_range(self, place: int) -> np.ndarray:
+        return self.limits.main_range(place)
+
+    def _excess(self, features: np.ndarray) -> np.ndarray:
+        return self.limits.excess(features * self.watched)
 
     def _placed(self, features: np.ndarray) -> np.ndarray:
-        return features
+        return self.limits.placed(features * self.watched)
 
     def _distances(self, placed: np.ndarray) -> np.ndarray:
         """Squared, from each cluster's mean to each row."""
@@ -90,65 +136,33 @@ class ClustersAndRanges(Part, name="familiarity_1"):
         return squares
 
 
-class Familiarity(ClustersAndRanges, name="familiarity"):
-    """Stray values are left out, and a skewed column of positive numbers is judged by ratios.
+def text_cells(encoder: Encoder, table: pd.DataFrame) -> dict[Any, np.ndarray]:
+    """The fingerprints of the labels in each text column."""
+    texts = (column for column in encoder.columns if column.kind == "category")
+    return {column.name: hash_labels(column.labels(table[column.name])) for column in texts}
 
-    `zeros` says where 0 lies on the first features.
+
+def _routinely_new(labels: dict[Any, np.ndarray], blocks: np.ndarray) -> tuple[list[Any], float]:
+    """The columns in which a new label is nothing rare, and the share of rows with one elsewhere.
+
+    That share is the one of rows whose label lies in one block alone (Good, 1953).
     """
+    shares = {}
+    for name, cells in labels.items():
+        n_blocks = pd.Series(blocks[: len(cells)]).groupby(cells).transform("nunique")
+        all_kept = len(pd.unique(cells)) <= MAX_LABELS
+        shares[name] = float((n_blocks == 1).mean()) if all_kept else 1.0
+    by_share = pd.Series(shares, dtype=float).sort_values(kind="stable")
+    affordable = by_share.cumsum() <= FALSE_ALARMS
+    return by_share.index[~affordable].tolist(), float(by_share[affordable].sum())
 
-    ranges: Ranges
-    skewed: np.ndarray  # which features
-    zeros: np.ndarray  # theirs
-    stretch: np.ndarray
 
-    def __init__(self, features: np.ndarray, seed: int, zeros: Any = ()) -> None:
-        self.ranges = ranges = Ranges(features)
-        sample = ranges.without_codes(features[sample_index(len(features), MAX_ROWS, seed)])
-        sample = sample.clip(ranges.low, ranges.high)
-        low, middle, high = np.quantile(sample[:, : len(zeros)], [0.1, 0.5, 0.9], axis=0)
-        positive = ranges.low[: len(zeros)] - zeros > 1e-9 * (high - low)
-        lopsided = (low < middle) & (high - middle > SKEWED * (middle - low))
-        self.skewed = np.flatnonzero(positive & lopsided)
-        self.zeros, self.stretch = np.asarray(zeros)[self.skewed], ranges.stretch.copy()
-        self.stretch[self.skewed] = 1.0
-        self.stretch[self.skewed] /= self._placed(sample)[:, self.skewed].std(axis=0)
-
-        low, high = self._placed(np.array([ranges.low, ranges.high]))
-        # The median is at 0. The short side of a skewed feature gets the smaller margin.
-        below, above = RANGE_MARGIN * np.minimum(high - low, 2 * np.abs([low, high])) + 1e-6
-        below[self.skewed] /= 2
-        # Half of a least positive value suggests another unit, unless values thin out toward it.
-        even = np.flatnonzero(positive & ~lopsided)
-        crowd = np.sort(sample[:, even], axis=0)[:EDGE_ROWS][-1]
-        room = np.maximum((ranges.low[even] - np.take(zeros, even)) / 2, crowd - ranges.low[even])
-        below[even] = np.minimum(below[even], room * self.stretch[even])
-        self.low, self.high = low - below, high + above
-        self._cluster(self._placed(sample), seed)
-
-    def _cluster(self, sample: np.ndarray, seed: int) -> None:
-        from sklearn.cluster import KMeans  # slow to import, and serving does without
-
-        distinct = np.random.default_rng(seed).permutation(np.unique(sample, axis=0))
-        self.centers, self.radius = sample.mean(axis=0, keepdims=True), np.inf
-        if len(distinct) < MIN_ROWS:
-            return
-        # The radius is measured on rows that did not shape the clusters, as new rows will not.
-        clustered, measured = np.array_split(distinct, 2)
-        n_centers = min(MAX_CENTERS, len(clustered) // 10)
-        clusters = KMeans(n_centers, max_iter=10, random_state=seed).fit(clustered)
-        crowded = np.bincount(clusters.labels_, minlength=n_centers) > 2
-        self.centers = clusters.cluster_centers_[crowded]
-        distances = self._distances(measured).min(axis=0)
-        self.radius = 1.001 * float(np.quantile(distances, 1 - FALSE_ALARMS, method="higher"))
-
-    def _range(self, place: int) -> np.ndarray:
-        return np.array([self.ranges.low[place], self.ranges.high[place]])
-
-    def _placed(self, features: np.ndarray) -> np.ndarray:
-        placed = self.ranges.without_codes(features)
-        placed[:, self.skewed] = np.log((1 - placed[:, self.skewed] / self.zeros).clip(1e-30))
-        placed *= self.stretch
-        return placed
+def _exceeded_by(share: float, distances: np.ndarray, n_blocks: float) -> float:
+    """Beyond the highest quantile that the blocks can tell, the tail is taken as exponential."""
+    told = float(np.clip(TAIL_BLOCKS / n_blocks, share, 0.5))
+    median, high, highest = np.quantile(distances, [0.5, 0.9, 1 - told], method="higher")
+    scale = (high - median) / np.log(0.5 / 0.1)
+    return 1.001 * float(highest + scale * np.log(told / share)) + 1e-9  # ties stay inside
 
 
 def _cell(column: Column, values: dict[Any, Any]) -> str:
@@ -161,4 +175,4 @@ def _cell(column: Column, values: dict[Any, Any]) -> str:
 
 
 def _number(value: float) -> str:
-    return f"{value:.0f}" if 1_000 <= abs(value) < 1e15 else f"{value:.4g}"
+    return exact(value, 4, commas=False)

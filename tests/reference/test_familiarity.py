@@ -16,12 +16,13 @@ def houses(n_rows, seed):
     return X.assign(city=random.choice(["Oslo", "Rome"], n_rows))
 
 
-def reasons(X, X_new):
+def reasons(X, X_new, **blocks):
     reader = Reader(X, keep_table=False)
-    familiarity = Familiarity(reader.read(X)[0].features, 0, reader.zeros)
+    rows = reader.labelled(X, np.arange(len(X)), **blocks)
+    familiarity = Familiarity(reader.encoder, rows, X, 0)
     rows, novel = reader.read(X_new)
-    found = pd.Series(familiarity.reasons(reader, X_new))
-    assert ((found != "") == (novel | familiarity.is_unfamiliar(rows.features))).all()
+    found = pd.Series(familiarity.reasons(reader.encoder, X_new))
+    assert ((found != "") == familiarity.is_unfamiliar(rows.features, novel)).all()
     return found
 
 

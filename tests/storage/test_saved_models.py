@@ -35,6 +35,8 @@ def unpacked(name, folder):
 def assert_answers(model, folder):
     X, expected = (pd.read_parquet(folder / f"{name}.parquet") for name in ("rows", "answers"))
     tolerance = float(note.read_text()) if (note := folder / "tolerance.txt").exists() else 10
+    if "accept" in expected:  # corrected on loading
+        expected["accept"] &= ~expected.unfamiliar
     more = {"quantiles": [0.3], "corrected": True} if "q30" in expected else {}
     assert_same(model.predict_reliability(X, 0.8, tolerance, **more), expected, rtol=1e-5)
     if (folder / "seen.parquet").exists():

@@ -14,7 +14,7 @@ from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners.opinions import Signals
 from ipr_mlflow.learners.trees import Trees
-from ipr_mlflow.reliability.auto.shape import LEVELS, Clues, Shape, widening, with_tails
+from ipr_mlflow.reliability.auto.shape import LEVELS, Clues, Shape, with_tails
 from ipr_mlflow.reliability.auto.solvers import nonnegative, pinball, quantiles
 from ipr_mlflow.reliability.auto.trainer import Trainer, improved
 
@@ -138,22 +138,10 @@ class Head(Sizes, name="head_3"):
         return self._estimate(rows, error, offsets, scale)
 
     def estimate(self, rows: Rows, signals: Signals) -> Estimate:
-        # As far as the outcome model follows a trend beyond the range, the opinions do too.
-        trend, swing = signals.beyond.T
-        lead = rows.prediction - signals.opinions[:, 0]
-        followed = lead.clip(trend.clip(max=0), trend.clip(min=0))[:, None]
-        moved = {"opinions": signals.opinions + followed, "extremes": signals.extremes + followed}
-        trend, swing = (trend - followed[:, 0]) / self.unit, swing / self.unit
-
-        inputs = self._inputs(rows, signals._replace(**moved))
+        inputs = self._inputs(rows, signals)
         error, center, scale = self._sizes(inputs)
-        ratios = self.shape.predict(
-            self._clues(rows.prediction - followed[:, 0], inputs, center, scale)
-        )
-        offsets = center[:, None] + scale[:, None] * ratios
-        far = np.flatnonzero(swing)
-        offsets[far] = np.sort(offsets[far], axis=1) + widening(trend[far], swing[far])
-        return self._estimate(rows, np.sqrt(error**2 + trend**2 + swing**2), offsets, scale)
+        ratios = self.shape.predict(self._clues(rows.prediction, inputs, center, scale))
+        return self._estimate(rows, error, center[:, None] + scale[:, None] * ratios, scale)
 
     def _clues(
         self, prediction: np.ndarray, inputs: Inputs, center: np.ndarray, scale: np.ndarray

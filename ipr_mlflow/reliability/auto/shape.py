@@ -1,4 +1,4 @@
-"""The shape of each row's error: its quantiles, and how they widen beyond the training range.
+"""The shape of each row's error: its quantiles.
 
 The quantile q at level p minimises Σ wᵢ sᵢ max(p (rᵢ − q), (p − 1)(rᵢ − q)), the pinball loss of
 the standardised errors r, for rows with weights w and scales s.
@@ -10,7 +10,6 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import sample_index
@@ -21,9 +20,6 @@ from ipr_mlflow.reliability.auto.trainer import Trainer
 LEVELS = np.array([0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975])
 SECTION = np.digitize(LEVELS, [0.25, 0.75])
 LEAVES_ROWS, MIX_ROWS = 600, 10_000
-# How much of a trend's continuation each quantile follows: it may go on, or stop at the edge.
-FOLLOWING = np.interp(LEVELS, [0.1, 0.5, 0.9, 0.975], [0, 0.5, 1.2, 1.6])
-NORMAL = ndtri(LEVELS)
 
 
 class Clues(NamedTuple):
@@ -91,12 +87,6 @@ def _best_mix(
     losses = np.array([weight[some] @ pinball(LEVELS, np.tensordot(s, misses, 1)) for s in grid])
     shares = grid[(losses @ (SECTION[:, None] == SECTION)).argmin(axis=0)].T
     return shares, _mix(shares, sources)
-
-
-def widening(trend: np.ndarray, swing: np.ndarray) -> np.ndarray:
-    """What each quantile moves by, beyond the training range."""
-    rise, fall = trend.clip(min=0)[:, None], trend.clip(max=0)[:, None]
-    return rise * FOLLOWING + fall * FOLLOWING[::-1] + swing[:, None] * NORMAL
 
 
 def with_tails(marks: np.ndarray, spread: np.ndarray) -> np.ndarray:

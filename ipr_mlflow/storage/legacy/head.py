@@ -1,12 +1,18 @@
 """How `auto` answers in format 2, whose quantiles move onto the values that targets pile up on."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.learners.opinions import Signals
 from ipr_mlflow.reliability.auto.head import Head
-from ipr_mlflow.reliability.auto.shape import with_tails
+from ipr_mlflow.reliability.auto.shape import LEVELS, with_tails
+
+# How much of a trend's continuation each quantile follows: it may go on, or stop at the edge.
+FOLLOWING = np.interp(LEVELS, [0.1, 0.5, 0.9, 0.975], [0, 0.5, 1.2, 1.6])
+NORMAL = ndtri(LEVELS)
 
 
 class Atoms(Part, name="atoms"):
@@ -27,8 +33,32 @@ class Atoms(Part, name="atoms"):
 class SecondHead(Head, name="head"):
     atoms: Atoms
 
+    def estimate(self, rows: Rows, signals: Signals) -> Estimate:
+        # As far as the outcome model follows a trend beyond the range, the opinions do too.
+        trend, swing = signals.beyond.T
+        lead = rows.prediction - signals.opinions[:, 0]
+        followed = lead.clip(trend.clip(max=0), trend.clip(min=0))[:, None]
+        moved = {"opinions": signals.opinions + followed, "extremes": signals.extremes + followed}
+        trend, swing = (trend - followed[:, 0]) / self.unit, swing / self.unit
+
+        inputs = self._inputs(rows, signals._replace(**moved))
+        error, center, scale = self._sizes(inputs)
+        ratios = self.shape.predict(
+            self._clues(rows.prediction - followed[:, 0], inputs, center, scale)
+        )
+        offsets = center[:, None] + scale[:, None] * ratios
+        far = np.flatnonzero(swing)
+        offsets[far] = np.sort(offsets[far], axis=1) + _widening(trend[far], swing[far])
+        return self._estimate(rows, np.sqrt(error**2 + trend**2 + swing**2), offsets, scale)
+
     def _estimate(
         self, rows: Rows, error: np.ndarray, offsets: np.ndarray, scale: np.ndarray
     ) -> Estimate:
         marks = self.atoms.snap(rows.prediction[:, None] + self.unit * np.sort(offsets, axis=1))
         return Estimate(self.unit * error, with_tails(marks, self.unit * scale))
+
+
+def _widening(trend: np.ndarray, swing: np.ndarray) -> np.ndarray:
+    """What each quantile moves by, beyond the training range."""
+    rise, fall = trend.clip(min=0)[:, None], trend.clip(max=0)[:, None]
+    return rise * FOLLOWING + fall * FOLLOWING[::-1] + swing[:, None] * NORMAL
