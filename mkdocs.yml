@@ -43,9 +43,10 @@ nav:
       - updating.md
       - compare.md
       - networks.md
-  - Look up: [reference.md, api.md, auto.md, format.md, development.md]
+  - Look up: [reference.md, api.md, distribution.md, auto.md, format.md, development.md]
   - Results:
       - results/accuracy.md
+      - results/truth.md
       - results/decisions.md
       - results/drift.md
       - results/tuning.md

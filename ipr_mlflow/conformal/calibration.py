@@ -115,15 +115,22 @@ class Calibration(Part, name="calibration"):
     def _fit_cuts_and_scores(
         self, cuts: Cuts, rows: Rows, estimate: Estimate, labels: np.ndarray | None
     ) -> None:
-        """Each depends on the other. The cuts come last, so that the piles' shares come true."""
-        n_draws = math.ceil(CUT_DRAWS / len(rows))
-        shares = (even_shares(len(rows))[:, None] + np.arange(n_draws)) / n_draws
-        weight = rows.weight_or_ones.repeat(n_draws)
+        """Each depends on the other. The cuts come last, so that their shares come true."""
+        if not cuts.has_piles:
+            self._fit_scores(rows, estimate, labels)
+            if not cuts.are_missed_by(self._hidden_values(rows, estimate, labels)):
+                return
         self.support = cuts.placed(self.support)
         for _ in range(CUT_ROUNDS):
             self._fit_scores(rows, estimate, labels)
-            hidden = estimate.target_at(self.apply(estimate, labels).pools.at_shares(shares), 0)
-            self.support = cuts.placed(self.support, Sample(hidden.ravel(), weight))
+            self.support = cuts.placed(self.support, self._hidden_values(rows, estimate, labels))
+
+    def _hidden_values(self, rows: Rows, estimate: Estimate, labels: np.ndarray | None) -> Sample:
+        """Even draws from all the rows' hidden distributions."""
+        n_draws = min(math.ceil(CUT_DRAWS / len(rows)), len(rows))
+        shares = (even_shares(len(rows))[:, None] + np.arange(n_draws)) / n_draws
+        hidden = estimate.target_at(self.apply(estimate, labels).pools.at_shares(shares), 0)
+        return Sample(hidden.ravel(), rows.weight_or_ones.repeat(n_draws))
 
     def _keep_pools(self, earlier: "Calibration") -> None:
         """A label that had its own pool never loses it."""

@@ -14,9 +14,10 @@ from ipr_mlflow.core.arguments import check_count, check_quantiles
 class PredictiveDistribution:
     """Where each row's target is likely to be. `predict_distribution` makes one.
 
-    Intervals, quantiles, probabilities and totals are all read from it, so they agree, and they
-    respect the model's `bounds`. One answer per row is a Series with the index of X; several are
-    a DataFrame. An argument with one value per row goes by position.
+    Intervals, quantiles, probabilities and totals are all read from it, so they agree. They
+    respect the model's `bounds`, and whole numbers and piles among the targets. One answer per row
+    is a Series with the index of X; several are a DataFrame. An argument with one value per row
+    goes by position.
 
     Examples
     --------

@@ -1,12 +1,18 @@
-"""What a reliability method says about some rows, before calibration."""
+"""What a reliability method says about each row, before calibration.
+
+With knots k₀ ≤ k₁ ≤ …, a value y between kⱼ and kⱼ₊₁ has the score j + (y − kⱼ) / (kⱼ₊₁ − kⱼ). The
+two knots ŷ and ŷ + ê give the normalised residual (y − ŷ) / ê. Quantiles as knots give a score that
+is close to the PIT.
+
+Sources: Papadopoulos, Gammerman and Vovk (2008) for the first; Chernozhukov, Wüthrich and Zhu
+(2021) for the second.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-
-GOLDEN = (5**0.5 - 1) / 2  # its multiples, modulo 1, spread more evenly than random numbers
 
 
 @dataclass(frozen=True)
@@ -16,8 +22,8 @@ class Estimate:
     `knots` (rows, k) are increasing marks on the target's axis that sketch each row's error
     distribution. A target's *score* is its position among them: 0 at the first knot, 1 at the
     second, linear between and beyond. Calibration learns how scores are distributed, so the
-    knots need only the right shape, not the right level. Inner knots may be equal, which gives
-    that value, such as 0 or a rating, a probability of its own.
+    knots need only the right shape, not the right level. Inner knots may be equal.
+    The axis is continuous: `Support` rounds, clips and piles up its values afterwards.
     """
 
     error: np.ndarray
@@ -68,11 +74,6 @@ class Estimate:
         segment = passed(target[:, None], self.knots[:, 1:-1]).sum(axis=1)
         start, length = self._segment(np.arange(len(self)), segment)
         return segment + (target - start) / length
-
-    def drawn_score(self, target: np.ndarray, offset: np.ndarray | float = 0.5) -> np.ndarray:
-        """Scores for calibration: targets on a run of equal knots are spread evenly along it."""
-        first, last = self.score(target, strict=True), self.score(target)
-        return first + (offset + GOLDEN * np.arange(len(self))) % 1 * (last - first)
 
     def target_at(self, score: np.ndarray, outward: int | np.ndarray) -> np.ndarray:
         """The inverse of `score`, rounded outward so that a target on the edge stays inside.

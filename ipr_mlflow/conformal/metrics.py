@@ -1,4 +1,9 @@
-"""The metrics of every run, from true targets and the output columns."""
+"""The metrics of every run, from true targets and the output columns.
+
+An interval [l, u] at level 1 − α has the score (u − l) + (2 / α) × the distance by which it misses.
+
+Source: Gneiting and Raftery (2007), "Strictly proper scoring rules, prediction, and estimation".
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -6,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.metrics import r2_score, root_mean_squared_error
 
 from ipr_mlflow.columns.inputs import check_weights
 
@@ -119,17 +125,14 @@ def correlation(first: ArrayLike, second: ArrayLike, weight: Any = None) -> floa
 
 
 def rmse(estimate: ArrayLike, truth: ArrayLike, weight: Any = None) -> float:
-    squares = (np.asarray(estimate, float) - np.asarray(truth, float)) ** 2
-    return float(np.sqrt(np.average(squares, weights=weight)))
+    return float(root_mean_squared_error(truth, estimate, sample_weight=weight))
 
 
 def skill(estimate: ArrayLike, truth: ArrayLike, weight: Any = None) -> float:
     """One minus the squared error over that of the best constant; 0 for a constant truth."""
-    truth = np.asarray(truth, float)
-    spread = rmse(np.average(truth, weights=weight), truth, weight)
-    if _is_constant(truth) or not spread:
+    if _is_constant(np.asarray(truth, float)):  # for thirty times 0.1, `r2_score` gives -1e29
         return 0.0
-    return 1 - (rmse(estimate, truth, weight) / spread) ** 2
+    return float(r2_score(truth, estimate, sample_weight=weight))
 
 
 def interval_scores(

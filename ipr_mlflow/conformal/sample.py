@@ -1,4 +1,10 @@
-"""Held-out values in order, and the conformal ranks that turn a level into one of them."""
+"""Held-out values in order, and the conformal ranks that turn a level into one of them.
+
+Of n values, the quantile at p ≤ ½ is the one of rank ⌊(n + 1) p⌋, and likewise from the top. One
+more exchangeable value then falls beyond it with a probability of at most p.
+
+Source: Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018).
+"""
 
 import math
 from fractions import Fraction

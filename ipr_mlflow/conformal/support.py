@@ -4,10 +4,11 @@ A method's estimate describes a continuous hidden value z. The target is
 
     y = g(z), rounded if targets are whole, and clipped to the ends.
 
-Without piles, g(z) = z. With them, g is piecewise linear, never falls, and is flat at each pile.
-It bends at cuts between the targets: beside each pile, and at some quantiles. A cut with the share
-p of the held-out targets below it stands at the p-quantile of their rows' hidden distributions,
-taken together. So each pile gets its true probability on average, and the mean comes true as well.
+g is piecewise linear, never falls, and is flat at each pile. It bends at cuts between the targets:
+beside each pile, and at some quantiles. A cut with the share p of the held-out targets below it
+stands at the p-quantile of their rows' hidden distributions, taken together. So on average each
+pile and each threshold gets its true probability, and the mean comes true as well. If nothing
+piles up and those shares are about right as they are, g(z) = z.
 
 Sources: Tobin (1958) for a hidden value that is clipped; Gneiting, Balabdaoui and Raftery (2007)
 for marginal calibration.
@@ -26,6 +27,8 @@ from ipr_mlflow.core.rows import Rows
 PILE_ROWS, PILE_SHARE = 10, 0.02  # a pile needs both, and an end only the rows
 CUT_LEVELS = (1 - np.cos(np.linspace(0, np.pi, 33)[1:-1])) / 2  # closer together in the tails
 SLACK = 0.25  # in standard errors of a cut's share
+# A share is missed if it is off by this much, and by Kolmogorov's 5% bound over √blocks.
+MISSED_SHARE, KOLMOGOROV = 0.05, 1.36
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,8 @@ class Support(Part, name="support"):
 
     @property
     def has_piles(self) -> bool:
-        return len(self.hidden) > 0
+        above_cut, below_next_cut = self.targets[1:-1:2], self.targets[2::2]
+        return bool((above_cut == below_next_cut).any())
 
     def admitting(self, target: np.ndarray) -> Self:
         """Without the rounding or the end that one of these targets contradicts. Piles stay."""
@@ -98,14 +102,16 @@ class Cuts:
     middle: np.ndarray  # halfway between the two
     sides: np.ndarray  # (cuts, 2): g just below and above; a pile's value, or else the middle
     share: np.ndarray  # of the targets below
-    slack: np.ndarray  # by how much that share may be missed
+    n_rows: int
+    n_blocks: int
+    has_piles: bool
 
     @classmethod
     def of(cls, rows: Rows) -> Self | None:
-        """None if no targets pile up, or all do at one value."""
+        """None if all targets are the same."""
         values, mass, is_tied = _ties(rows)
         is_pile = is_tied & (mass >= PILE_SHARE)
-        if not is_pile.any() or len(values) == 1:
+        if len(values) == 1:
             return None
         # Gap k lies just below value k, and one more lies above the last.
         padded, is_pile = np.pad(values, 1, "reflect", reflect_type="odd"), np.pad(is_pile, 1)
@@ -116,8 +122,13 @@ class Cuts:
 
         at_quantiles = np.searchsorted(share, CUT_LEVELS).clip(1, len(values) - 1)
         gaps = np.union1d(np.flatnonzero(is_pile[:-1] | is_pile[1:]), at_quantiles)
-        slack = SLACK * np.sqrt(share * (1 - share) / len(rows))
-        return cls(middle[gaps], np.column_stack([below, above])[gaps], share[gaps], slack[gaps])
+        sides, n_blocks = np.column_stack([below, above]), len(np.unique(rows.blocks)) or len(rows)
+        return cls(middle[gaps], sides[gaps], share[gaps], len(rows), n_blocks, is_pile.any())
+
+    def are_missed_by(self, hidden: Sample) -> bool:
+        """Whether these values, taken for targets, have clearly other shares below the cuts."""
+        gap = np.abs(hidden.share_below(self.middle, or_equal=True) - self.share).max()
+        return bool(gap > max(MISSED_SHARE, KOLMOGOROV / np.sqrt(self.n_blocks)))
 
     def placed(self, support: Support, hidden: Sample | None = None) -> Support:
         """With each cut at its share of these `hidden` values; without any, at its middle."""
@@ -125,7 +136,8 @@ class Cuts:
         if hidden:
             # Between two clusters of rows a quantile could lie anywhere. Within its slack, a cut
             # therefore stays as near to its middle as it can, which keeps g(z) = z there.
-            least, most = (hidden.at_shares(self.share + way * self.slack) for way in (-1, 1))
+            slack = SLACK * np.sqrt(self.share * (1 - self.share) / self.n_rows)
+            least, most = hidden.at_shares(self.share - slack), hidden.at_shares(self.share + slack)
             places = np.maximum.accumulate(places.clip(least, most))
         return replace(support, hidden=places.repeat(2), targets=self.sides.ravel())
 

@@ -29,7 +29,7 @@ def unit_estimate(n_rows=1):
 
 def interval_from(residuals, level, weight=None):
     """The interval of a model that predicts 0, once it is conformalized on these residuals."""
-    X = pd.DataFrame({"x": np.arange(len(residuals)), "logged": 0.0})
+    X = pd.DataFrame({"x": np.linspace(-1.9, -1.1, len(residuals)), "logged": 0.0})
     model = copy.copy(logged_model()).conformalize(X, residuals, sample_weight=weight)
     return model.predict_reliability(X[:1], level).loc[0, ["lower", "upper"]].tolist()
 

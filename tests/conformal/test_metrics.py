@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from ipr_mlflow import ReliabilityRegressor
-from ipr_mlflow.conformal.metrics import METRICS, correlation, reliability_metrics
+from ipr_mlflow.conformal.metrics import METRICS, correlation, reliability_metrics, skill
 from tests.samples import line
 
 
@@ -56,3 +56,8 @@ def test_a_weight_counts_as_that_many_rows_in_every_metric():
     assert repeated["accept_precision"] == pytest.approx(
         np.average(within, weights=weight * outputs.accept)
     )
+
+
+@pytest.mark.parametrize("n_rows", [1, 30])
+def test_nothing_has_skill_on_a_constant(n_rows):
+    assert skill(np.full(n_rows, 0.11), np.full(n_rows, 0.1)) == 0

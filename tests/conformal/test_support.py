@@ -138,3 +138,16 @@ def test_a_target_without_noise_gets_itself(target):
     outputs = fitted(X, target).predict_reliability(X, 0.9, corrected=True)
     for name in ("lower", "upper", "corrected_prediction"):
         np.testing.assert_allclose(outputs[name], target)
+
+
+def test_a_method_without_a_shape_still_gives_two_modes_their_shares():
+    model, (X, y) = fitted(*logged("two modes", 3000)), logged("two modes", 3000, seed=1)
+    distribution = model.predict_distribution(X)
+    for threshold in np.quantile(y, [0.1, 0.3, 0.5, 0.7, 0.9]):
+        assert distribution.sf(threshold).mean() == pytest.approx(np.mean(y > threshold), abs=0.035)
+
+
+def test_constant_keeps_one_width_where_its_shares_are_about_right():
+    X, y = logged("heavy tails", 3000)
+    outputs = fitted(X, y).predict_reliability(X)
+    assert np.ptp(outputs.upper - outputs.lower) < 1e-9
