@@ -117,6 +117,15 @@ class Calibrated:
     def p_within(self, prediction: np.ndarray, reach: np.ndarray) -> np.ndarray:
         return self.pools.share_between(*self.score_range(prediction, reach))
 
+    def pit_range(self, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest PIT of each target, to test the model by.
+
+        It scores a target as calibration did, which knew nothing of the user's bounds.
+        """
+        low, high = self.support.score_range(self.estimate, target)
+        share_below = self.pools.share_below
+        return share_below(low, or_equal=False), share_below(high, or_equal=True)
+
     def pit(self, target: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """The randomised PIT, which is uniform for tied targets too if `shares` are."""
         below, at_most = self.cdf(target, strict=True), self.cdf(target)

@@ -185,4 +185,5 @@ def _ends(calibrated: Calibrated, level: float | None) -> dict[str, np.ndarray]:
 
 
 def _pits(calibrated: Calibrated, target: np.ndarray) -> dict[str, np.ndarray]:
-    return {"pit_low": calibrated.cdf(target, strict=True), "pit_high": calibrated.cdf(target)}
+    low, high = calibrated.pit_range(target)
+    return {"pit_low": low, "pit_high": high}
