@@ -1,4 +1,4 @@
-"""How many rows are within a tolerance, whether `p_within` foretold it, and the review rule."""
+"""How many rows are within a tolerance, whether `p_within` predicted it, and the review rule."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -37,12 +37,12 @@ class Review:
 @dataclass(frozen=True)
 class Acceptance:
     """`bins` sorts the rows by `p_within`. Its `gap` is how far the share within the tolerance
-    is below (negative) or above what was foretold, and 0 where that could be chance.
+    is below (negative) or above what was predicted, and 0 where that could be chance.
     """
 
     tolerance: float
     relative: bool
-    foretold: float  # the mean of p_within
+    predicted: float  # the mean of p_within
     within: Range
     gap: float
     bins: pd.DataFrame
@@ -71,11 +71,12 @@ def judge_acceptance(
     error = np.abs(target - answers.prediction)
     error = relative_error(error, answers.prediction) if relative else error
     within, review = error <= size, None
+    familiar = ~answers.notes["unfamiliar"]  # no rule accepts any other row
     if own and (own.tolerance, own.relative, own.min_precision) == (size, relative, goal):
-        review = _review(own, True, own.accepts(p_within), within, bootstrap)
+        review = _review(own, True, own.accepts(p_within) & familiar, within, bootstrap)
     elif goal is not None:
         rule, accepted = _new_rule(p_within, error, bootstrap, size, goal, relative)
-        review = _review(rule, False, accepted, within, bootstrap)
+        review = _review(rule, False, accepted & familiar, within, bootstrap)
 
     parts = list(pd.Series(p_within).groupby(error_bins(p_within.round(6))).indices.values())
     confidence = 1 - (1 - CONFIDENCE) / (len(parts) + 1)  # the lines share the risk of a fluke
@@ -83,9 +84,9 @@ def judge_acceptance(
         _line(p_within[rows], within[rows], bootstrap[rows], confidence)
         for rows in [np.arange(len(within)), *parts]
     )
-    foretold, gap = whole["foretold"], whole["gap"]
+    predicted, gap = whole["predicted"], whole["gap"]
     return Acceptance(
-        size, relative, foretold, bootstrap.share(within), gap, pd.DataFrame(lines), review
+        size, relative, predicted, bootstrap.share(within), gap, pd.DataFrame(lines), review
     )
 
 
@@ -127,13 +128,13 @@ def _review(
 def _line(
     p_within: np.ndarray, within: np.ndarray, bootstrap: Bootstrap, confidence: float
 ) -> dict[str, float]:
-    foretold, strict = bootstrap.average(p_within), bootstrap.share(within, confidence)
-    off = foretold > strict.high + SLIGHT_GAP or foretold < strict.low - SLIGHT_GAP
+    predicted, strict = bootstrap.average(p_within), bootstrap.share(within, confidence)
+    off = predicted > strict.high + SLIGHT_GAP or predicted < strict.low - SLIGHT_GAP
     return {
         "smallest": p_within.min(),
         "largest": p_within.max(),
         "rows": len(within),
-        "foretold": foretold,
+        "predicted": predicted,
         **bootstrap.share(within).columns("within"),
-        "gap": strict.value - foretold if off else 0.0,
+        "gap": strict.value - predicted if off else 0.0,
     }

@@ -3,7 +3,7 @@
 import calendar
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -23,6 +23,7 @@ class Bins:
     labels: list[str]  # of the bins; the last is for missing values
     conditions: list[str]
     members: np.ndarray  # (conditions, bins): the bins that meet each condition
+    n_texts: int = 0  # how many of the first bins are each one label of a text column
 
     def rows(self, condition: int) -> np.ndarray:
         return self.members[condition][self.codes]
@@ -147,7 +148,7 @@ def _text(name: str, values: np.ndarray) -> Bins:
         conditions[f"{name} is none of its {MAX_VALUES} commonest values"] = [len(common)]
     for k, label in enumerate(common):
         conditions[f"{name} is not “{label}”"] = [*range(k), *range(k + 1, len(common) + 2)]
-    return _bins(name, codes, [*common, "(all others)"], conditions)
+    return replace(_bins(name, codes, [*common, "(all others)"], conditions), n_texts=len(common))
 
 
 def _unordered(name: str, codes: np.ndarray, labels: list[str]) -> Bins:

@@ -7,13 +7,14 @@ import pandas as pd
 
 from ipr_mlflow.assessment.binning import bin_column
 from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Range
+from ipr_mlflow.assessment.segments import stands_out
 from ipr_mlflow.columns.schema import Column
 from ipr_mlflow.conformal.metrics import error_bins
 
 BY_BINS = 10  # for a `by` column of dates or of many numbers
 MIN_ROWS_TO_JUDGE = 30  # unless a smaller part falls short all the same
-# Coverage is called right only if its range rules out a shortfall of this much, and twice the
-# misses that the level allows.
+# Coverage is called right only if its confidence interval rules out a shortfall of this much, and
+# twice the misses that the level allows.
 WORST_SHORTFALL = 0.05
 
 Standing = Literal["too low", "unclear", "right", "too few rows"]
@@ -40,11 +41,16 @@ def by_expected_error(judged: pd.DataFrame, level: float, bootstrap: Bootstrap) 
 def by_group(
     by: pd.Series, judged: pd.DataFrame, level: float, bootstrap: Bootstrap
 ) -> pd.DataFrame:
+    """A group is `less_reliable` if its errors are clearly above the mean."""
     if isinstance(by.dtype, pd.PeriodDtype):
         by = by.astype(str)
     bins = bin_column(Column.of(by), by, BY_BINS)
     table = _summaries(bins.codes, judged, level, bootstrap)
     table.insert(0, "group", [bins.labels[code] for code in table.index])
+    error = judged["error"].to_numpy()
+    table["less_reliable"] = [
+        stands_out(error, bins.codes == code, bootstrap, len(table)) for code in table.index
+    ]
     return table.reset_index(drop=True)
 
 

@@ -11,10 +11,10 @@ from ipr_mlflow.assessment.binning import Bins
 from ipr_mlflow.assessment.resampling import Bootstrap
 from ipr_mlflow.assessment.segments import Rule, stands_out, z_scores
 
-MAX_DRIVERS = 6
+MAX_DRIVERS, MAX_LABELS = 6, 5
 MIN_EXPLAINED = 0.01
 FALSE_ALARMS = 0.01
-COLUMNS = ["column", "explained", "worst", "rows", "ratio", "confirmed"]
+COLUMNS = ["column", "explained", "worst", "rows", "expected_error", "ratio", "confirmed"]
 
 
 class Driver(NamedTuple):
@@ -39,23 +39,23 @@ def find_drivers(
         if (explained := max(gains) / variation) < MIN_EXPLAINED:
             break
         bins = candidates.pop(int(np.argmax(gains)))
-        worst = _worst_condition(bins, weights * left)
-        rule = Rule({bins.name: bins.conditions[worst]}, bins.rows(worst))
-        drivers.append(Driver(bins.name, explained, rule))
+        drivers.append(Driver(bins.name, explained, _worst_values(bins, weights * left)))
         left = left - _bin_means(bins, left, weights)
     return sorted(drivers, key=lambda driver: -driver.explained)
 
 
 def driver_table(
-    drivers: Sequence[Driver], error: np.ndarray, bootstrap: Bootstrap
+    drivers: Sequence[Driver], judged: pd.DataFrame, bootstrap: Bootstrap
 ) -> pd.DataFrame:
     """`confirmed` is whether actual errors are clearly larger where a driver expects them to be."""
+    error, expected = judged["error"].to_numpy(), judged["expected_error"].to_numpy()
     lines = [
         {
             "column": column,
             "explained": explained,
             "worst": worst.conditions[column],
             "rows": int(worst.rows.sum()),
+            "expected_error": bootstrap[worst.rows].average(expected[worst.rows]),
             "ratio": bootstrap.contrast(error, worst.rows).value,
             "confirmed": stands_out(error, worst.rows, bootstrap, len(drivers)),
         }
@@ -83,7 +83,22 @@ def _gain(bins: Bins, values: np.ndarray, weights: np.ndarray, false_alarms: flo
     return float(between - by_chance)
 
 
-def _worst_condition(bins: Bins, excess: np.ndarray) -> int:
+def _worst_values(bins: Bins, excess: np.ndarray) -> Rule:
+    """The condition, or the few labels, under which the `excess` of expected error is plainest."""
+
+    def rule(condition: str, rows: np.ndarray) -> Rule:
+        z = z_scores(excess[rows].sum(), rows.sum(), len(excess))
+        return Rule({bins.name: condition}, rows, float(z))
+
     everywhere = np.arange(len(excess))
-    sizes = bins.totals(everywhere)
-    return int(z_scores(bins.totals(everywhere, excess), sizes, len(excess)).argmax())
+    scores = z_scores(bins.totals(everywhere, excess), bins.totals(everywhere), len(excess))
+    best = int(scores.argmax())
+    rules = [rule(bins.conditions[best], bins.rows(best))]
+
+    totals, sizes = np.bincount(bins.codes, excess), np.bincount(bins.codes)
+    worst_labels = np.argsort(-z_scores(totals, sizes, len(excess))[: bins.n_texts])[:MAX_LABELS]
+    for count in range(2, len(worst_labels) + 1):
+        *others, last = (f"“{bins.labels[code]}”" for code in worst_labels[:count])
+        rows = np.isin(bins.codes, worst_labels[:count])
+        rules.append(rule(f"{bins.name} is {', '.join(others)} or {last}", rows))
+    return max(rules, key=lambda found: found.z)

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from ipr_mlflow.assessment.acceptance import Acceptance, judge_acceptance
 from ipr_mlflow.assessment.binning import bin_table
 from ipr_mlflow.assessment.breakdowns import by_expected_error, by_group, by_level
+from ipr_mlflow.assessment.checks import Outcome, Tested, run_checks
 from ipr_mlflow.assessment.drivers import driver_table, find_drivers
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.assessment.least_reliable import least_reliable
@@ -21,13 +22,12 @@ from ipr_mlflow.assessment.ranges import (
     misleads,
     skill_range,
 )
-from ipr_mlflow.assessment.resampling import Bootstrap, Range, weights_of
+from ipr_mlflow.assessment.resampling import Bootstrap, Range
 from ipr_mlflow.assessment.review import kept_curve, review_table
 from ipr_mlflow.assessment.segments import find_segments
+from ipr_mlflow.columns.arguments import check_weights
 from ipr_mlflow.conformal.calibration import relative_error
-from ipr_mlflow.conformal.metrics import (
-    reliability_metrics,
-)
+from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 
@@ -39,8 +39,10 @@ SMALLEST_DIVISOR = 0.01  # of the mean |prediction|
 
 @dataclass(frozen=True)
 class Assessment:
-    """`metrics` and their `ranges` are in the target's units. If `relative`, every other error
-    and width is divided by |prediction|. A table's `x_low` and `x_high` are the range of `x`.
+    """`metrics` and `ranges`, their confidence intervals, are in the target's units.
+
+    If `relative`, every other error and width is divided by |prediction|. A table's `x_low` and
+    `x_high` are the confidence interval of `x`.
     """
 
     target: str | None
@@ -76,11 +78,12 @@ class Assessment:
     segments: pd.DataFrame
     drivers: pd.DataFrame
     acceptance: Acceptance | None
+    checks: list[Outcome]
     least_reliable: pd.DataFrame | None
 
     @property
     def has_skill(self) -> bool:
-        """The estimate beats the best constant one, beyond sampling range."""
+        """The estimate beats the best constant one, beyond chance."""
         return self.skill.low > 0
 
     @property
@@ -106,9 +109,9 @@ def assess(
 ) -> Assessment:
     """Judge a fitted model on rows that it has not seen.
 
-    `by` splits the results by its values. Ranges resample whole `groups`, or else whole periods
-    of `time`. `sample_weight` weighs every mean and share, and a row of weight 0 is left out.
-    All of these, like `y`, are matched to X by position.
+    `by` splits the results by its values. Confidence intervals resample whole `groups`, or else
+    whole periods of `time`. `sample_weight` weighs every mean and share, and a row of weight 0 is
+    left out. All of these, like `y`, are matched to X by position.
 
     `tolerance` and `min_precision` default to the model's own. `show_rows` keeps the data of the
     few least reliable rows.
@@ -116,7 +119,7 @@ def assess(
     level = model.confidence_level if confidence_level is None else confidence_level
     rows = Labelled.of(X, y, by=by, time=time, groups=groups, sample_weight=sample_weight)
     if sample_weight is not None:
-        rows = rows[weights_of(rows.sample_weight, len(rows)) > 0]
+        rows = rows[check_weights(rows.sample_weight, len(rows)) > 0]
     target, by, table = rows.target, rows.by, model.schema_.select(rows.X)
     answers = model.answer(table)
     outputs = answers.against(target, level).drop(columns="accept", errors="ignore")
@@ -169,8 +172,11 @@ def assess(
         review=review_table(judged, bootstrap),
         kept=kept_curve(judged, bootstrap.weights),
         segments=find_segments(columns, sampled, bootstrap[sample], [d.worst for d in drivers]),
-        drivers=driver_table(drivers, error[sample], bootstrap[sample]),
+        drivers=driver_table(drivers, sampled, bootstrap[sample]),
         acceptance=acceptance,
+        checks=run_checks(
+            Tested(model, rows, outputs, answers.distribution, level, bootstrap, seed)
+        ),
         least_reliable=least_reliable(model, table, target, judged, level, show_rows=show_rows),
     )
 

@@ -1,4 +1,4 @@
-"""The sampling ranges of the metrics."""
+"""The confidence intervals of the metrics."""
 
 from typing import Any
 

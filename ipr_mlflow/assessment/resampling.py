@@ -1,4 +1,10 @@
-"""Sampling ranges, from a bootstrap that keeps together the rows that err together."""
+"""Confidence intervals, from a bootstrap that keeps together the rows that err together.
+
+Whole blocks are drawn with replacement, and an interval is a pair of percentiles of the
+resampled statistic. With k blocks they lie at Φ(±√(k / (k − 1)) · t), where t is Student's quantile
+with k − 1 degrees of freedom. That is the expanded percentile interval (Hesterberg, 2015). A share
+gets the interval of Clopper and Pearson at its effective sample size (Korn and Graubard, 1998).
+"""
 
 import math
 from collections.abc import Callable
@@ -11,8 +17,8 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 from scipy.stats import rankdata
 
-from ipr_mlflow.columns.inputs import check_weights
-from ipr_mlflow.columns.times import check_time_order
+from ipr_mlflow.columns.arguments import check_weights, one_per_row
+from ipr_mlflow.columns.times import as_times, check_time_order
 from ipr_mlflow.columns.values import check_complete
 from ipr_mlflow.core.dependence import design_effect, effective_count
 from ipr_mlflow.errors import InputError
@@ -23,7 +29,7 @@ MIN_BLOCKS, MAX_BLOCKS = 5, 400
 
 
 class Range(NamedTuple):
-    """A measured value and its sampling range, whose ends are NaN if too few blocks give it."""
+    """A measured value and its confidence interval, whose ends are NaN if blocks are too few."""
 
     value: float
     low: float = math.nan
@@ -37,8 +43,10 @@ class Range(NamedTuple):
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
     def text(self, write: Callable[[float], str]) -> str:
-        ends = f" (range {write(self.low)} to {write(self.high)})" if self.known else ""
-        return write(self.value) + ends
+        if not self.known:
+            return write(self.value)
+        ends = f"{write(self.low)} to {write(self.high)}"
+        return f"{write(self.value)} ({CONFIDENCE:.0%} confidence interval {ends})"
 
 
 @dataclass(frozen=True)
@@ -48,30 +56,30 @@ class Bootstrap:
     blocks: np.ndarray  # each row's block
     weights: np.ndarray  # each row's sample weight
     draws: np.ndarray  # (DRAWS, blocks): how often each resample holds each block
-    unit: str  # "rows", "groups" or "periods"
+    unit: str  # what is resampled: "rows", "groups" or "periods"
     n_units: int
     variance_kept: float  # what cutting time into periods leaves of a mean's variance
 
     @classmethod
     def of(
         cls,
-        surprise: np.ndarray,
+        errors: np.ndarray,
         *,
         time: Any = None,
         groups: Any = None,
         sample_weight: Any = None,
         seed: int = 0,
     ) -> Self:
-        """`surprise` says how badly each row went; the longer that lingers, the longer a period."""
+        """The longer that large `errors` linger, the longer a period. Only their ranks count."""
         rng, kept = np.random.default_rng(seed), 1.0
-        weights = weights_of(sample_weight, len(surprise))
+        weights = check_weights(sample_weight, len(errors))
         if groups is not None:
-            unit, units = "groups", pd.factorize(per_row(groups, "groups", len(surprise)))[0]
+            unit, units = "groups", pd.factorize(one_per_row(groups, "groups", len(errors)))[0]
         elif time is not None:
             unit = "periods"
-            units, kept = _periods(per_row(time, "time", len(surprise)), surprise)
+            units, kept = _periods(as_times(time, len(errors)), errors)
         else:
-            unit, units = "rows", np.arange(len(surprise))
+            unit, units = "rows", np.arange(len(errors))
         n_units = int(units.max()) + 1
         # Bundles of independent units are independent too, and bound the cost of a resample.
         n_blocks = min(n_units, MAX_BLOCKS)
@@ -88,16 +96,18 @@ class Bootstrap:
         return effective_count(self.weights)
 
     def average(self, values: ArrayLike) -> float:
-        """The mean alone, without the cost of its range."""
+        """The mean alone, without the cost of its interval."""
         return float(np.average(np.asarray(values), weights=self.weights))
 
     def first_half(self) -> np.ndarray:
         """A mask of the rows in a random half of the blocks."""
         return self.blocks % 2 == 0
 
-    def range(self, statistic: Callable[..., Any], *columns: ArrayLike) -> Range:
-        """The range of a statistic that is a function of the columns' means."""
-        return _percentiles(*self._resample(statistic, columns), self._critical_value(CONFIDENCE))
+    def range(
+        self, statistic: Callable[..., Any], *columns: ArrayLike, confidence: float = CONFIDENCE
+    ) -> Range:
+        """The interval of a statistic that is a function of the columns' means."""
+        return _percentiles(*self._resample(statistic, columns), self._critical_value(confidence))
 
     def mean(self, values: ArrayLike) -> Range:
         return self.range(np.positive, values)
@@ -106,13 +116,13 @@ class Bootstrap:
         self, values: np.ndarray, inside: np.ndarray, confidence: float = CONFIDENCE
     ) -> Range:
         """The mean of the rows inside, over the mean of all rows."""
-        # How far the range can be trusted depends on the blocks that the inside touches.
+        # How far the interval can be trusted depends on the blocks that the inside touches.
         critical = self[inside]._critical_value(confidence)
         columns = values * inside, inside, values
         return _percentiles(*self._resample(lambda a, b, c: a / b / c, columns), critical)
 
     def share(self, flags: ArrayLike, confidence: float = CONFIDENCE) -> Range:
-        """The exact binomial range, for as many independent rows as these are worth.
+        """The exact binomial interval, for as many independent rows as these are worth.
 
         Percentiles would claim certainty wherever every flag is the same.
         """
@@ -122,7 +132,7 @@ class Bootstrap:
         tail, worth = (1 - confidence) / 2, self.effective_rows
         errors = self.weights * (np.asarray(flags) - value)
         if (self.unit != "rows" or np.ptp(self.weights) > 0) and errors.any():
-            # Korn and Graubard (1998): the size of a simple sample with the share's variance.
+            # The size of a simple sample with the share's variance.
             variance = design_effect(errors, self.blocks) * (errors @ errors)
             size = value * (1 - value) * self.weights.sum() ** 2 / variance
             worth = min(worth, size * (ndtri(tail) / critical) ** 2)
@@ -142,7 +152,7 @@ class Bootstrap:
         return float(values[0]), values[1:][np.isfinite(values[1:])]
 
     def _critical_value(self, confidence: float) -> float:
-        """How many bootstrap standard deviations the range reaches to each side."""
+        """How many bootstrap standard deviations the interval reaches to each side."""
         sizes = np.bincount(self.blocks, self.weights)
         if np.count_nonzero(sizes) < MIN_BLOCKS:
             return math.nan
@@ -167,10 +177,6 @@ def per_row(values: Any, name: str, n_rows: int, *, gaps: bool = False) -> pd.Se
     return column.reset_index(drop=True)
 
 
-def weights_of(sample_weight: Any, n_rows: int) -> np.ndarray:
-    return np.ones(n_rows) if sample_weight is None else check_weights(sample_weight, n_rows)
-
-
 def slices_of_time(time: pd.Series, count: int) -> np.ndarray:
     """Number at most `count` consecutive slices of similar size. Equal times stay together."""
     moments = pd.factorize(time, sort=True)[0]
@@ -187,12 +193,12 @@ def _percentiles(value: float, resampled: np.ndarray, critical: float) -> Range:
     return Range(value, min(float(low), value), max(float(high), value))
 
 
-def _periods(time: pd.Series, surprise: np.ndarray) -> tuple[np.ndarray, float]:
+def _periods(time: pd.Series, errors: np.ndarray) -> tuple[np.ndarray, float]:
     """Each row's period, and the share of the variance that the cuts between them keep."""
     n_rows = len(time)
-    reach = _reach(rankdata(surprise)[time.argsort(kind="stable")])
+    reach = _reach(rankdata(errors)[time.argsort(kind="stable")])
     # Cuts lose about reach / length of the variance, while long periods are few and so noisy.
-    # The two balance at the cube root; the factor leans toward ranges that are wide enough.
+    # The two balance at the cube root; the factor leans to intervals that are wide enough.
     length = min(1.5 * (reach**2 * n_rows) ** (1 / 3), n_rows / (MIN_BLOCKS + 1))
     periods = slices_of_time(time, round(n_rows / max(length, math.sqrt(n_rows))))
     return periods, max(1 - reach * periods.max() / n_rows, 0.5)

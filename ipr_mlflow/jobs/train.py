@@ -17,6 +17,7 @@ from ipr_mlflow.jobs.preamble import check_destination
 from ipr_mlflow.learners import LEARNERS
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.promotion.holdout import check_retrained, halves_in_time, split_off_test
+from ipr_mlflow.report.answers import overall
 from ipr_mlflow.report.wording import headline_metrics, verdict
 from ipr_mlflow.serving.source import source_of
 from ipr_mlflow.tracking import records, registry, runs
@@ -148,7 +149,7 @@ def train(
         notes += records.blend_note(logged)
 
         runs.log_params(records.model_params(logged) | {"target": logged.target_name_})
-        findings = verdict(assessment)
+        findings = [overall(assessment), *verdict(assessment)]
         new = publish(Card(logged, notes, findings, assessment.metrics), allow_pickle=allow_pickle)
         title, facts = f"Reliability of {register or name}", {"Model": new.uri, "Data": name}
         metrics = records.log_assessment(run_id, assessment, new.model_id, title, notes, facts)

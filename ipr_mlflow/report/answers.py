@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ipr_mlflow.assessment.breakdowns import worst_first
+from ipr_mlflow.assessment.breakdowns import rules_out_shortfall, worst_first
 from ipr_mlflow.assessment.judging import Assessment
 from ipr_mlflow.assessment.segments import MIN_RATIO, MIN_ROWS_TO_SEARCH
 from ipr_mlflow.core.formats import counted, hundredths, number, percent, round_percent
@@ -11,11 +11,30 @@ from ipr_mlflow.report.wording import (
     coverage_finding,
     error_format,
     error_size_finding,
+    findings,
     p_within_finding,
     rule_finding,
 )
 
 MAX_NAMED = 5
+
+
+def overall(a: Assessment) -> str:
+    """The whole report in one sentence."""
+    subject = "Predictions" if a.target is None else f"Predictions of {a.target}"
+    error = error_format(a)(a.error.value)
+    start = f"{subject} are off by {error} on average"
+    intervals = f"their {round_percent(a.confidence_level)} intervals"
+    coverage = a.ranges["picp"]
+    held = f"held {percent(coverage.value)} of the true values"
+    if coverage.high < a.confidence_level:
+        return f"{start}, and {intervals} are too narrow: they {held}."
+    if not rules_out_shortfall(coverage, a.confidence_level):
+        start += f", and {intervals} {held}, on too few {a.resampled} to be sure of them"
+    else:
+        start += f", and {intervals} are wide enough: they {held}"
+    faults = [finding.headline for finding in findings(a) if finding.tone == "bad"]
+    return f"{start}, but {faults[0][0].lower()}{faults[0][1:]}." if faults else f"{start}."
 
 
 def error_size(a: Assessment) -> str:
@@ -43,6 +62,21 @@ def coverage(a: Assessment) -> str:
     return f"{answer} Intervals hold too few at {_listed([*map(round_percent, short)])}."
 
 
+def least_reliable_groups(a: Assessment) -> str:
+    write = error_format(a)
+    worst = a.by_group.query("less_reliable").sort_values("error", ascending=False)
+    if worst.empty:
+        return (
+            f"None stands out: no group was shown to have {MIN_RATIO} times the mean error of "
+            f"{write(a.error.value)} or more."
+        )
+    named = [f"{x.group} (off by {write(x.error)})" for x in worst.itertuples()]
+    return (
+        f"Predictions are least reliable for {_listed(named)}, against a mean error of "
+        f"{write(a.error.value)} for all rows."
+    )
+
+
 def groups(a: Assessment) -> str:
     table = worst_first(a.by_group)
     counts, all_groups = table["standing"].value_counts(), counted(len(table), "groups")
@@ -63,8 +97,20 @@ def groups(a: Assessment) -> str:
 
 
 def acceptance(a: Assessment) -> str:
-    found = filter(None, (rule_finding(a), p_within_finding(a)))
-    return " ".join(f"{finding.headline}: {finding.detail}" for finding in found)
+    return " ".join(str(found) for found in (rule_finding(a), p_within_finding(a)) if found)
+
+
+def checks(a: Assessment) -> str:
+    failed = [outcome.check for outcome in a.checks if outcome.failed]
+    if failed:
+        names = _listed([check.answer.lower() for check in failed])
+        remedies = dict.fromkeys(f"{check.remedy} {check.how}" for check in failed)
+        return f"No: {len(failed)} of {len(a.checks)} checks failed, for {names}. " + " ".join(
+            remedies
+        )
+    if not a.error.known:
+        return f"Too few {a.resampled} to tell."
+    return f"None of the {len(a.checks)} checks failed."
 
 
 def review(a: Assessment) -> str:
@@ -90,11 +136,11 @@ def segments(a: Assessment) -> str:
     if a.segments.empty:
         return f"No set of rows was shown to have {MIN_RATIO} times the mean error or more."
     worst, write = a.segments.iloc[0], error_format(a)
-    foreseen = worst.error <= CLEAR_ERROR_RATIO * worst.expected_error
+    as_expected = worst.error <= CLEAR_ERROR_RATIO * worst.expected_error
     return (
         f"Where {worst.segment}. On this {percent(worst.share)} of the rows, errors are "
         f"{hundredths(worst.ratio)} times the mean. The model expects "
-        f"{'' if foreseen else 'only '}{write(worst.expected_error)} there, and is off by "
+        f"{'' if as_expected else 'only '}{write(worst.expected_error)} there, and is off by "
         f"{write(worst.error)}."
     )
 
@@ -107,10 +153,11 @@ def drivers(a: Assessment) -> str:
         )
     if a.drivers.empty:
         return "No single column explains the expected error on these rows."
-    first = a.drivers.iloc[0]
+    first, write = a.drivers.iloc[0], error_format(a)
     return (
         f"Most of all {first.column}, which explains {percent(first.explained)} of the "
-        "differences in expected error between rows."
+        f"differences in expected error between rows. The model expects most error where "
+        f"{first.worst}: {write(first.expected_error)}, against {write(a.expected_error)} for all."
     )
 
 

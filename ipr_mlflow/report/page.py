@@ -24,9 +24,11 @@ def render_report(
     title: str,
     notes: Sequence[str] = (),
     facts: Mapping[str, str] | None = None,
+    cautions: Sequence[str] = (),
 ) -> str:
-    """The page. `facts`, such as the model's URI, and `notes` go under the title.
+    """The page. `facts`, such as the model's version, and `notes` go under the verdict.
 
+    `cautions` are the job's warnings, which name options and so get a section of their own.
     All text is escaped.
     """
     environment = Environment(
@@ -39,6 +41,7 @@ def render_report(
     return environment.get_template("report.html").render(
         title=title,
         notes=notes,
+        cautions=cautions,
         facts=_facts(assessment, facts or {}),
         a=assessment,
         findings=findings(assessment),
@@ -50,7 +53,7 @@ def render_report(
         percent=percent,
         round_percent=round_percent,
         counted=counted,
-        range_confidence=CONFIDENCE,
+        confidence=CONFIDENCE,
         min_rows_to_judge=MIN_ROWS_TO_JUDGE,
         smallest_divisor=SMALLEST_DIVISOR,
     )

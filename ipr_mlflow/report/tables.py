@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 from ipr_mlflow.assessment.acceptance import Acceptance
 from ipr_mlflow.assessment.breakdowns import worst_first
+from ipr_mlflow.assessment.checks import Outcome
 from ipr_mlflow.assessment.judging import Assessment
 from ipr_mlflow.assessment.resampling import Range
 from ipr_mlflow.conformal.metrics import METRICS
-from ipr_mlflow.core.formats import hundredths, number, percent, round_percent
+from ipr_mlflow.core.formats import counted, hundredths, number, percent, round_percent
 from ipr_mlflow.report.wording import error_format
 
 
@@ -57,6 +58,26 @@ def groups(a: Assessment) -> Table:
     ]
 
 
+def checks(a: Assessment) -> Table:
+    def result(outcome: Outcome) -> Cell:
+        if outcome.failed:
+            return Cell("fails", style="words short")
+        if not outcome.observed.known:
+            return Cell("too few to judge", style="words faint")
+        return Cell("passes", style="words sound")
+
+    return [
+        {
+            "Answer": Cell(x.check.answer, x.check.outputs, "words"),
+            "Measured by": Cell(x.what, style="words"),
+            "Expected": Cell(x.write(x.promised)),
+            "Observed": Cell(x.write(x.observed.value), _ends(x.observed, x.write)),
+            "Result": result(x),
+        }
+        for x in a.checks
+    ]
+
+
 def review(a: Assessment) -> Table:
     write = error_format(a)
     return [
@@ -76,7 +97,7 @@ def p_within(acceptance: Acceptance) -> Table:
         {
             "p_within": _span(x, hundredths),
             "Rows": Cell(f"{x.rows:,}"),
-            "Foretold": Cell(percent(x.foretold)),
+            "Predicted": Cell(percent(x.predicted)),
             "Within": _marked(_ranged(x, "within", percent), x.gap < 0),
         }
         for x in acceptance.bins.itertuples()
@@ -118,10 +139,11 @@ def drivers(a: Assessment) -> Table:
         {
             "Column": Cell(x.column, style="words"),
             "Explains": Cell(percent(x.explained), bar=x.explained),
-            "Errors are larger where": (
-                Cell(x.worst, f"{hundredths(x.ratio)} times the mean, on {x.rows:,} rows", "words")
+            "Most error is expected where": Cell(x.worst, counted(x.rows, "rows"), "words"),
+            "Actual errors there": (
+                Cell(f"{hundredths(x.ratio)} times the mean", style="words")
                 if x.confirmed
-                else Cell("nowhere clearly", style="words faint")
+                else Cell("not clearly larger", style="words faint")
             ),
         }
         for x in a.drivers.itertuples()

@@ -9,16 +9,15 @@ from ipr_mlflow.assessment.judging import Assessment
 from ipr_mlflow.assessment.resampling import MIN_BLOCKS
 from ipr_mlflow.core.formats import counted, exact, hundredths, number, percent, round_percent
 
-# With enough rows any gap is beyond sampling range; smaller ones than these are called slight.
+# With enough rows any gap is beyond chance; smaller ones than these are called slight.
 SLIGHT_COVERAGE_GAP = 0.01
 SLIGHT_ERROR_GAP = 0.1
 SLIGHT_SKILL = 0.02
 SLIGHT_CORRECTION = 0.02
-# A range that reaches this far leaves the question open.
+# A confidence interval that reaches this far leaves the question open.
 USEFUL_SKILL = 0.05
 CLEAR_ERROR_RATIO = 4 / 3
 CLEAR_SHARE_RANGE = 0.1
-MANY_UNFAMILIAR = 0.1
 HEADLINE = (
     "reliability_corr",
     "reliability_rmse",
@@ -28,25 +27,34 @@ HEADLINE = (
     "accept_share",
     "accept_precision",
 )
+RECALIBRATE = "Use evaluate --recalibrate."
 
 
 class Finding(NamedTuple):
+    """The top of the report is for readers who know no option, so only `how` may name one."""
+
     tone: Literal["good", "caution", "bad"]
     headline: str
     detail: str
+    how: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.headline}: {self.detail} {self.how}".rstrip()
 
 
 def verdict(assessment: Assessment) -> list[str]:
-    return [f"{finding.headline}: {finding.detail}" for finding in findings(assessment)]
+    return [*map(str, findings(assessment))]
 
 
 def findings(assessment: Assessment) -> list[Finding]:
-    """Skill, coverage and the size of errors, then any warnings, and what helps to decide."""
+    """Skill, coverage and the size of errors, then what failed, and what helps to decide."""
     if not assessment.error.known:
         return [_too_few(assessment)]
-    judges = (skill_finding, coverage_finding, error_size_finding, _weak_spots, _unfamiliar)
-    judges_of_decisions = (rule_finding, p_within_finding, _correction)
-    return [finding for judge in judges + judges_of_decisions if (finding := judge(assessment))]
+    main = [skill_finding, coverage_finding, error_size_finding, _weak_spots]
+    for_decisions = [rule_finding, p_within_finding, _correction]
+    found = [judge(assessment) for judge in main] + _failed_checks(assessment)
+    found += [judge(assessment) for judge in for_decisions]
+    return [finding for finding in found if finding]
 
 
 def headline_metrics(metrics: dict[str, float]) -> list[str]:
@@ -62,23 +70,21 @@ def _too_few(assessment: Assessment) -> Finding:
     return Finding(
         "caution",
         f"Too few {unit} to judge",
-        f"sampling ranges need at least {MIN_BLOCKS}, got {assessment.n_resampled}. "
+        f"confidence intervals need at least {MIN_BLOCKS}, got {assessment.n_resampled}. "
         f"{_intervals_held(assessment)}, and {_mean_error(assessment)}.",
     )
 
 
 def skill_finding(assessment: Assessment) -> Finding:
-    skill, metrics = assessment.skill, assessment.metrics
-    detail = (
-        f"its skill is {skill.text(hundredths)}, where a constant has 0, and it correlates "
-        f"{assessment.correlation.text(hundredths)} with the actual errors."
-    )
+    skill, correlation, shares, units = assessment.skill, assessment.correlation, "", "It"
     if assessment.relative:
-        detail = (
-            f"with errors as shares of the prediction, {detail} In the target's units, as they are "
-            f"logged, reliability_skill is {hundredths(metrics['reliability_skill'])} and "
-            f"reliability_corr {hundredths(metrics['reliability_corr'])}."
-        )
+        # The correlation that is quoted is always the one that the run logs.
+        correlation, units = assessment.ranges["reliability_corr"], "In the target's units it"
+        shares = "for errors as shares of the prediction, "
+    detail = (
+        f"{shares}its skill is {skill.text(hundredths)}, where a constant has 0. "
+        f"{units} correlates {correlation.text(hundredths)} with the actual errors."
+    )
     if assessment.has_skill:
         if skill.value < SLIGHT_SKILL:
             return Finding("caution", "The error estimate barely beats a constant one", detail)
@@ -86,7 +92,11 @@ def skill_finding(assessment: Assessment) -> Finding:
     if assessment.ranks_errors:
         detail += " It can still be used to rank rows."
     if assessment.misleads:
-        return Finding("bad", "The error estimate is clearly worse than a constant", detail)
+        return Finding(
+            "bad",
+            "The error estimate is clearly worse than a constant",
+            f"{detail} Retrain, or try another method.",
+        )
     if skill.high < -USEFUL_SKILL:
         detail += " That constant is these rows' own mean error, which no model knows beforehand."
     if skill.value > 0 and skill.high > USEFUL_SKILL:
@@ -101,7 +111,9 @@ def coverage_finding(assessment: Assessment) -> Finding:
     if coverage.high < level:
         if slight:
             return Finding("caution", "Coverage is slightly low", detail)
-        return Finding("bad", "Coverage is too low", f"{detail} Recalibrate on fresh rows.")
+        return Finding(
+            "bad", "Coverage is too low", f"{detail} Recalibrate on fresh rows.", RECALIBRATE
+        )
     if coverage.low > level and not slight:
         detail += " They are safe, but may be wider than necessary."
         return Finding("caution", "Coverage is higher than it needs to be", detail)
@@ -123,7 +135,9 @@ def error_size_finding(assessment: Assessment) -> Finding:
     detail += f", a ratio of {ratio.text(hundredths)}." if ratio.known else "."
     slight = abs(ratio.value - 1) < SLIGHT_ERROR_GAP
     if not slight and (ratio.low > 1 or not assessment.expected_error):
-        return Finding("bad", "Errors are larger than expected", detail)
+        return Finding(
+            "bad", "Errors are larger than expected", f"{detail} Recalibrate or retrain."
+        )
     if not slight and ratio.high < 1:
         return Finding("caution", "Errors are smaller than expected", detail)
     if not 1 / CLEAR_ERROR_RATIO < ratio.low <= ratio.high < CLEAR_ERROR_RATIO:
@@ -147,7 +161,10 @@ def rule_finding(assessment: Assessment) -> Finding | None:
     )
     if precision.high < rule.min_precision:
         return Finding(
-            "bad", "Accepted rows miss their goal", f"{detail} Recalibrate on fresh rows."
+            "bad",
+            "Accepted rows miss their goal",
+            f"{detail} Recalibrate on fresh rows.",
+            RECALIBRATE,
         )
     headline = f"{percent(review.share.value)} of rows can skip review"
     if precision.value >= rule.min_precision and rules_out_shortfall(precision, rule.min_precision):
@@ -160,21 +177,23 @@ def rule_finding(assessment: Assessment) -> Finding | None:
 def p_within_finding(assessment: Assessment) -> Finding | None:
     if not (acceptance := assessment.acceptance):
         return None
+    subject = "The chance of being close enough"
     detail = (
-        f"this probability foretold that {percent(acceptance.foretold)} of rows would be within "
+        f"the model predicted that {percent(acceptance.predicted)} of rows would be within "
         f"{tolerance_text(acceptance)}, and {acceptance.within.text(percent)} were."
     )
     if acceptance.gap < 0:
-        return Finding("bad", "p_within is too hopeful", detail)
+        detail += " Recalibrate on fresh rows."
+        return Finding("bad", f"{subject} is too hopeful", detail, RECALIBRATE)
     if acceptance.gap > 0:
-        return Finding("caution", "p_within is too cautious", detail)
+        return Finding("caution", f"{subject} is too cautious", detail)
     if acceptance.bins["gap"].any():
         worst = acceptance.bins.loc[acceptance.bins["gap"].abs().idxmax()]
-        detail += f" But where it foretold {percent(worst.foretold)}, {percent(worst.within)} were."
-        return Finding("caution", "p_within is calibrated only on average", detail)
+        detail += f" But where it said {percent(worst.predicted)}, {percent(worst.within)} were."
+        return Finding("caution", f"{subject} is calibrated only on average", detail)
     if not acceptance.within.high - acceptance.within.low <= CLEAR_SHARE_RANGE:
-        return _cannot_tell(assessment, "p_within is calibrated", detail)
-    return Finding("good", "p_within is calibrated", detail)
+        return _cannot_tell(assessment, f"{subject.lower()} is calibrated", detail)
+    return Finding("good", f"{subject} is calibrated", detail)
 
 
 def tolerance_text(acceptance: Acceptance) -> str:
@@ -190,9 +209,9 @@ def _correction(assessment: Assessment) -> Finding | None:
     return Finding(
         "good",
         "The corrected prediction is better",
-        f"its RMSE is {number(metrics['corrected_rmse'])} against the model's own "
-        f"{number(metrics['outcome_rmse'])}, lower by {gain.text(percent)}. Ask for it with "
-        "--corrected, or corrected=True.",
+        f"its typical error (RMSE) is {number(metrics['corrected_rmse'])} against the model's own "
+        f"{number(metrics['outcome_rmse'])}, lower by {gain.text(percent)}.",
+        "Ask for it with --corrected, or corrected=True.",
     )
 
 
@@ -224,20 +243,21 @@ def _weak_spots(assessment: Assessment) -> Finding | None:
     )
 
 
-def _unfamiliar(assessment: Assessment) -> Finding | None:
-    if assessment.unfamiliar_share <= MANY_UNFAMILIAR:
-        return None
-    return Finding(
-        "caution",
-        "Many rows are unfamiliar",
-        f"{percent(assessment.unfamiliar_share)} of them are unlike the training data, so their "
-        "intervals deserve less trust.",
-    )
+def _failed_checks(assessment: Assessment) -> list[Finding]:
+    """Checks that fail under one headline are told once."""
+    found: dict[str, Finding] = {}
+    for check, what, promised, observed, write, failed in assessment.checks:
+        if failed and check.failure not in found:
+            detail = f"{what} is {observed.text(write)}, where {write(promised)} was expected."
+            found[check.failure] = Finding(
+                "bad", check.failure, f"{detail} {check.remedy}", check.how
+            )
+    return list(found.values())
 
 
 def _intervals_held(assessment: Assessment) -> str:
     return (
-        f"{round_percent(assessment.confidence_level)} intervals held "
+        f"{round_percent(assessment.confidence_level)} prediction intervals held "
         f"{assessment.ranges['picp'].text(percent)} of {counted(assessment.n_rows, 'targets')}"
     )
 

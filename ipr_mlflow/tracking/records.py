@@ -19,6 +19,7 @@ from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.learners import LEARNERS, OUTCOMES, blend_weights
 from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.report.answers import overall
 from ipr_mlflow.report.figures import figures
 from ipr_mlflow.report.page import render_report
 from ipr_mlflow.report.tuning import loss_in_words, tuning_figure, tuning_summary
@@ -110,8 +111,7 @@ def log_assessment(
     """Log the figures, the report and the metrics, and return the metrics."""
     for name, figure in figures(assessment).items():
         mlflow.log_figure(figure, f"figures/{name}.png")
-    notes = [*notes, *cautions.lines(notes)]
-    mlflow.log_text(render_report(assessment, title, notes, facts or {}), REPORT)
+    mlflow.log_text(render_report(assessment, title, notes, facts, cautions.lines(notes)), REPORT)
     mlflow.set_tag(HAS_REPORT, REPORT)
     level = {"confidence_level": assessment.confidence_level}
     return log_metrics(run_id, assessment.metrics | level, model_id)
@@ -145,7 +145,8 @@ def log_evaluation(
     metrics = log_assessment(run_id, assessment, stored.model_id, title, notes, facts)
     which = f" (version {stored.version})" if stored.pinned_uri != stored.uri else ""
     judged = f"Judged {stored.uri}{which} on {len(rows):,} rows of {data}."
-    return metrics, [judged, *notes, *verdict(assessment), "", *headline_metrics(metrics), ""]
+    findings = [overall(assessment), *verdict(assessment)]
+    return metrics, [judged, *notes, *findings, "", *headline_metrics(metrics), ""]
 
 
 def warn_if_seen(model: ReliabilityRegressor, X: Any, y: Any) -> list[str]:

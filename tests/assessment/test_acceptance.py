@@ -35,10 +35,10 @@ def test_the_models_own_rule_is_judged_by_its_own_column(with_rule):
         f"{share:.1%} of rows can skip review: of the {accepted.sum()} accepted rows, "
         f"{precision:.1%}"
     )
-    foretold = sentence(assessment, "p_within is calibrated")
+    predicted = sentence(assessment, "close enough is calibrated")
     assert (
         f"{outputs['p_within'].mean():.1%} of rows would be within ±4, and {within.mean():.1%}"
-        in foretold
+        in predicted
     )
     assert assess(with_rule, X, Y, **GOAL).metrics == assessment.metrics
 
@@ -65,7 +65,7 @@ def test_a_percentage_is_a_share_of_each_prediction(plain):
     assessment, prediction = assess(plain, X, Y, tolerance="5%"), plain.predict(X)
     within = np.abs(Y - prediction) <= 0.05 * prediction
     assert assessment.acceptance.within.value == pytest.approx(within.mean())
-    assert "within 5% of the prediction" in sentence(assessment, "p_within is calibrated")
+    assert "within 5% of the prediction" in sentence(assessment, "close enough is calibrated")
     assert "accept_share" not in assessment.metrics
 
 
@@ -79,12 +79,12 @@ def test_a_goal_out_of_reach_says_what_could_be(with_rule):
 def test_errors_that_have_grown_break_the_rule(with_rule):
     assessment = assess(with_rule, *orders(1500, 1, lambda X: 2 * noisy_when_large(X)))
     assert sentence(assessment, "Accepted rows miss their goal")
-    assert sentence(assessment, "p_within is too hopeful")
+    assert sentence(assessment, "close enough is too hopeful")
 
 
 def test_probabilities_that_are_right_only_on_average(plain):
     assessment = assess(plain, *orders(1500, 1, lambda X: 10.2 - X["size"]), tolerance=4)
-    assert sentence(assessment, "p_within is calibrated only on average")
+    assert sentence(assessment, "close enough is calibrated only on average")
 
 
 def test_without_a_tolerance_there_is_nothing_to_judge(plain):

@@ -128,7 +128,8 @@ def test_a_prediction_of_zero_does_not_decide_the_relative_error():
 
 
 def test_a_constant_estimate_has_no_skill_and_no_threshold():
-    assessment = assess(fitted(X, Y, "constant"), *orders(500, 2, noisy_when_large))
+    # On rows inside the training ranges, since one beyond them gets a larger estimate.
+    assessment = assess(fitted(X, Y, "constant"), X[:500], Y[:500])
     assert not assessment.has_skill and not assessment.ranks_errors
     assert assessment.review.empty and assessment.drivers.empty
     assert len(assessment.by_expected_error) == 1

@@ -40,7 +40,7 @@ def test_nothing_is_cut_off(page, unit):
     X, y = with_long_names(1)
     assessment = assess(fitted(*with_long_names(0)), X, y, by=X[LONG], **asked)
     page.set_content(render_report(assessment, LONG, [LONG], {"Model": LONG}))
-    assert page.locator("table").count() == 9
+    assert page.locator("table").count() == 10
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     for width in WIDTHS:
         page.set_viewport_size({"width": width, "height": 800})

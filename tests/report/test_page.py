@@ -171,4 +171,42 @@ def test_a_column_that_only_moves_the_estimate_names_no_weak_spot(undrawn):
     page = sections(render_report(assess(model, X, Y), "Drivers"))
     size, express, *_ = page["Which columns make a prediction less reliable?"][1]
     assert "size > " in size
-    assert express.startswith("express") and express.endswith("nowhere clearly")
+    assert express.startswith("express") and express.endswith("not clearly larger")
+
+
+def test_the_top_opens_with_one_sentence_and_names_no_output_or_option(undrawn):
+    model = fitted(
+        X, Y.rename("minutes"), error_scale="relative", tolerance=0.05, min_precision=0.7
+    )
+    rows, y = orders(600, 2, lambda X: 3 * noisy_when_large(X))
+    assessment = assess(model, rows.assign(city="Bern"), y + 5)
+    html = render_report(assessment, "Title", cautions=["List it in --drop."])
+    top = Page(html.partition("<body>")[2].partition("<section>")[0]).text
+    assert top.startswith(f"Title Predictions of minutes are off by {assessment.error.value:.1%}")
+    assert sum(finding.tone == "bad" for finding in findings(assessment)) >= 5
+    assert not re.search(r"\w_\w|--\w|=", top)
+    assert "--drop" in Page(html).text
+
+
+def test_the_groups_and_the_labels_with_the_largest_errors_are_named(undrawn):
+    def noise(X):
+        return X["city"].map({"Oslo": 5, "Suva": 4}).fillna(1)
+
+    rows, y = orders(800, 1, noise)
+    page = sections(
+        render_report(assess(fitted(*orders(1500, 0, noise)), rows, y, by=rows["city"]), "")
+    )
+    answer = page["For which city are predictions least reliable?"][0]
+    assert re.findall(r"(\w+) \(off by", answer) == ["Oslo", "Suva"]
+    answer = page["Which columns make a prediction less reliable?"][0]
+    assert "where city is “Oslo” or “Suva”:" in answer
+
+
+def test_the_rule_of_thumb_is_a_line_of_its_table(undrawn):
+    rows = X[X["size"] > 4]  # less reliable than most, so 0.1 would pick far more than a tenth
+    model = fitted(*orders(1500, 0, noisy_when_large))
+    text = Page(render_report(assess(model, rows, Y[rows.index]), "")).text
+    [(threshold, share)] = re.findall(r"reliability < ([\d.]+) picks the worst ([\d.]+%)", text)
+    picked = model.predict_reliability(rows)["reliability"] < float(threshold)
+    assert share == f"{picked.mean():.1%}"
+    assert "tenth" not in text

@@ -7,6 +7,7 @@ from sklearn.frozen import FrozenEstimator
 
 from ipr_mlflow.assessment.judging import assess
 from ipr_mlflow.assessment.resampling import Range
+from ipr_mlflow.report.answers import overall
 from ipr_mlflow.report.wording import verdict
 from tests.assessment.orders import fitted, noisy_when_large, orders
 
@@ -34,7 +35,9 @@ def test_a_sound_model(sound):
         "Errors are about as large as expected",
     ]
     value, low, high = sound.ranges["picp"]
-    assert f"{value:.1%} (range {low:.1%} to {high:.1%}) of 1,500 targets" in verdict(sound)[1]
+    said = f"{value:.1%} (95% confidence interval {low:.1%} to {high:.1%}) of 1,500 targets"
+    assert said in verdict(sound)[1]
+    assert overall(sound).endswith(f"wide enough: they held {value:.1%} of the true values.")
 
 
 def test_errors_that_have_tripled(model):
@@ -43,7 +46,10 @@ def test_errors_that_have_tripled(model):
         "The error estimate shows no skill",
         "Coverage is too low",
         "Errors are larger than expected",
+        "The chances of extreme values are off",
+        "Totals miss too often",
     ]
+    assert "90% intervals are too narrow" in overall(tripled)
     assert "rank rows" in verdict(tripled)[0]
 
 
@@ -95,15 +101,14 @@ def test_twice_the_promised_misses_must_be_ruled_out(sound):
     assert headlines(vague)[1].startswith("Too few rows to tell")
 
 
-def test_with_relative_errors_each_correlation_is_named():
+def test_with_relative_errors_the_only_correlation_is_the_logged_one():
     model = fitted(X, Y, error_scale="relative")
     X_new, y_new = orders(500, 2, noisy_when_large)
     outputs = model.predict_reliability(X_new)
     expected, error = outputs["expected_error"], (y_new - outputs["prediction"]).abs()
-    relative = (expected / outputs["prediction"]).corr(error / outputs["prediction"])
     shares, units = verdict(assess(model, X_new, y_new))[0].split("In the target's units")
-    assert "shares of the prediction" in shares and f"correlates {relative:.2f}" in shares
-    assert f"reliability_corr {expected.corr(error):.2f}" in units
+    assert "shares of the prediction" in shares and "correlates" not in shares
+    assert f"correlates {expected.corr(error):.2f}" in units
 
 
 def test_an_estimate_that_points_the_wrong_way(model):
