@@ -1,6 +1,13 @@
-"""Share out each row's expected error among the user's own columns, by sampled Shapley values."""
+"""Share out each row's expected error among the user's own columns, by sampled Shapley values.
 
-from collections.abc import Callable
+A column's share is the mean change in the expected error when that column goes from a made-up
+value to the row's own, over random orders of the columns.
+
+Source: Štrumbelj and Kononenko (2014).
+"""
+
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,12 +16,13 @@ import pandas as pd
 
 from ipr_mlflow.columns.schema import Column, Schema
 from ipr_mlflow.columns.values import as_dates
+from ipr_mlflow.core.formats import exact
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import sample_index
 
 MIXED_ROWS = 160  # about as many made-up rows explain one, unless that leaves too few walks
 FEWEST_WALKS, MOST_WALKS = 8, 32
-BATCH_CELLS = 400_000
+BATCH_CELLS, FEWEST_BATCH_ROWS = 400_000, 1_000  # of mixed rows, which bounds the memory
 COMMON_ROWS = 5  # a rarer label could identify a training row
 SMALLEST_REASON = 0.01  # of the expected error
 
@@ -64,30 +72,35 @@ class Background(Part, name="background"):
             _cells(column, table[column.name], made_up)
             for column, made_up in zip(schema.columns, self.values, strict=True)
         ]
+        batch_rows = max(BATCH_CELLS // n_columns, FEWEST_BATCH_ROWS)
         shares = np.empty((len(table), n_columns + 1))
-        size = max(BATCH_CELLS // (n_walks * n_columns**2), 1)
-        for start in range(0, len(table), size):
-            rows = np.arange(start, min(start + size, len(table)))
-            shares[rows] = self._walk(schema, cells, rows, error[rows], error_of)
+        for rows in _runs(len(table), max(batch_rows // self.steps.size, 1)):
+            # A wide row has more mixed rows than a batch holds, so even its own are cut up.
+            shape = len(rows), n_walks, n_columns
+            places = (np.unravel_index(run, shape) for run in _runs(math.prod(shape), batch_rows))
+            mixed = (self._mixed(schema, cells, rows[row], *rest) for row, *rest in places)
+            path = np.concatenate([error_of(batch) for batch in mixed]).reshape(shape)
+            shares[rows] = self._credited(path, error[rows])
         return shares
 
-    def _walk(
+    def _mixed(
         self,
         schema: Schema,
         cells: list[np.ndarray],
-        rows: np.ndarray,
-        error: np.ndarray,
-        error_of: Callable[[pd.DataFrame], np.ndarray],
-    ) -> np.ndarray:
-        n_walks, n_columns = self.steps.shape
-        # A column's cells are the made-up ones, then the table's. Axes: rows, walks, steps.
-        made_up, own = np.arange(n_walks)[:, None], n_walks + rows[:, None, None]
-        mixed = {}
-        for name, values, step in zip(schema.names, cells, self.steps.T, strict=True):
-            changed = step[:, None] < np.arange(n_columns)
-            mixed[name] = values[np.where(changed, own, made_up).ravel()]
-        path = error_of(pd.DataFrame(mixed)).reshape(len(rows), n_walks, n_columns)
-        ends = np.broadcast_to(error[:, None, None], (len(rows), n_walks, 1))
+        row: np.ndarray,
+        walk: np.ndarray,
+        step: np.ndarray,
+    ) -> pd.DataFrame:
+        """What each walk has made of each row before each step."""
+        own = len(self.steps) + row  # a column's cells are the made-up ones, then the table's
+        columns = zip(schema.names, cells, self.steps.T, strict=True)
+        return pd.DataFrame(
+            {name: values[np.where(turn[walk] < step, own, walk)] for name, values, turn in columns}
+        )
+
+    def _credited(self, path: np.ndarray, error: np.ndarray) -> np.ndarray:
+        """`path` (rows, walks, steps) has the expected errors on the way to each row's `error`."""
+        ends = np.broadcast_to(error[:, None, None], (*path.shape[:2], 1))
         changes = np.take_along_axis(np.diff(path, append=ends), self.steps[None], axis=2)
         return np.column_stack([changes.mean(axis=1), path[:, :, 0].mean(axis=1)])
 
@@ -109,6 +122,10 @@ def reason_texts(
         for row in range(len(table))
     ]
     return np.array(texts, object)
+
+
+def _runs(count: int, size: int) -> Iterator[np.ndarray]:
+    return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def _steps(n_columns: int, seed: int) -> np.ndarray:
@@ -148,8 +165,7 @@ def _said(column: Column, value: Any) -> str:
     if column.kind == "boolean":
         return f"= {bool(value)}"
     if column.kind == "number":
-        digits = ".0f" if 1e5 <= abs(value) < 1e15 else ".6g"
-        return f"= {value:{digits}} {column.unit}".rstrip()
+        return f"= {exact(value, 6, commas=False)} {column.unit}".rstrip()
     return f"= {value if len(value) <= 40 else value[:39] + '…'}"
 
 

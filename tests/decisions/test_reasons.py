@@ -77,3 +77,17 @@ def test_an_unfamiliar_row_is_told_why(model):
     outputs = model.predict_reliability(flats(2, seed=1)[0].assign(area=[70, 9000]), reasons=1)
     assert outputs.unfamiliar_reason[0] == ""
     assert "area" in outputs.unfamiliar_reason[1]
+
+
+def test_a_wide_row_is_explained_in_small_batches_and_exactly_if_its_error_is_additive():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 500)))
+    schema, sizes = Schema.of(X), []
+    background = Background.of(schema, X, 0)
+
+    def error_of(mixed):
+        sizes.append(len(mixed))
+        return mixed.to_numpy().sum(axis=1)
+
+    shares = background.contributions(schema, X[:2], X[:2].sum(axis=1).to_numpy(), error_of)
+    assert (sum(sizes), max(sizes)) == (2 * 8 * 500, 1000)
+    np.testing.assert_allclose(shares[:, :-1], X[:2] - np.mean(background.values, axis=1))
