@@ -43,7 +43,7 @@ nav:
       - updating.md
       - compare.md
       - networks.md
-  - Look up: [reference.md, api.md, distribution.md, auto.md, format.md, development.md]
+  - Look up: [reference.md, api.md, stores.md, distribution.md, auto.md, format.md, development.md]
   - Results:
       - results/accuracy.md
       - results/truth.md

@@ -50,7 +50,7 @@ def mysql():
 
 @contextmanager
 def with_accounts(folder, database):
-    """A server whose accounts have no rights by default. Yields its address and admin's password."""
+    """A server whose accounts begin with no rights: its address, and the admin's password."""
     pytest.importorskip("flask_wtf", reason="MLflow's basic-auth needs Flask-WTF (extra `slow`)")
     password = secrets.token_hex()
     settings = {
