@@ -10,11 +10,11 @@ RELEASED = {
     "core": "calibration digest familiarity features folds inputs metrics rows schema seen values",
     "data": "built_in cells columns dates delimited files loading names numbers options parquet "
     "suspicious synthetic table uci workbook writing",
-    "learners": "",
+    "learners": "opinions opinions.forest opinions.linear opinions.network opinions.splines",
     "networks": "adam committee delta estimator levenberg losses perceptrons pool sampling scaling "
     "settings",
     "reliability": "auto auto.forest auto.head auto.smoothers auto.solvers auto.trainer "
-    "auto.witness base heuristics learned refits scores",
+    "auto.format_1 auto.witness base heuristics learned refits scores",
     "report": "comparison coverage figures opening_figure page wording",
     "studies": "assessment binning compare coverage coverage_scores coverage_sets drivers formats "
     "gate labelled memorised monitoring opening_figure periods protocol resampling review scoring "

@@ -11,11 +11,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 
+from ipr_mlflow.columns.folds import Split
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import own
-from ipr_mlflow.learners.blend import MEMBERS, Blend
+from ipr_mlflow.learners.blend import MAX_WEIGHED_ROWS, weighing_splits
 from ipr_mlflow.learners.effects import Effects, with_effects
 from ipr_mlflow.learners.interrupts import interruptible
 from ipr_mlflow.learners.named import (
@@ -94,20 +95,42 @@ class Learner(Part, name="learner"):
         if loss := ratio_loss(self.params):
             _check_lowest(lowest, f"The loss {loss!r}", RATIO_LOSSES[loss])
 
-    @interruptible()
     def fit(self, rows: Rows) -> Self:
         if self.frozen:
             return self
+        fitted = self._fit(rows)
+        if self.name == "auto" and (splits := weighing_splits(rows)):
+            errors = [self._fit(rows[train])._member_errors(rows[test]) for train, test in splits]
+            fitted = fitted._weighed(errors)
+        return fitted._unbiased(rows)
+
+    def cross_fit(self, rows: Rows, splits: list[Split], n_jobs: int | None = None) -> list[Self]:
+        """A model of each split's training rows, and last one of all rows.
+
+        A blend then needs no splits of its own: it is weighed on the other splits' errors.
+        """
+        from sklearn.utils.parallel import Parallel, delayed  # they pass its settings to workers
+
+        indexes: list[Any] = [*(train for train, _ in splits), slice(None)]
+        if self.name != "auto" or len(splits) < 2:
+            return Parallel(n_jobs)(delayed(self.fit)(rows[index]) for index in indexes)
+        models = Parallel(n_jobs)(delayed(self._fit)(rows[index]) for index in indexes)
+        errors = [models[k]._member_errors(rows[test]) for k, (_, test) in enumerate(splits)]
+        return [
+            models[k]._weighed(errors[:k] + errors[k + 1 :])._unbiased(rows[index])
+            for k, index in enumerate(indexes)
+        ]
+
+    @interruptible()
+    def _fit(self, rows: Rows) -> Self:
         self.check(rows)
-        target = np.log(rows.target) if self.log_target else rows.target
         estimator = self._unfitted()
+        power = self.power and PowerScale(self.power.power, float(rows.target.max()) or 1.0)
+        target = replace(self, power=power)._transformed(rows.target)
         if not self.name:
             with _quiet():
                 own.fit(estimator, rows, target)
             return replace(self, estimator=estimator)
-        power = self.power and PowerScale(self.power.power, float(target.max()) or 1.0)
-        if power:
-            target = power.forward(target)
         center, scale = float(target.mean()), float(np.ptp(target) and target.std())
         if ratio_loss(self.params):
             center, scale = 0.0, center
@@ -116,7 +139,7 @@ class Learner(Part, name="learner"):
         with _quiet(), self._blaming_given_params():
             sized = sized_params(self.name, estimator, rows)
             estimator.set_params(**sized).fit(features, target, **own.fit_params(estimator, rows))
-        fitted = replace(
+        return replace(
             self,
             estimator=as_plain(self.name, estimator, features, target),
             center=center,
@@ -125,10 +148,6 @@ class Learner(Part, name="learner"):
             effects=effects,
             power=power,
         )
-        if not power:
-            return fitted
-        unbiased = power.unbiased(rows.target, fitted.predict(rows), rows.weight_or_ones)
-        return replace(fitted, power=unbiased)
 
     def predict(self, rows: Rows) -> np.ndarray:
         if not len(rows):
@@ -159,6 +178,27 @@ class Learner(Part, name="learner"):
             f"{part}_std": np.sqrt(np.asarray(variances[f"{part}_variance"])) * self._slope(rows)
             for part in ("noise", "model")
         }
+
+    def _transformed(self, target: np.ndarray) -> np.ndarray:
+        if self.power:
+            return self.power.forward(target)
+        return np.log(target) if self.log_target else target
+
+    def _unbiased(self, rows: Rows) -> Self:
+        if not self.power:
+            return self
+        power = self.power.unbiased(rows.target, self.predict(rows), rows.weight_or_ones)
+        return replace(self, power=power)
+
+    def _member_errors(self, rows: Rows) -> np.ndarray:
+        """Of a blend, on the scale that it learns, times the roots of the rows' weights."""
+        rows = rows.sample(MAX_WEIGHED_ROWS, 0)
+        members = np.column_stack([*self.estimator.members(self._inputs(rows)).values()])
+        errors = members * self.scale + self.center - self._transformed(rows.target)[:, None]
+        return errors * np.sqrt(rows.weight_or_ones)[:, None]
+
+    def _weighed(self, errors: list[np.ndarray]) -> Self:
+        return replace(self, estimator=self.estimator.weighed(np.vstack(errors)))
 
     def _unfitted(self) -> Any:
         return OUTCOMES[self.name].build(self.params) if self.name else own.unfitted(self.estimator)
@@ -218,9 +258,7 @@ def make_learner(
 
 def blend_weights(learner: Learner) -> dict[str, float]:
     """Each member's share of a fitted `outcome="auto"`. Empty for any other outcome."""
-    if not isinstance(learner.estimator, Blend):
-        return {}
-    return dict(zip(MEMBERS, learner.estimator.weights_.tolist(), strict=True))
+    return dict(learner.estimator.shares_) if learner.name == "auto" else {}
 
 
 def _check_lowest(lowest: float, setting: str, takes_zero: bool) -> None:

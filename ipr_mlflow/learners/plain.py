@@ -125,27 +125,3 @@ class Neighbours(Part, name="neighbours"):
 
     def __getstate__(self) -> dict[str, Any]:
         return self.stored()
-
-
-@dataclass(frozen=True)
-class LibraryNeighbours(Part, name="neighbours_1"):
-    """Format 1 left ties to scikit-learn's search, which is built again from the rows."""
-
-    features: np.ndarray
-    target: np.ndarray
-    params: dict[str, Any]
-
-    def kneighbors(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._fitted.kneighbors(inputs)
-
-    def predict(self, inputs: np.ndarray) -> np.ndarray:
-        return self._fitted.predict(inputs)
-
-    @cached_property
-    def _fitted(self) -> Any:
-        from sklearn.neighbors import KNeighborsRegressor
-
-        return KNeighborsRegressor(**self.params).fit(self.features, self.target)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.stored()

@@ -21,22 +21,11 @@ class Ranges(Part, name="ranges"):
             [_describe(column) for column in features.T]
         ).T.copy()
 
-    def without_codes(self, features: np.ndarray) -> np.ndarray:
-        """A code counts as the median."""
-        return np.where(features == self.codes, 0.0, features)
-
     def inside(self, features: np.ndarray) -> np.ndarray:
         """A wild value counts as the nearest that was seen. A code keeps a place of its own."""
         room = (self.high - self.low) / 4
         low, high = self.low - room * (self.codes < 0), self.high + room * (self.codes > 0)
         return features.clip(low, high) * self.stretch
-
-    def excess(self, features: np.ndarray, columns: np.ndarray, most_ranges: float) -> np.ndarray:
-        """By how much these columns' values lie outside their range."""
-        values, low, high = features[:, columns], self.low[columns], self.high[columns]
-        most = most_ranges * (high - low)
-        excess = (values - values.clip(low, high)).clip(-most, most) * self.stretch[columns]
-        return np.where(values == self.codes[columns], 0.0, excess)
 
 
 def _describe(column: np.ndarray) -> tuple[float, float, float, float]:

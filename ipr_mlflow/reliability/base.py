@@ -1,10 +1,10 @@
 """The interface of a reliability method, and the evidence that it learns from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
-from typing import Any, ClassVar
+from functools import partial, reduce
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,13 @@ class Fitted:
         return self.source[self.index]
 
 
+class Whole(NamedTuple):
+    """All held-out rows of a large table. They are predicted only for a method that asks."""
+
+    predicted: Callable[[], Rows]
+    sample: np.ndarray  # where `Evidence.held_out` lies among them
+
+
 @dataclass
 class Evidence:
     """Everything that stage 2 may learn from."""
@@ -41,6 +48,7 @@ class Evidence:
     seed: int
     timed: bool = False  # whether blocks are in the order of time
     cache: dict[str, Any] = field(default_factory=dict)  # work that tuning trials share
+    whole: Whole | None = None  # if `held_out` is a sample
 
     @property
     def labelled(self) -> Rows:
@@ -99,24 +107,30 @@ def gather_evidence(
     n_jobs: int | None = None,
 ) -> Evidence:
     """Fit the outcome model on each split and on all rows, and predict the rows held out."""
-    from sklearn.utils.parallel import Parallel, delayed  # they pass its settings on to workers
-
     if outcome.frozen and outcome_rows is not None:
         final = Fitted(outcome, outcome_rows)
         folds, splits = [final], [(np.arange(0), np.arange(len(rows)))]
     else:
         indexes: list[Any] = [*(train for train, _ in splits), slice(None)]
-        models = Parallel(n_jobs)(delayed(outcome.fit)(rows[index]) for index in indexes)
+        models = outcome.cross_fit(rows, splits, n_jobs)
         *folds, final = (Fitted(m, rows, index) for m, index in zip(models, indexes, strict=True))
 
     origin = np.full(len(rows), -1)
     for number, (_, test) in enumerate(splits):
         origin[test] = number
     positions = np.flatnonzero((origin >= 0) & (rows.weight_or_ones > 0))
-    positions = positions[sample_index(len(positions), max_rows, seed)]
-    held_out, origin = rows[positions], origin[positions]
-    prediction = np.empty(len(held_out))
+    sample = sample_index(len(positions), max_rows, seed)
+    kept = positions[sample]
+    held_out = _predicted(rows, kept, origin, folds)
+    evidence = Evidence(held_out, origin[kept], kept, folds, final, outcome_rows, seed, timed)
+    if len(kept) < len(positions):
+        evidence.whole = Whole(partial(_predicted, rows, positions, origin, folds), sample)
+    return evidence
+
+
+def _predicted(rows: Rows, positions: np.ndarray, origin: np.ndarray, folds: list[Fitted]) -> Rows:
+    """The rows at these positions, each predicted by the fold that held it out."""
+    rows, origin, prediction = rows[positions], origin[positions], np.empty(len(positions))
     for number in np.unique(origin):
-        prediction[origin == number] = folds[number].model.predict(held_out[origin == number])
-    held_out = held_out.but(prediction=prediction)
-    return Evidence(held_out, origin, positions, folds, final, outcome_rows, seed, timed)
+        prediction[origin == number] = folds[number].model.predict(rows[origin == number])
+    return rows.but(prediction=prediction)

@@ -54,20 +54,6 @@ class Reference(Part, name="reference"):
         return NeighbourSearch(self.rows.features)
 
 
-class ShortListReference(Reference, name="reference_1"):
-    """Format 1 broke ties among twice as many neighbours as it needed, and no further."""
-
-    def nearest(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        known, count = self.rows.features, min(N_NEIGHBOURS, len(self.rows))
-        found = self._search.search.kneighbors(features, min(2 * count, len(known)), False)
-        listed = np.sort(found, axis=1)
-        distance = np.column_stack(
-            [np.linalg.norm(known[column] - features, axis=1) for column in listed.T]
-        )
-        order = np.argsort(distance, axis=1, kind="stable")[:, :count]
-        return np.take_along_axis(distance, order, 1), np.take_along_axis(listed, order, 1)
-
-
 class Scores:
     """All scores of the given rows, which share one neighbour search and one set of refits."""
 

@@ -164,7 +164,7 @@ def test_two_modes_keep_their_gap():
     assert (distribution.cdf(8) - distribution.cdf(3)).mean() < 0.2  # a normal puts 0.38 there
 
 
-def test_a_log_target_reaches_the_second_opinions():
+def test_a_log_target_reaches_the_base_learners():
     X, _ = line(2500)
     y = np.exp(8 * X.a + np.sin(6 * X.b) + np.random.default_rng(0).normal(0, 0.05, 2500))
     model = ReliabilityRegressor("lr", log_target=True, confidence_level=0.9, random_state=0)

@@ -1,7 +1,13 @@
-"""`auto`: second opinions on the target, weighed by how well they foretell held-out errors."""
+"""`auto`: base learners of the target, weighed by how well they predict held-out errors.
+
+`BaseLearners` give each row's signals, `EveryRow` adds two in a large table, and `Head` turns them
+into the row's distribution. Each learns from the out-of-fold answers of the steps before it, as in
+stacked generalisation (Wolpert, 1992).
+"""
 
 from functools import partial
 from numbers import Integral, Real
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,8 +16,8 @@ from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.threads import one_blas_thread
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner
-from ipr_mlflow.learners.opinions import SecondOpinions, Signals
-from ipr_mlflow.reliability.auto.format_1 import FirstHead, FirstOpinions
+from ipr_mlflow.learners.base_learners import BaseLearners, Signals
+from ipr_mlflow.reliability.auto.every_row import Errors, EveryRow
 from ipr_mlflow.reliability.auto.head import Head
 from ipr_mlflow.reliability.auto.spells import in_spells
 from ipr_mlflow.reliability.auto.trainer import Trainer
@@ -26,10 +32,12 @@ class Auto(Method, name="auto_1"):
     """The parameters are those of the small boosted models in `Head`."""
 
     fallback: Constant | None
-    head: Head | FirstHead
-    witness: SecondOpinions | FirstOpinions  # its name in saved models
+    head: Head
+    base_learners: BaseLearners
+    every_row: EveryRow | None = None
 
-    max_rows = 30_000
+    saved_as: ClassVar = {"base_learners": "witness"}
+    max_rows = 30_000  # for the head and the calibration
 
     def __init__(
         self, max_depth: int = 4, learning_rate: float = 0.15, min_leaf_rows: int = 30
@@ -50,17 +58,19 @@ class Auto(Method, name="auto_1"):
         # Errors that are mere rounding have patterns too, but none worth learning.
         errs = rows.error.mean() > 1e-7 * np.ptp(rows.target)
         if errs and len(rows) >= MIN_ROWS and np.ptp(rows.blocks):
-            if "signals" not in evidence.cache:
-                evidence.cache["signals"] = held_out_signals(evidence)
+            cache = evidence.cache
+            if "signals" not in cache:
+                cache["every_row"], cache["signals"] = _with_every_row(evidence)
             head, estimate = self._fit_head(evidence)
             if head.useful:
-                if "opinions" not in evidence.cache:
-                    evidence.cache["opinions"] = _second_opinions(evidence.labelled, evidence)
-                self.head, self.witness, self.keeps_rows = head, evidence.cache["opinions"], True
+                if "base_learners" not in cache:
+                    cache["base_learners"] = _base_learners(evidence.labelled, evidence)
+                self.base_learners, self.every_row = cache["base_learners"], cache["every_row"]
+                self.head, self.keeps_rows = head, True
                 return estimate
         self.fallback = Constant()
         self.caveat = (
-            f"reliability='auto' found nothing that foretells the errors of the {len(rows):,} "
+            f"reliability='auto' found nothing that predicts the errors of the {len(rows):,} "
             "held-out rows, so every row gets the same expected error."
         )
         return self.fallback.fit(evidence)
@@ -69,7 +79,10 @@ class Auto(Method, name="auto_1"):
         if self.fallback:
             return self.fallback.estimate(rows, outcome)
         with one_blas_thread(len(rows)):
-            return self.head.estimate(rows, self.witness.predict(rows))
+            signals = self.base_learners.predict(rows)
+            if self.every_row:
+                signals = self.every_row.predict(rows).beside(signals, rows.prediction)
+            return self.head.estimate(rows, signals)
 
     def _fit_head(self, evidence: Evidence) -> tuple[Head, Estimate]:
         """Spells count in the calibration, but teach the head no lean that will not recur."""
@@ -98,12 +111,23 @@ def held_out_signals(evidence: Evidence) -> Signals:
     """Each held-out row's signals, from models that have seen no row of its fold."""
     parts, places = [], []
     for known, held in evidence.splits(N_FOLDS):
-        parts.append(_second_opinions(known, evidence).predict(evidence.held_out[held]))
+        parts.append(_base_learners(known, evidence).predict(evidence.held_out[held]))
         places.append(held)
     stacked = Signals(*map(np.vstack, zip(*parts, strict=True)))
     return stacked.of(np.argsort(np.concatenate(places)))
 
 
-def _second_opinions(rows: Rows, evidence: Evidence) -> SecondOpinions:
-    with one_blas_thread(len(rows)):
-        return SecondOpinions(rows, evidence.seed, log_target=evidence.final.model.log_target)
+def _base_learners(rows: Rows, evidence: Evidence) -> BaseLearners:
+    return BaseLearners(rows, evidence.seed, log_target=evidence.final.model.log_target)
+
+
+def _with_every_row(evidence: Evidence) -> tuple[EveryRow | None, Signals]:
+    """The held-out rows' signals. If they are a sample, a model of all rows adds its own."""
+    signals = held_out_signals(evidence)
+    if not evidence.whole:
+        return None, signals
+    model, rows, sample = EveryRow(), evidence.whole.predicted(), evidence.whole.sample
+    if evidence.timed:
+        rows = rows.but(weight=rows.weight_or_ones * ~in_spells(rows))
+    bias, size = model.fit(rows, evidence.seed)
+    return model, Errors(bias[sample], size[sample]).beside(signals, evidence.held_out.prediction)

@@ -1,7 +1,10 @@
 """From signals to each row's error: where it centres, how wide it is, and what shape it has.
 
-Each part learns from the out-of-fold answers of the parts before it. Errors are measured in
-units of the mean held-out error, so that nothing depends on the target's scale.
+    quantile(p) = prediction + centre + scale × shape(p)
+
+This is a location-scale model (Rigby and Stasinopoulos, 2005), fitted one part at a time. Each
+part learns from the out-of-fold answers of the parts before it. Errors are measured in units of
+the mean held-out error, so that nothing depends on the target's scale.
 """
 
 from typing import NamedTuple
@@ -12,7 +15,7 @@ from scipy.special import erf
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners.opinions import Signals
+from ipr_mlflow.learners.base_learners import Signals
 from ipr_mlflow.learners.trees import Trees
 from ipr_mlflow.reliability.auto.shape import LEVELS, Clues, Shape, with_tails
 from ipr_mlflow.reliability.auto.solvers import nonnegative, pinball, quantiles
@@ -22,14 +25,14 @@ MIN_CORRELATION = 0.04
 
 
 class Inputs(NamedTuple):
-    gaps: np.ndarray  # from the prediction to each second opinion
+    gaps: np.ndarray  # from the prediction to each base learner's
     extremes: np.ndarray  # likewise, to the low and high targets of similar rows
     signs: np.ndarray  # of difficulty, each with a mean of 1: a constant, spreads, distances
     everything: np.ndarray  # for trees, with the features and the prediction
 
 
 class Center(Part, name="center_1"):
-    """The signed error: a blend of the second opinions' gaps, which trees may correct."""
+    """The signed error: a blend of the gaps to the base learners, which trees may correct."""
 
     weights: np.ndarray
     trees: Trees | None
@@ -103,7 +106,7 @@ class Sizes(Part):
         # Past this a prediction is absurd, and the trees' 32-bit arithmetic would overflow.
         gaps, extremes, level = (
             ((values - rows.prediction[:, None]) / self.unit).clip(-1e12, 1e12)
-            for values in (signals.opinions, signals.extremes, self.origin)
+            for values in (signals.predictions, signals.extremes, self.origin)
         )
         signs = np.hstack([signals.spreads, signals.distances]).clip(max=self.sign_caps)
         signs /= self.sign_means
@@ -115,7 +118,7 @@ class Head(Sizes, name="head_3"):
     shape: Shape
 
     def fit(self, rows: Rows, signals: Signals, trainer: Trainer) -> Estimate:
-        """Also sets `useful`: whether it foretells the size or the quantiles of the errors."""
+        """Also sets `useful`: whether it predicts the size or the quantiles of the errors."""
         signs = np.hstack([signals.spreads, signals.distances])
         self.sign_means, self.sign_caps = signs.mean(axis=0) + 1e-300, signs.max(axis=0)
         self.unit, self.origin = float(rows.error.mean()), float(np.median(rows.target))
@@ -158,7 +161,7 @@ class Head(Sizes, name="head_3"):
 
 
 def shape_terms(inputs: Inputs, center: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """1, and in units of the scale: a constant, and the way from the centre to each opinion."""
+    """1, and in units of the scale: a constant, and the way from the centre to each signal."""
     marks = np.column_stack([inputs.gaps, inputs.extremes, np.zeros(len(center))])
     return np.column_stack([scale, np.ones(len(scale)), marks - center[:, None]]) / scale[:, None]
 

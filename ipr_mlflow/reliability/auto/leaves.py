@@ -7,7 +7,7 @@ from operator import add
 import numpy as np
 
 from ipr_mlflow.core.parts import Part
-from ipr_mlflow.learners.opinions.forest import draw_bags, grow
+from ipr_mlflow.learners.base_learners.forest import draw_bags, grow
 from ipr_mlflow.learners.trees import TreeArrays
 from ipr_mlflow.reliability.auto.solvers import weighted_quantiles
 

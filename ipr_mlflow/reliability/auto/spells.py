@@ -1,8 +1,9 @@
 """Spells in which a fold's model was far off to one side, as after a sudden change."""
 
 import numpy as np
+import pandas as pd
 
-from ipr_mlflow.columns.folds import k_folds
+from ipr_mlflow.columns.folds import positions
 from ipr_mlflow.core.rows import Rows
 
 MAX_PERIODS, PERIOD_ROWS = 100, 24
@@ -14,10 +15,8 @@ def in_spells(rows: Rows) -> np.ndarray:
 
     The final model has learned from these rows, and will not err the same way after them.
     """
-    residual, found = rows.target - rows.prediction, np.zeros(len(rows), bool)
+    residual = pd.Series(rows.target - rows.prediction)
     n_periods = max(min(len(rows) // PERIOD_ROWS, MAX_PERIODS), 1)
-    periods = [period for _, period in k_folds(rows.blocks, n_periods)]
-    ordinary = np.median([np.abs(residual[period]).mean() for period in periods])
-    for period in periods:
-        found[period] = abs(np.median(residual[period])) > FAR * ordinary
-    return found
+    period = (positions(rows.blocks) * n_periods).astype(int)
+    ordinary = residual.abs().groupby(period).mean().median()
+    return residual.groupby(period).transform("median").abs().to_numpy() > FAR * ordinary

@@ -6,9 +6,10 @@ from scipy.special import ndtri
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners.opinions import Signals
+from ipr_mlflow.learners.base_learners import Signals
 from ipr_mlflow.reliability.auto.head import Head
 from ipr_mlflow.reliability.auto.shape import LEVELS, with_tails
+from ipr_mlflow.storage.legacy.auto_format_2 import SignalsBeyond
 
 # How much of a trend's continuation each quantile follows: it may go on, or stop at the edge.
 FOLLOWING = np.interp(LEVELS, [0.1, 0.5, 0.9, 0.975], [0, 0.5, 1.2, 1.6])
@@ -33,15 +34,15 @@ class Atoms(Part, name="atoms"):
 class SecondHead(Head, name="head"):
     atoms: Atoms
 
-    def estimate(self, rows: Rows, signals: Signals) -> Estimate:
-        # As far as the outcome model follows a trend beyond the range, the opinions do too.
+    def estimate(self, rows: Rows, signals: SignalsBeyond) -> Estimate:  # type: ignore[override]
+        # As far as the outcome model follows a trend beyond the range, the learners do too.
         trend, swing = signals.beyond.T
-        lead = rows.prediction - signals.opinions[:, 0]
+        lead = rows.prediction - signals.predictions[:, 0]
         followed = lead.clip(trend.clip(max=0), trend.clip(min=0))[:, None]
-        moved = {"opinions": signals.opinions + followed, "extremes": signals.extremes + followed}
+        moved = Signals(signals.predictions + followed, signals.extremes + followed, *signals[2:4])
         trend, swing = (trend - followed[:, 0]) / self.unit, swing / self.unit
 
-        inputs = self._inputs(rows, signals._replace(**moved))
+        inputs = self._inputs(rows, moved)
         error, center, scale = self._sizes(inputs)
         ratios = self.shape.predict(
             self._clues(rows.prediction - followed[:, 0], inputs, center, scale)

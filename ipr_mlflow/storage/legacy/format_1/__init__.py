@@ -12,9 +12,10 @@ from sklearn.frozen import FrozenEstimator
 
 from ipr_mlflow.columns.original import OriginalColumn, OriginalForm
 from ipr_mlflow.learners import OUTCOMES
-from ipr_mlflow.learners.plain import LibraryNeighbours, from_attributes, is_plain_xgb
+from ipr_mlflow.learners.plain import from_attributes, is_plain_xgb
 from ipr_mlflow.learners.trees import TreeArrays, Trees
 from ipr_mlflow.storage.legacy.format_1.dumps import Dumped, FromSkops, StandInUnpickler
+from ipr_mlflow.storage.legacy.neighbours import LibraryNeighbours
 from ipr_mlflow.storage.manifest import part_named
 from ipr_mlflow.storage.own import naming_versions, pinned_versions
 from ipr_mlflow.storage.trust import check_allowed

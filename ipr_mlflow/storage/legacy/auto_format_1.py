@@ -8,9 +8,9 @@ import numpy as np
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners.opinions import Signals
-from ipr_mlflow.learners.opinions.forest import Forest
-from ipr_mlflow.learners.opinions.linear import Mahalanobis, Ridge
+from ipr_mlflow.learners.base_learners import Signals
+from ipr_mlflow.learners.base_learners.forest import Forest
+from ipr_mlflow.learners.base_learners.linear import Mahalanobis, Ridge
 from ipr_mlflow.learners.trees import Trees
 from ipr_mlflow.reliability.auto.head import Sizes, shape_terms
 from ipr_mlflow.reliability.auto.trainer import improved
@@ -39,7 +39,7 @@ class KernelRidge(Part, name="kernel_ridge_1"):
         return np.exp(exponent, out=exponent)
 
 
-class FirstOpinions(Part, name="second_opinions_1"):
+class FirstLearners(Part, name="second_opinions_1"):
     """Without splines or a network, and with SciPy's approximate search for neighbours."""
 
     center: float
@@ -66,7 +66,7 @@ class FirstOpinions(Part, name="second_opinions_1"):
         ranks = np.arange(min(N_NEIGHBOURS, len(self.places))) + 1
         distance, index = self._search.query(relevant[:, :NEIGHBOUR_FEATURES], ranks, eps=2)
         targets, errors = self.targets[index].astype(float), self.forest.errors[index]
-        opinions = np.column_stack(
+        predictions = np.column_stack(
             [
                 votes.mean(axis=1),
                 self.boosted.predict(features),
@@ -82,16 +82,15 @@ class FirstOpinions(Part, name="second_opinions_1"):
             self.forest.leaf_errors[leaves].mean(axis=1),
             errors.mean(axis=1),
             targets.std(axis=1),
-            opinions.std(axis=1),
+            predictions.std(axis=1),
             self.linear_noise.predict(ordered).clip(0),
         ]
         distances = [distance[:, 0], distance.mean(axis=1), self.oddness.of(rows.features)]
         return Signals(
-            self.center + self.scale * opinions,
+            self.center + self.scale * predictions,
             self.center + self.scale * np.column_stack(extremes),
             self.scale * np.column_stack(spreads),
             np.column_stack(distances),
-            np.empty((len(rows), 0)),
         )
 
     def _squashed(self, features: np.ndarray) -> np.ndarray:

@@ -1,9 +1,15 @@
-"""Ridge regressions that choose their own penalty, and a distance from the middle."""
+"""Ridge regressions that choose their own penalty, and a distance from the middle.
+
+The penalty minimises RSS / (1 − 1.4 df / n)², where df is the fit's degrees of freedom:
+generalised cross-validation (Golub, Heath and Wahba, 1979), with Kim and Gu's factor (2004).
+"""
 
 import numpy as np
 
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import sample_index
+from ipr_mlflow.learners.base_learners.interface import Answer, BaseLearner, Training
+from ipr_mlflow.learners.base_learners.views import View
 
 PENALTIES = np.logspace(-9, 1, 21)  # as shares of the inputs' total variance
 ROBUST_ROWS, ROBUST_ROUNDS = 4_000, 3
@@ -32,6 +38,18 @@ class Ridge(Part, name="ridge"):
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         return inputs @ self.coefficients + self.intercept
+
+
+class Line(BaseLearner, name="line"):
+    names = ("linear",)
+
+    ridge: Ridge
+
+    def __init__(self, training: Training) -> None:
+        self.ridge = Ridge(training.view.ordered, training.target, training.weight)
+
+    def answer(self, view: View) -> Answer:
+        return Answer([self.ridge.predict(view.ordered)])
 
 
 def robust_ridge(inputs: np.ndarray, target: np.ndarray, weight: np.ndarray, plain: Ridge) -> Ridge:

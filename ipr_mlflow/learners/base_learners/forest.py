@@ -1,4 +1,9 @@
-"""Extra trees that know how wrong they are in each leaf."""
+"""Extra trees that know how wrong they are in each leaf.
+
+A training row's error is |y − the mean vote of the trees that did not see it|.
+
+Sources: Geurts, Ernst and Wehenkel (2006) for the trees; Breiman (1996) for out-of-bag errors.
+"""
 
 from typing import Any
 

@@ -1,21 +1,38 @@
-"""An additive model: a cubic spline of each telling feature, and a slope for every feature."""
+"""An additive model, and boosted trees for what it misses.
+
+ŷ = a + Σ bⱼ xⱼ + Σ fⱼ(xⱼ), with a cubic spline fⱼ for each of the most relevant features, is
+fitted by ridge regression (Hastie and Tibshirani, 1990).
+"""
 
 from functools import cached_property
 from math import factorial
 from typing import Any
 
 import numpy as np
+import xgboost
 
 from ipr_mlflow.core.parts import Part
-from ipr_mlflow.learners.opinions.linear import Ridge, robust_ridge
+from ipr_mlflow.learners.base_learners.interface import Answer, BaseLearner, Training
+from ipr_mlflow.learners.base_learners.linear import Ridge, robust_ridge
+from ipr_mlflow.learners.base_learners.views import View
+from ipr_mlflow.learners.interrupts import raising_lost_interrupts
+from ipr_mlflow.learners.trees import Trees
 
 MAX_CURVES, DEGREE = 32, 3
 MAX_ROWS = 12_000
 SLOPE_SCALE = 0.25  # at which a slope is held back about as much as a curve
+BOOSTING: dict[str, Any] = {
+    "eta": 0.15,
+    "max_depth": 6,
+    "min_child_weight": 5,
+    "colsample_bytree": 0.6,
+    "max_bin": 128,
+}
+BOOSTING_ROUNDS = 60
 
 
 class Splines(Part, name="splines"):
-    """The most telling inputs come first. New rows must lie within their range."""
+    """The most relevant inputs come first. New rows must lie within their range."""
 
     curved: np.ndarray  # the inputs that have a spline
     knots: list[np.ndarray]
@@ -57,6 +74,40 @@ class Splines(Part, name="splines"):
     @cached_property
     def _curves(self) -> list[Any]:
         return list(map(_piecewise, self.knots, self.coefficients))
+
+
+class Additive(BaseLearner, name="additive"):
+    names = ("boosted_splines", "splines", "robust_splines")
+
+    splines: Splines
+    boosted: Trees
+    head_start: float  # the share of the splines' prediction from which the trees set out
+
+    @raising_lost_interrupts()
+    def __init__(self, training: Training, forest_errors: np.ndarray) -> None:
+        view, target, weight, seed = training
+        self.splines = Splines(view.ordered, target, weight)
+        additive = self.splines.predict(view.ordered)[:, 0]
+        # Where the forest errs far less than the splines, their curves would only mislead trees.
+        squared_error = np.mean((target - additive) ** 2) + 1e-30
+        self.head_start = min(float(np.mean(forest_errors**2) / squared_error), 1.0)
+        matrix = xgboost.QuantileDMatrix(
+            beside(view.squashed, additive),
+            target,
+            weight=weight,
+            base_margin=self.head_start * additive,
+            max_bin=BOOSTING["max_bin"],
+        )
+        self.boosted = Trees.of(xgboost.train(BOOSTING | {"seed": seed}, matrix, BOOSTING_ROUNDS))
+
+    def answer(self, view: View) -> Answer:
+        plain, robust = self.splines.predict(view.ordered).T
+        boosted = self.boosted.predict(beside(view.squashed, plain), self.head_start * plain)
+        return Answer([boosted, plain, robust])
+
+
+def beside(features: np.ndarray, column: np.ndarray) -> np.ndarray:
+    return np.hstack([features, column[:, None]], dtype=np.float32)
 
 
 def _piecewise(knots: np.ndarray, coefficients: np.ndarray) -> Any:

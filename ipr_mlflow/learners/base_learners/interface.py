@@ -1,0 +1,33 @@
+"""What a base learner learns from, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from ipr_mlflow.core.parts import Part
+from ipr_mlflow.learners.base_learners.views import View
+
+
+class Training(NamedTuple):
+    view: View
+    target: np.ndarray  # standardised
+    weight: np.ndarray
+    seed: int
+
+
+class Answer(NamedTuple):
+    """Columns with a value for each row. All but `distances` are in the target's units."""
+
+    predictions: Sequence[np.ndarray] = ()  # one for each of the learner's `names`
+    extremes: Sequence[np.ndarray] = ()  # low and high targets of similar rows
+    spreads: Sequence[np.ndarray] = ()  # each a rough estimate of the size of the noise
+    distances: Sequence[np.ndarray] = ()  # to the training rows
+
+
+class BaseLearner(Part, ABC):
+    names: ClassVar[tuple[str, ...]]  # of its predictions, as a run records their weights
+
+    @abstractmethod
+    def answer(self, view: View) -> Answer: ...

@@ -1,0 +1,146 @@
+"""The base learners of format 2, with their small network, and the blend of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ipr_mlflow.core.parts import EstimatorPart, Part
+from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.learners.base_learners.forest import Forest
+from ipr_mlflow.learners.base_learners.linear import Mahalanobis, Ridge
+from ipr_mlflow.learners.base_learners.neighbourhood import distances_and_weights
+from ipr_mlflow.learners.base_learners.splines import Splines, beside
+from ipr_mlflow.learners.base_learners.views import squashed
+from ipr_mlflow.learners.effects import Effects, with_effects
+from ipr_mlflow.learners.plain import Perceptron
+from ipr_mlflow.learners.trees import Trees
+from ipr_mlflow.reference.ranges import Ranges
+
+MEMBERS = (
+    "xgb",
+    "extra_trees",
+    "extra_trees_median",
+    "neighbours",
+    "boosted_splines",
+    "splines",
+    "robust_splines",
+    "linear",
+    "network",
+)
+SMOOTH_FEATURES, NEIGHBOUR_FEATURES = 32, 8
+MAX_RANGES = 30  # a value farther outside the training range counts as this far
+SWING = 0.25  # of the target's spread that a feature explains, for each deviation beyond its range
+
+
+class SignalsBeyond(NamedTuple):
+    predictions: np.ndarray
+    extremes: np.ndarray
+    spreads: np.ndarray
+    distances: np.ndarray
+    beyond: np.ndarray  # past the range's edge: how far a linear truth moves, and how far any might
+
+
+class SecondLearners(Part, name="second_opinions"):
+    """Several quick models of the target, or of its logarithm."""
+
+    log_target: bool
+    center: float
+    scale: float
+    effects: Effects | None
+    ranges: Ranges
+    order: np.ndarray  # of the features, the most telling first
+    relevance: np.ndarray  # of the first of those
+    forest: Forest
+    places: np.ndarray  # of the training rows, for distances
+    targets: np.ndarray
+    boosted: Trees
+    head_start: float  # the share of the splines' answer from which the boosted trees set out
+    splines: Splines
+    linear: Ridge
+    network: Perceptron
+    linear_noise: Ridge
+    label_noise: np.ndarray | None
+    oddness: Mahalanobis
+    slopes: np.ndarray
+
+    def predict(self, rows: Rows) -> SignalsBeyond:
+        features = with_effects(self.effects, rows)
+        inside = self.ranges.inside(features)
+        pulled_in, ordered = squashed(inside), inside[:, self.order]
+        smooth, places = self._stretched(pulled_in)
+        votes, leaves = self.forest.ask(pulled_in)
+        votes.sort(axis=1)
+        members = self.forest.members.take(leaves).astype(np.intp)
+        distances, nearness = distances_and_weights(self.places, members, places)
+        targets, additive = self.targets.take(members), self.splines.predict(ordered)
+        predictions = np.column_stack(
+            [
+                votes.mean(axis=1),
+                votes[:, votes.shape[1] // 2],
+                np.einsum("ij,ij->i", nearness, targets),
+                self.boosted.predict(
+                    beside(pulled_in, additive[:, 0]), self.head_start * additive[:, 0]
+                ),
+                additive,
+                self.linear.predict(ordered),
+                self.network.predict(smooth),
+            ]
+        )
+        extremes = [votes[:, 1], votes[:, -2], targets.min(axis=1), targets.max(axis=1)]
+        spreads = [
+            votes.std(axis=1),
+            self.forest.leaf_errors.take(leaves).mean(axis=1, dtype=float),
+            np.einsum("ij,ij->i", nearness, self.forest.errors.take(members)),
+            targets.std(axis=1, dtype=float),
+            predictions.std(axis=1),
+            self.linear_noise.predict(pulled_in[:, self.order]).clip(0),
+        ]
+        if self.label_noise is not None:
+            noise = self.label_noise.take(rows.labels, mode="clip").sum(axis=1, dtype=float)
+            spreads.append((1 + noise).clip(0))
+        excess = _excess(self.ranges, features, self.order[:SMOOTH_FEATURES])
+        beyond = [excess @ self.slopes, SWING * np.sqrt(excess**2 @ self.relevance)]
+        predictions = self._unscaled(predictions)
+        unit = self.scale * (predictions[:, :1] if self.log_target else 1)
+        return SignalsBeyond(
+            predictions,
+            self._unscaled(np.column_stack(extremes)),
+            unit * np.column_stack(spreads),
+            np.column_stack(
+                [distances.min(axis=1), distances.mean(axis=1), self.oddness.of(inside)]
+            ),
+            unit * np.column_stack(beyond),
+        )
+
+    def _stretched(self, pulled_in: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The telling features, stretched by relevance: a little, and for distances in full."""
+        stretch = (self.relevance / self.relevance[0]) ** 0.25
+        smooth = pulled_in[:, self.order[:SMOOTH_FEATURES]] * stretch
+        places = smooth[:, :NEIGHBOUR_FEATURES] * stretch[:NEIGHBOUR_FEATURES]
+        return smooth, places.astype(np.float32)
+
+    def _unscaled(self, values: np.ndarray) -> np.ndarray:
+        values = self.center + self.scale * values
+        return np.exp(values.clip(max=230)) if self.log_target else values
+
+
+def _excess(ranges: Ranges, features: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """By how much these columns' values lie outside their range."""
+    values, low, high = features[:, columns], ranges.low[columns], ranges.high[columns]
+    most = MAX_RANGES * (high - low)
+    excess = (values - values.clip(low, high)).clip(-most, most) * ranges.stretch[columns]
+    return np.where(values == ranges.codes[columns], 0.0, excess)
+
+
+class SecondBlend(EstimatorPart, name="blend"):
+    members_: tuple[Trees, SecondLearners]
+    weights_: np.ndarray
+
+    @property
+    def shares_(self) -> dict[str, float]:
+        return dict(zip(MEMBERS, self.weights_.tolist(), strict=True))
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        trees, others = self.members_
+        members = np.column_stack([trees.predict(X), others.predict(Rows(X)).predictions])
+        return members @ self.weights_
