@@ -1,6 +1,8 @@
 """Estimate the error on new rows, and tell whether inputs or errors have changed."""
 
+import sys
 from argparse import Namespace
+from dataclasses import replace
 
 import ipr_mlflow
 from ipr_mlflow.cli import options
@@ -14,6 +16,8 @@ OPTIONS = {
         Option("--target", "the column of labels, if any (default: the model's target)"),
         Option("--time", "the column by which to report each period"),
         Option("--period", "such as D, W or M (default: chosen from the data)"),
+        Option("--by", "also watch each value of this column, such as store"),
+        Option("--id", "the column that names each label, as in update"),
         options.LEVEL,
         Option(
             "--fail-if",
@@ -36,4 +40,9 @@ def run(arguments: Namespace) -> Result:
     if data.y is None and target and matches(target, data.dropped):
         data = read(arguments, arguments.data, kinds, target, labelled=False)
     chosen = per_row(arguments, data) | given(arguments, ["period", "confidence_level", "fail_if"])
-    return ipr_mlflow.monitor(stored, data.X, data.y, source=data.source, **chosen)
+    result = ipr_mlflow.monitor(stored, data.X, data.y, source=data.source, **chosen)
+    if arguments.json or sys.__stdout__ is None or sys.__stdout__.isatty():
+        return result
+    # A scheduler's log or mail gets a few lines. The table, between blank lines, is in the run.
+    blanks = [number for number, line in enumerate(result.summary) if not line]
+    return replace(result, summary=result.summary[: blanks[0]] + result.summary[blanks[-1] + 1 :])

@@ -8,8 +8,10 @@ from ipr_mlflow.jobs.preamble import run_on_model
 from ipr_mlflow.monitoring.conditions import Condition
 from ipr_mlflow.monitoring.periods import as_logged
 from ipr_mlflow.monitoring.watch import watch
-from ipr_mlflow.report.monitoring import monitoring_figure, monitoring_summary, monitoring_verdict
+from ipr_mlflow.report.monitoring import monitoring_figure, monitoring_summary, periods_table
+from ipr_mlflow.report.monitoring_verdict import monitoring_verdict, values_table
 from ipr_mlflow.tracking import registry, runs
+from ipr_mlflow.tracking.promotion import mark_run
 from ipr_mlflow.tracking.registry import Stored
 from ipr_mlflow.tracking.result import Result
 
@@ -21,6 +23,8 @@ def monitor(
     *,
     time: Any = None,
     period: str | None = None,
+    by: Any = None,
+    ids: Any = None,
     confidence_level: float | None = None,
     fail_if: str | Sequence[str] | None = None,
     source: str | None = None,
@@ -29,13 +33,17 @@ def monitor(
 
     Without labels it gives `estimated_mae` with its band, `unfamiliar_share` and `moved_columns`.
     Labels add `true_mae`, `picp`, `interval_score`, `failed_periods` and `alarm`, which is 1 if
-    the errors have changed beyond chance.
+    the errors have changed beyond chance. A label that `update` has learned is judged by the
+    answer that it got before. The result's `summary` opens with the verdict.
 
     Parameters
     ----------
     model_uri : such as "models:/prices@champion".
     X, y : the rows, and their targets where those are known.
     time, period : dates or numbers that order the rows, and a pandas frequency to report by.
+    by : one value per row, such as its store. Each value is watched too, and its alarm counts in
+        `alarm` and in `failed_values`.
+    ids : as in `update`, so that a corrected label is known.
     confidence_level : of the intervals that are judged; by default the model's.
     fail_if : conditions such as "picp<0.85". Those that hold are the result's `failed`.
     source : where the rows came from.
@@ -52,7 +60,8 @@ def monitor(
     """
     conditions = Condition.all_of(fail_if)
     stored = registry.fetch(model_uri)
-    watched = watch(stored.model, X, y, time=time, period=period, confidence_level=confidence_level)
+    per_row = {"time": time, "by": by, "ids": ids}
+    watched = watch(stored.model, X, y, period=period, confidence_level=confidence_level, **per_row)
     failed = [condition for condition in conditions if condition.holds(watched.metrics)]
     verdict = [monitoring_verdict(watched)] + [
         f"Failed: {each.text} holds, since {each.metric} is {_value(watched.metrics[each.metric])}."
@@ -69,9 +78,13 @@ def monitor(
             runs.log_series(run_id, by_period, stored.model_id)
         runs.log_table(as_logged(periods), "periods.json")
         runs.log_figure(monitoring_figure(watched), "figures/monitoring.png")
-        found = monitoring_summary(watched)
-        runs.describe(run_id, [*verdict, *found])
-        summary = [*found, "", *runs.viewing_advice(run_id), "", *verdict]
+        if watched.alarms.raised:
+            runs.log_table(values_table(watched), "values.json")
+        if watched.alarm:
+            mark_run(run_id, "alarm")
+        found = [*verdict, *monitoring_summary(watched), "", *periods_table(watched)]
+        runs.describe(run_id, found)
+        summary = [*found, *runs.viewing_advice(run_id)]
     texts = [condition.text for condition in failed] if conditions else None
     return Result(run_id, stored.uri, metrics, summary, failed=texts)
 

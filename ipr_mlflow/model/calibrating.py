@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.columns.schema import Schema
+from ipr_mlflow.columns.times import as_times
 from ipr_mlflow.conformal.calibration import Calibration
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.rows import Rows
@@ -38,7 +39,7 @@ def conformalize(
     reader, schema = fitted.reader, fitted.reader.schema
     rows = reader.labelled(table, y, sample_weight=sample_weight, groups=groups, time=time)
     caution(settings, rows, table, groups, time)
-    counted = np.flatnonzero(rows.weight_or_ones)
+    counted, n_given = np.flatnonzero(rows.weight_or_ones), len(rows)
     rows, table = rows[counted], table.iloc[counted]
     keys = fitted.seen.keys(reader, table, rows.target)
     if n_seen := fitted.seen.among(keys, fitted_only=True).sum():
@@ -57,7 +58,8 @@ def conformalize(
         seen=fitted.seen.recalibrated_on(keys),
         background=fitted.background or Background.of(schema, table, 0),
     )
-    fitted = measured_on(fitted, settings, rows, estimate, table)
+    times = None if time is None else as_times(time, n_given).iloc[counted]
+    fitted = measured_on(fitted, settings, rows, estimate, table, times)
     fresh = Covariance.of(
         rows,
         fitted.calibrated(estimate, table, settings),
@@ -81,12 +83,17 @@ def calibration_of(
 
 
 def measured_on(
-    fitted: Fitted, settings: Settings, rows: Rows, estimate: Estimate, table: pd.DataFrame
+    fitted: Fitted,
+    settings: Settings,
+    rows: Rows,
+    estimate: Estimate,
+    table: pd.DataFrame,
+    time: pd.Series | None,
 ) -> Fitted:
     """With what the calibration's own rows show for monitoring and the review rule."""
     expected = fitted.calibration.expected_error(estimate)
     residual = rows.target - rows.prediction
-    baseline = Baseline(fitted.reader.schema, table, residual, expected, rows.blocks)
+    baseline = Baseline(fitted.reader.schema, table, residual, expected, rows.blocks, time)
     calibrated = fitted.calibrated(estimate, table, settings)
     review = None
     if settings.tolerance is not None and settings.min_precision is not None:

@@ -10,6 +10,7 @@ import pandas as pd
 from ipr_mlflow.columns.fingerprints import cell_fingerprints, row_fingerprints
 from ipr_mlflow.columns.folds import make_folds
 from ipr_mlflow.columns.inputs import Reader, check_target
+from ipr_mlflow.columns.times import as_times
 from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.decisions.periods import Periods, hidden_groupings
@@ -79,7 +80,8 @@ def fit(
         target_name=_name_of(y),
         background=Background.of(reader.schema, table, seed),
     )
-    fitted = measured_on(fitted, settings, held_out, estimate, held_out_table)
+    times = as_times(time, len(table)).iloc[evidence.positions] if timed else None
+    fitted = measured_on(fitted, settings, held_out, estimate, held_out_table, times)
     calibrated = fitted.calibrated(estimate, held_out_table, settings)
     hidden = hidden_groupings(held_out.blocks, periods, grouped=groups is not None, timed=timed)
     covariance = Covariance.of(

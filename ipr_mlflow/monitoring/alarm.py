@@ -1,103 +1,109 @@
 """Tell whether errors have changed, by a test that may be repeated as labels keep coming.
 
-It bets against the model, from every possible moment of change, that targets fall in some part
-of their distributions more often than they should. If the model is right the stakes cannot be
-expected to grow, so the chance that they ever reach 1 / RISK is at most RISK (Ville's inequality).
+If the model is right, each label's PIT is uniform. The test bets, from every possible moment of
+change, that PITs fall in some part of [0, 1] more often than a share p allows. A bet with odds
+ratio k multiplies its stake, label by label, by
+
+    (1 + (k - 1) hit) / (1 + (k - 1) p),
+
+raised to the power of the label's worth. That cannot be expected to grow, and the stakes of all
+bets, starts and streams sum to 1. So the chance that any ever reaches 1 / risk is at most the risk.
+
+Sources: Ville's inequality; Shin, Ramdas and Rinaldo, "E-detectors" (2023).
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+import pandas as pd
 
 RISK = 0.05
-ODDS_RATIOS = np.array([2.5, 6.0])  # the changes that are bet on
-# No model is exact, and enough labels would show that. So a part may hold this much too many,
-# and these standard errors of the calibration, added as independent errors add.
-SLACK, STANDARD_ERRORS = 0.15, 2.0
+ODDS_RATIOS = (2.5, 8.0, 200.0)  # a slight change, a clear one, and a broken feed
+
+HIGHER, LOWER, LARGER, SMALLER = (
+    "targets are higher than expected",
+    "targets are lower than expected",
+    "errors are larger than expected",
+    "errors are smaller than expected",
+)
 
 
 class Sign(NamedTuple):
-    """Targets fall too often between two levels of their distributions, or outside them."""
+    """PITs fall too often between two levels, or outside them."""
 
+    meaning: str
     low: float
     high: float
-    outside: bool = False
+    outside: bool = True
+
+    @property
+    def chance(self) -> float:
+        return 1 - (self.high - self.low) if self.outside else self.high - self.low
+
+    def hits(self, pit_low: np.ndarray, pit_high: np.ndarray) -> np.ndarray:
+        """A tied target has a range of PITs, and hits by the share of it that lies in the part."""
+        overlap = np.minimum(pit_high, self.high) - np.maximum(pit_low, self.low)
+        tied = pit_high > pit_low
+        share = overlap.clip(0) / np.where(tied, pit_high - pit_low, 1)
+        inside = np.where(tied, share, overlap >= 0)
+        return 1 - inside if self.outside else inside
 
 
-TOO_HIGH, TOO_LOW, CENTRAL = (
-    Sign(0, 0.9, outside=True),
-    Sign(0.1, 1, outside=True),
-    Sign(0.25, 0.75),
-)
-SIGNS = [Sign(0.1, 0.9, outside=True), Sign(0.025, 0.975, outside=True), TOO_HIGH, TOO_LOW, CENTRAL]
-SMALLER = "errors are smaller than expected"
+TAILS = [
+    sign
+    for tail in (0.1, 0.025)
+    for sign in (Sign(HIGHER, 0, 1 - tail), Sign(LOWER, tail, 1), Sign(LARGER, tail, 1 - tail))
+]
+CENTRE = Sign(SMALLER, 0.25, 0.75, outside=False)
 
 
 @dataclass(frozen=True)
-class Alarm:
-    meaning: str
-    began: int  # the row at which the change most likely began
-    raised: int  # the row that made it certain enough
-
-
-def find_alarm(
-    below: np.ndarray,
-    at_most: np.ndarray,
-    moments: np.ndarray,
-    n_calibration_rows: int,
-    clustering: float = 1.0,
-) -> Alarm | None:
-    """`below` and `at_most` are each row's chances of a target under its true one, or no higher.
-
-    Rows of one of the `moments` count at once, so their order does not matter. Where errors come
-    in spells, `clustering` rows count as one.
+class Bets:
+    """No model is exact, and enough labels would show that. So each part may hold too many: by
+    `slack` times its share, and by two standard errors of the calibration.
     """
-    if not len(moments):
-        return None
-    _, first_rows, moment = np.unique(moments, return_index=True, return_inverse=True)
-    gains = np.array(
-        [
-            np.bincount(moment, gain) / clustering
-            for sign in SIGNS
-            for gain in _log_gains(sign, below, at_most, n_calibration_rows / clustering)
-        ]
-    )
-    totals = gains.cumsum(axis=1)
-    # The stakes of all starts sum to 1 however many there will be, and late ones get a fair part.
-    stakes = -np.diff(1 / np.log(np.e + np.arange(len(first_rows) + 1))) / len(gains)
-    entries = np.log(stakes) - (totals - gains)
-    wealth = totals + np.logaddexp.accumulate(entries, axis=1)
-    reached = logsumexp(wealth, axis=0) >= -np.log(RISK)
-    if not reached.any():
-        return None
-    raised = int(reached.argmax())
-    bet = int(wealth[:, raised].argmax())
-    began = int(entries[bet, : raised + 1].argmax())
-    spell = (began <= moment) & (moment <= raised)
-    high, low = (_hits(sign, below[spell], at_most[spell]).sum() for sign in (TOO_HIGH, TOO_LOW))
-    if SIGNS[bet // len(ODDS_RATIOS)] == CENTRAL:
-        meaning = SMALLER
-    elif min(high, low) < 0.15 * (high + low):
-        meaning = f"targets are {'higher' if high > low else 'lower'} than expected"
-    else:
-        meaning = "errors are larger than expected"
-    return Alarm(meaning, int(first_rows[began]), int(first_rows[raised]))
+
+    signs: Sequence[Sign]
+    slack: float
+    calibration_worth: float  # how many independent rows the model was calibrated on
+    risk: float  # for one stream
+
+    @property
+    def meanings(self) -> list[str]:
+        return [sign.meaning for sign in self.signs for _ in ODDS_RATIOS]
+
+    def log_gains(self, labels: pd.DataFrame, step: np.ndarray) -> Iterator[np.ndarray]:
+        """For each bet, what it gains in each step."""
+        pit_low, pit_high, worth = labels[["pit_low", "pit_high", "worth"]].to_numpy().T
+        for sign in self.signs:
+            error = np.sqrt(sign.chance * (1 - sign.chance) / self.calibration_worth)
+            allowed = min(sign.chance + np.hypot(self.slack * sign.chance, 2 * error), 1)
+            hits = sign.hits(pit_low, pit_high).clip(0, 1)
+            for odds in ODDS_RATIOS:
+                gains = np.log1p((odds - 1) * hits) - np.log1p((odds - 1) * allowed)
+                yield np.bincount(step, worth * gains)
+
+    def log_price(self, start: np.ndarray) -> np.ndarray:
+        """What a bet from a stream's moment number `start` must gain to raise the alarm."""
+        # These sum to 1 however many starts there will be, and late ones get a fair part.
+        stake = 1 / np.log(np.e + start) - 1 / np.log(np.e + start + 1)
+        return -np.log(stake / len(self.meanings) * self.risk)
 
 
-def _hits(sign: Sign, below: np.ndarray, at_most: np.ndarray) -> np.ndarray:
-    """A target that has a chance of its own lies in the part by a share of that chance."""
-    overlap = np.minimum(at_most, sign.high) - np.maximum(below, sign.low)
-    tied = at_most > below
-    inside = np.where(tied, overlap.clip(0) / np.where(tied, at_most - below, 1), overlap >= 0)
-    return 1 - inside if sign.outside else inside
+def first_alarms(labels: pd.DataFrame, bets: Bets) -> pd.Series:
+    """For each stream whose alarm goes off, the moment at which it does.
 
-
-def _log_gains(sign: Sign, below: np.ndarray, at_most: np.ndarray, n_rows: float) -> np.ndarray:
-    chance = 1 - (sign.high - sign.low) if sign.outside else sign.high - sign.low
-    allowed = chance + np.hypot(
-        SLACK * chance, STANDARD_ERRORS * np.sqrt(chance * (1 - chance) / n_rows)
-    )
-    odds = ODDS_RATIOS[:, None] - 1
-    return np.log1p(odds * _hits(sign, below, at_most)) - np.log1p(odds * allowed)
+    `labels` has the columns stream, moment, pit_low, pit_high and worth. A stream's labels of one
+    moment make one step, so their order does not matter.
+    """
+    grouped = labels.groupby(["stream", "moment"])
+    step, steps = grouped.ngroup().to_numpy(), grouped.size().index.to_frame(index=False)
+    price = bets.log_price(steps.groupby("stream").cumcount().to_numpy())
+    raised = np.zeros(len(steps), bool)
+    for gains in bets.log_gains(labels, step):
+        total = gains.cumsum()
+        cheapest_start = pd.Series(total - gains + price).groupby(steps["stream"]).cummin()
+        raised |= total >= cheapest_start.to_numpy()
+    return steps[raised].groupby("stream")["moment"].min()

@@ -1,11 +1,14 @@
 """Assign rows to the periods that monitoring reports on."""
 
 import re
+import warnings
 
 import pandas as pd
 
 from ipr_mlflow.assessment.resampling import slices_of_time
-from ipr_mlflow.columns.times import iso_dates
+from ipr_mlflow.columns.times import as_times, read_time
+from ipr_mlflow.columns.wild_times import wild_times
+from ipr_mlflow.core.formats import counted, exact
 from ipr_mlflow.errors import InputError
 
 FREQUENCIES = ("h", "D", "W", "M", "Q", "Y")
@@ -18,8 +21,8 @@ def period_starts(
 ) -> pd.Series:
     """The start of each row's period. By default the finest that keeps periods few and full."""
     most = max(1, min(limit, len(time) // usual_rows))
-    dates = _as_local_dates(time)
-    if dates is None:
+    time = as_times(time, len(time))
+    if time.dtype.kind != "M":
         if period is not None:
             raise InputError(
                 f"{period=} needs time to hold dates, written as 2024-01-31, got "
@@ -31,6 +34,7 @@ def period_starts(
         order = time.argsort(kind="stable").to_numpy()
         firsts = time.iloc[order].groupby(slices[order]).first()
         return firsts.iloc[slices].reset_index(drop=True)
+    dates = time.dt.tz_localize(None)  # so that a day runs from midnight to midnight
     if period is None:
         distinct = dates.drop_duplicates()
         fitting = (unit for unit in FREQUENCIES if distinct.dt.to_period(unit).nunique() <= most)
@@ -41,7 +45,7 @@ def period_starts(
 def period_names(starts: pd.Series) -> pd.Series:
     """Times as text: dates, with the time of day only if any has one."""
     if starts.dtype.kind != "M":
-        return starts.map(lambda start: f"{start:.10g}" if isinstance(start, float) else str(start))
+        return starts.map(_written)
     whole_days = (starts == starts.dt.normalize()).all()
     return starts.dt.strftime("%Y-%m-%d" if whole_days else "%Y-%m-%d %H:%M")
 
@@ -51,16 +55,26 @@ def as_logged(periods: pd.DataFrame) -> pd.DataFrame:
     return periods.assign(period=periods["period"].astype(str).astype(object))
 
 
-def _as_local_dates(time: pd.Series) -> pd.Series | None:
-    """Times on their own wall clock, so that a day runs from midnight to midnight."""
-    if isinstance(time.dtype, pd.PeriodDtype):
-        return time.dt.start_time
-    if time.dtype.kind == "M":
-        return time.dt.tz_localize(None)
-    if time.dtype.kind in "biufm":
-        return None
-    dates = iso_dates(time.astype(str))
-    return None if dates.isna().any() else dates.dt.tz_localize(None)
+def is_measured(time: pd.Series) -> bool:
+    """Whether these times, from `as_times`, are dates or numbers and not merely in an order."""
+    return time.dtype.kind in "biufmM"
+
+
+def tamed(time: pd.Series) -> pd.Series:
+    """With each wild time moved to the nearest ordinary one, or it would pass for the present."""
+    if not is_measured(time) or not (wild := wild_times(*read_time(time, len(time))) != 0).any():
+        return time
+    named = ", ".join(period_names(time[wild].drop_duplicates()[:3]))
+    warnings.warn(
+        f"The time of {counted(int(wild.sum()), 'rows')} is far from all others: {named}. Such "
+        "rows count with the first or the latest period. Correct the times if they are mistyped.",
+        stacklevel=4,
+    )
+    return time.clip(time[~wild].min(), time[~wild].max())
+
+
+def _written(start: object) -> str:
+    return exact(start, commas=False) if isinstance(start, float) else str(start)
 
 
 def _floor(dates: pd.Series, period: str) -> pd.Series:

@@ -8,18 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ipr_mlflow.core.formats import counted, number, percent, round_percent
-from ipr_mlflow.monitoring.alarm import SMALLER
 from ipr_mlflow.monitoring.periods import period_names
 from ipr_mlflow.monitoring.shifts import Shift
 from ipr_mlflow.monitoring.watch import Monitoring
 from ipr_mlflow.report.axes import coverage_axis, time_axis
 from ipr_mlflow.report.figures import BLUE, GREY, INK, ORANGE, percent_ticks, tidy
+from ipr_mlflow.report.monitoring_verdict import listed
 
-MAX_NAMED = 8
+MANY_UNFAMILIAR = 0.05
+LATEST_PERIODS, FAILED_PERIODS = 7, 21  # the most that a table shows
 
 
 def monitoring_summary(watched: Monitoring) -> list[str]:
-    """What was found. The verdict is apart from it."""
+    """What was found, in a few lines. The verdict and the table are apart from it."""
     metrics = watched.metrics
     band = f"{number(metrics['estimated_mae_lower'])} to {number(metrics['estimated_mae_upper'])}"
     lines = [
@@ -27,6 +28,10 @@ def monitoring_summary(watched: Monitoring) -> list[str]:
         f"{number(metrics['estimated_mae'])} ({round_percent(watched.band_level)} band {band}), "
         f"and {percent(metrics['unfamiliar_share'])} of them are unfamiliar."
     ]
+    if metrics["unfamiliar_share"] > MANY_UNFAMILIAR:
+        lines[0] += (
+            " Nothing has measured the errors of such rows, so the band is wide, and a guess."
+        )
     if "true_mae" in metrics:
         lines += _labelled(watched)
     if watched.shifts is None:
@@ -36,29 +41,22 @@ def monitoring_summary(watched: Monitoring) -> list[str]:
     named = {shift.column for shift in watched.shifts or []}
     if lately := [shift for shift in watched.latest_shifts if shift.column not in named]:
         lines.append(f"Moved in the latest period only: {_moves(lately)}.")
-    return lines + (["", *_table(watched.periods)] if len(watched.periods) > 1 else [])
+    return lines
 
 
-def monitoring_verdict(watched: Monitoring) -> str:
-    if alarm := watched.alarm:
-        began, raised = (f"row {row + 1:,}" for row in (alarm.began, alarm.raised))
-        if watched.time is not None:
-            began, raised = period_names(watched.time.iloc[[alarm.began, alarm.raised]])
-        gain = "narrower" if alarm.meaning == SMALLER else "right again"
-        return (
-            f"Alarm: {alarm.meaning}, beyond chance. The change began around {began} and was "
-            f"clear by {raised}. Run update to make the intervals {gain}, or retrain."
-        )
-    n_labels = int(np.sum(watched.periods.get("labelled_rows", 0))) - watched.n_stale
-    if n_labels:
-        calm = f"No alarm: {counted(n_labels, 'labels')} show no lasting change in the errors."
-        n_failed = int(watched.metrics["failed_periods"])
-        return calm + (f" But {counted(n_failed, 'periods')} failed." if n_failed else "")
-    unknown = f"Whether the errors have changed needs {'newer ' * bool(watched.n_stale)}labels."
-    moved = {shift.column: None for shift in [*(watched.shifts or []), *watched.latest_shifts]}
-    if moved:
-        return f"The inputs have moved: {_listed(list(moved))}. {unknown}"
-    return unknown if watched.shifts is None else f"No column has moved. {unknown}"
+def periods_table(watched: Monitoring) -> list[str]:
+    """Aligned lines. A long table keeps its latest periods, and the latest that failed."""
+    periods = watched.periods
+    if len(periods) == 1:
+        return []
+    shown = periods.index
+    if len(periods) > LATEST_PERIODS + FAILED_PERIODS:
+        failed = shown[periods["failed"]] if "failed" in periods else shown[:0]
+        shown = shown[-LATEST_PERIODS:].union(failed[-FAILED_PERIODS:])
+    lines = _table(periods.loc[shown])
+    if n_hidden := len(periods) - len(shown):
+        lines.append(f"The run's periods.json has {n_hidden:,} more.")
+    return [*lines, ""]
 
 
 def monitoring_figure(monitoring: Monitoring) -> Figure:
@@ -99,37 +97,35 @@ def _labelled(watched: Monitoring) -> list[str]:
         band = f"It is {'outside' if judged['outside_band'].any() else 'inside'} its band."
     else:
         band = f"It is outside its band {outside}; chance alone does that to 1 in 10."
-    lines = [
+    found = (
         f"The true MAE of the {counted(judged['labelled_rows'].sum(), 'labelled rows')} is "
         f"{number(metrics['true_mae'])}. {band}"
-    ]
+    )
     if watched.confidence_level is not None:
-        lines.append(
-            f"The {round_percent(watched.confidence_level)} intervals held "
+        found += (
+            f" The {round_percent(watched.confidence_level)} intervals held "
             f"{percent(metrics['picp'])} of them, with an interval score of "
-            f"{number(metrics['interval_score'])}."
+            f"{number(metrics['interval_score'])}"
         )
+        latest = period_names(judged["period"]).iloc[-1], percent(judged["picp"].iloc[-1])
+        found += "." if len(periods) == 1 else f", and {latest[1]} in the period of {latest[0]}."
+    lines = [found]
     if len(periods) > 1 and periods["failed"].any():
         names = period_names(periods["period"])[periods["failed"]].tolist()
         lines.append(
             f"{counted(len(names), 'periods')} failed, with coverage too low or errors too large "
-            f"for chance: {_listed(names)}."
+            f"for chance: {listed(names[::-1])}."
         )
-    if watched.n_stale:
+    if watched.n_stale and watched.n_tested:
         lines.append(
-            f"The model has learned from {watched.n_stale:,} of these labels, or from later ones. "
-            "They cannot test it, and the alarm leaves them out."
+            f"Left out {counted(watched.n_stale, 'labels')} that cannot test the model: it has "
+            "learned from them, or from later ones, and has no record of its answers."
         )
     return lines
 
 
 def _moves(shifts: Sequence[Shift]) -> str:
-    return _listed([f"{shift.column} ({shift.words})" for shift in shifts])
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
-    return ", ".join(names[:MAX_NAMED]) + more
+    return listed([f"{shift.column} ({shift.words})" for shift in shifts])
 
 
 def _table(periods: pd.DataFrame) -> list[str]:

@@ -144,7 +144,7 @@ def test_monitor_needs_no_labels_and_shows_them_when_they_are_there(train, cli, 
     assert mlflow.load_table("periods.json", [result["run_id"]]).rows.sum() == 1500
 
 
-def test_monitor_ends_with_a_verdict_and_fails_when_told_to(versions, cli, write, store):
+def test_monitor_opens_with_a_verdict_and_fails_when_told_to(versions, cli, write, store):
     versions()
     write("late.csv", 900, 1, lambda t: t.assign(price=t.price + 60 * (t.sold >= "2024-10-01")))
     watch = ["monitor", "models:/flats@champion", "late.csv", "--time", "sold", "--period", "Q"]
@@ -152,11 +152,13 @@ def test_monitor_ends_with_a_verdict_and_fails_when_told_to(versions, cli, write
     assert (
         "1 period failed, with coverage too low or errors too large for chance: 2024-10-01" in out
     )
-    assert out.splitlines()[-1].startswith("Alarm: targets are higher than expected")
+    assert out.startswith("Alarm: targets are higher than expected")
+    assert len(out.splitlines()) < 9
     result = cli(*watch, "--fail-if", "picp<0.1", "--fail-if", "alarm > 0", "--json", status=1)
     run = store.get_run(result["run_id"])
     assert (result["failed"], run.data.metrics["failed_periods"]) == (["alarm > 0"], 1)
     assert run.data.tags["mlflow.note.content"].startswith("Alarm")
+    assert run.info.run_name.startswith("alarm: monitor")
     assert run.inputs.model_inputs[0].model_id in store.get_model_version("flats", "1").source
 
     write("blind.csv", 50, 1, lambda table: table.drop(columns="price"))

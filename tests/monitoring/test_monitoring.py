@@ -85,14 +85,21 @@ def test_a_file_sorted_by_its_target_raises_no_alarm(model):
     assert not watch(model, X.loc[order], Y[order]).alarm
 
 
-def test_an_updated_model_answers_only_for_later_rows(model):
+def test_an_updated_model_answers_for_its_labels_as_it_served_them(model):
     changed, late = X["day"] >= "2024-05-01", X["day"] >= "2024-10-01"
     y, learned = Y + 3 * (Y - model.predict(X)) * changed, changed & ~late
-    assert watch(model, X, y, time=X["day"]).alarm
     updated = model.without_updates().update(X[learned], y[learned], time=X["day"][learned])
-    monitoring = watch(updated, X, y, time=X["day"])
-    assert not monitoring.alarm
-    assert monitoring.n_stale == (~late).sum()
+    before, after = (watch(each, X, y, time=X["day"], period="M") for each in (model, updated))
+    assert after.n_stale == (~changed).sum()
+    np.testing.assert_allclose(after.periods["picp"][4:9], before.periods["picp"][4:9])
+    assert (before.alarm.fault.has_ended, after.alarm.fault.has_ended) == (False, True)
+
+
+def test_the_band_is_not_tight_where_many_rows_are_unfamiliar(model):
+    far = X.assign(weight=np.where(X.index < 600, 40.0, X["weight"]))
+    (whole,) = watch(model, far, Y + 30 * (X.index < 600)).periods.itertuples()
+    assert whole.estimated_mae_upper > whole.true_mae > 2 * watch(model, X).metrics["estimated_mae"]
+    assert whole.failed
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,8 @@ from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.monitoring.watch import watch
 from ipr_mlflow.promotion.backtest import replay
 from ipr_mlflow.report.backtest import backtest_figure
-from ipr_mlflow.report.monitoring import (
-    monitoring_figure,
-    monitoring_summary,
-    monitoring_verdict,
-)
+from ipr_mlflow.report.monitoring import monitoring_figure, periods_table
+from ipr_mlflow.report.monitoring_verdict import monitoring_verdict
 from tests.assessment.orders import fitted, noisy_when_large, orders
 
 X, Y = orders(600, 1, noisy_when_large)
@@ -37,7 +34,7 @@ def test_the_figure_tells_kinds_of_truth_apart_and_gives_dates(model):
     np.testing.assert_array_equal(truths, monitoring.periods["true_mae"][:3])
     dates = [label.get_text() for label in figure.axes[-1].get_xticklabels()]
     assert dates == [f"2024-{month:02}-01" for month in (1, 4, 7, 10)]
-    [row] = [line.split() for line in monitoring_summary(monitoring) if line.endswith("failed")]
+    [row] = [line.split() for line in periods_table(monitoring) if line.endswith("failed")]
     assert row[:2] == ["2024-04-01", str((X["day"].dt.quarter == 2).sum())]
 
 
