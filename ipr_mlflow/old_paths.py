@@ -17,6 +17,7 @@ OLD_PATHS = {
     "assessment.holdout": ["promotion.holdout"],
     "assessment.monitoring": ["monitoring.watch"],
     "assessment.periods": ["monitoring.periods"],
+    "assessment.ranges": ["assessment.metrics"],
     "assessment.shifts": ["monitoring.shifts"],
     "cli.verbs": ["cli"],
     "core.amounts": ["columns.amounts"],

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Range
+from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Measured
 from ipr_mlflow.conformal.calibration import relative_error
 from ipr_mlflow.conformal.metrics import error_bins
 from ipr_mlflow.decisions.answers import Answers
@@ -25,11 +25,11 @@ class Review:
     rule: ReviewRule
     own: bool  # the model's own rule, or else one that was found on these rows
     n_accepted: int
-    share: Range
-    precision: Range | None
+    share: Measured
+    precision: Measured | None
 
     @property
-    def ranges(self) -> dict[str, Range]:
+    def measured(self) -> dict[str, Measured]:
         precision = {"accept_precision": self.precision} if self.precision else {}
         return {"accept_share": self.share, **precision}
 
@@ -43,7 +43,7 @@ class Acceptance:
     tolerance: float
     relative: bool
     predicted: float  # the mean of p_within
-    within: Range
+    within: Measured
     gap: float
     bins: pd.DataFrame
     review: Review | None
@@ -108,7 +108,7 @@ def _new_rule(
             min_precision,
             relative=relative,
             weight=bootstrap.weights[rows],
-            blocks=None if bootstrap.unit == "rows" else bootstrap.blocks[rows],
+            blocks=None if bootstrap.resampled == "rows" else bootstrap.blocks[rows],
         )
 
     rule, accepted = found_on(np.ones(len(error), bool)), np.zeros(len(error), bool)

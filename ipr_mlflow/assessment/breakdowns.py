@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.assessment.binning import bin_column
-from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Range
+from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Measured
 from ipr_mlflow.assessment.segments import stands_out
 from ipr_mlflow.columns.schema import Column
 from ipr_mlflow.conformal.metrics import error_bins
@@ -20,7 +20,7 @@ WORST_SHORTFALL = 0.05
 Standing = Literal["too low", "unclear", "right", "too few rows"]
 
 
-def rules_out_shortfall(coverage: Range, level: float) -> bool:
+def rules_out_shortfall(coverage: Measured, level: float) -> bool:
     return coverage.low >= level - min(WORST_SHORTFALL, 1 - level)
 
 
@@ -88,7 +88,7 @@ def _summary(
     }
 
 
-def _standing(coverage: Range, level: float, n_rows: int) -> Standing:
+def _standing(coverage: Measured, level: float, n_rows: int) -> Standing:
     if n_rows < MIN_ROWS_TO_JUDGE or not coverage.known:
         return "too few rows"
     return "right" if rules_out_shortfall(coverage, level) and coverage.high >= level else "unclear"

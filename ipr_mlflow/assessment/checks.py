@@ -19,7 +19,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Range
+from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Measured
 from ipr_mlflow.conformal.distribution import PredictiveDistribution
 from ipr_mlflow.core.formats import counted, exact, number, percent, round_percent
 from ipr_mlflow.model.regressor import ReliabilityRegressor
@@ -47,10 +47,15 @@ class Tested:
 class Comparison(NamedTuple):
     what: str  # such as "the share of targets above 100"
     promised: float
-    observed: Callable[[float], Range]  # for a confidence
+    observed: Callable[[float], Measured]  # for a confidence
     slack: float
     write: Callable[[float], str] = percent
     fails_if: Literal["lower", "higher", "either"] = "either"
+
+    def is_beyond(self, observed: Measured, slack: float) -> bool:
+        too_low = self.fails_if != "higher" and observed.high < self.promised - slack
+        too_high = self.fails_if != "lower" and observed.low > self.promised + slack
+        return too_low or too_high
 
 
 class Check(NamedTuple):
@@ -68,9 +73,13 @@ class Outcome(NamedTuple):
     check: Check
     what: str
     promised: float
-    observed: Range
+    observed: Measured
     write: Callable[[float], str]
-    failed: bool
+    result: Literal["passes", "unclear", "fails", "too few to judge"]
+
+    @property
+    def failed(self) -> bool:
+        return self.result == "fails"
 
 
 def run_checks(tested: Tested) -> list[Outcome]:
@@ -79,14 +88,21 @@ def run_checks(tested: Tested) -> list[Outcome]:
         warnings.simplefilter("ignore", UserWarning)
         compared = [(check, found) for check in CHECKS if (found := check.compare(tested))]
     confidence = 1 - (1 - CONFIDENCE) / len(compared)
-    outcomes = []
-    for check, found in compared:
-        strict = found.observed(confidence)
-        too_low = found.fails_if != "higher" and strict.high < found.promised - found.slack
-        too_high = found.fails_if != "lower" and strict.low > found.promised + found.slack
-        observed, failed = found.observed(CONFIDENCE), too_low or too_high
-        outcomes.append(Outcome(check, found.what, found.promised, observed, found.write, failed))
-    return outcomes
+    return [_outcome(check, found, confidence) for check, found in compared]
+
+
+def _outcome(check: Check, found: Comparison, confidence: float) -> Outcome:
+    observed = found.observed(CONFIDENCE)
+    outcome = Outcome(check, found.what, found.promised, observed, found.write, "passes")
+    if not observed.known:
+        return outcome._replace(result="too few to judge")
+    if found.is_beyond(found.observed(confidence), found.slack):
+        return outcome._replace(result="fails")
+    # The interval that the report shows must not contradict the word beside it.
+    is_large = abs(observed.value - found.promised) > found.slack
+    if is_large and found.is_beyond(observed, 0):
+        return outcome._replace(result="unclear")
+    return outcome
 
 
 def _mean(tested: Tested) -> Comparison:
@@ -94,14 +110,14 @@ def _mean(tested: Tested) -> Comparison:
     mean, std = tested.distribution.mean().to_numpy(), tested.distribution.std().to_numpy()
     promised, weights = bootstrap.average(mean), bootstrap.weights / bootstrap.weights.sum()
 
-    def observed(confidence: float) -> Range:
-        bias = bootstrap.range(np.positive, target - mean, confidence=confidence)
+    def observed(confidence: float) -> Measured:
+        bias = bootstrap.statistic(np.positive, target - mean, confidence=confidence)
         if not bias.known:
-            return Range(promised + bias.value)
+            return Measured(promised + bias.value)
         # A sample often lacks the rare large values of a skewed target, and its resamples do too.
         least = ndtri((1 + confidence) / 2) * math.sqrt(weights**2 @ std**2)
         low, high = min(bias.low, bias.value - least), max(bias.high, bias.value + least)
-        return Range(promised + bias.value, promised + low, promised + high)
+        return Measured(promised + bias.value, promised + low, promised + high)
 
     slack = MEAN_SLACK * bootstrap.average(std) + 1e-9 * abs(promised)  # and rounding
     return Comparison("the mean of the targets", promised, observed, slack, number)
@@ -172,7 +188,7 @@ def _unfamiliar(tested: Tested) -> Comparison:
     return Comparison(what, USUAL_UNFAMILIAR, observed, UNFAMILIAR_SLACK, fails_if="higher")
 
 
-def _share(bootstrap: Bootstrap, flags: np.ndarray) -> Callable[[float], Range]:
+def _share(bootstrap: Bootstrap, flags: np.ndarray) -> Callable[[float], Measured]:
     return lambda confidence: bootstrap.share(flags, confidence)
 
 

@@ -15,14 +15,14 @@ from ipr_mlflow.assessment.checks import Outcome, Tested, run_checks
 from ipr_mlflow.assessment.drivers import driver_table, find_drivers
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.assessment.least_reliable import least_reliable
-from ipr_mlflow.assessment.ranges import (
-    correction_range,
-    correlation_range,
-    metric_ranges,
+from ipr_mlflow.assessment.metrics import (
+    measured_correction,
+    measured_correlation,
+    measured_metrics,
+    measured_skill,
     misleads,
-    skill_range,
 )
-from ipr_mlflow.assessment.resampling import Bootstrap, Range
+from ipr_mlflow.assessment.resampling import Bootstrap, Measured
 from ipr_mlflow.assessment.review import kept_curve, review_table
 from ipr_mlflow.assessment.segments import find_segments
 from ipr_mlflow.columns.arguments import check_weights
@@ -39,7 +39,7 @@ SMALLEST_DIVISOR = 0.01  # of the mean |prediction|
 
 @dataclass(frozen=True)
 class Assessment:
-    """`metrics` and `ranges`, their confidence intervals, are in the target's units.
+    """`metrics` and `measured`, which adds confidence intervals, are in the target's units.
 
     If `relative`, every other error and width is divided by |prediction|. A table's `x_low` and
     `x_high` are the confidence interval of `x`.
@@ -49,7 +49,7 @@ class Assessment:
     outcome: str
     method: str
     metrics: dict[str, float]
-    ranges: dict[str, Range]
+    measured: dict[str, Measured]
     confidence_level: float
     weighted: bool
     relative: bool
@@ -60,13 +60,13 @@ class Assessment:
     n_resampled: int
     unfamiliar_share: float
 
-    error: Range
+    error: Measured
     expected_error: float
-    error_ratio: Range  # actual over expected
-    skill: Range
+    error_ratio: Measured  # actual over expected
+    skill: Measured
     misleads: bool
-    correlation: Range
-    correction: Range  # the share by which the corrected prediction lowers the RMSE
+    correlation: Measured
+    correction: Measured  # the share by which the corrected prediction lowers the RMSE
 
     points: pd.DataFrame
     by_level: pd.DataFrame
@@ -133,7 +133,7 @@ def assess(
     error, expected = judged["error"].to_numpy(), judged["expected_error"].to_numpy()
     bootstrap = Bootstrap.of(relative_error(error, expected), **rows.fit_options, seed=seed)
     acceptance = judge_acceptance(answers, target, bootstrap, tolerance, min_precision)
-    of_rule = acceptance.review.ranges if acceptance and acceptance.review else {}
+    of_rule = acceptance.review.measured if acceptance and acceptance.review else {}
     metrics = reliability_metrics(target, outputs, level, bootstrap.weights)
     levels = sorted({level, *filter(model.supports, LEVELS)})
     at_level = {other: judge(target, answers.table(other), divisor) for other in levels}
@@ -147,23 +147,23 @@ def assess(
         outcome=_method_name(model.outcome),
         method=_method_name(model.reliability),
         metrics=metrics | {name: found.value for name, found in of_rule.items()},
-        ranges=metric_ranges(target, outputs, level, bootstrap) | of_rule,
+        measured=measured_metrics(target, outputs, level, bootstrap) | of_rule,
         confidence_level=level,
         weighted=bool(np.ptp(bootstrap.weights)),
         relative=relative,
         n_rows=len(target),
         n_sampled=len(sample),
         n_near_zero=int((divisor > size).sum()) if relative else 0,
-        resampled=bootstrap.unit,
-        n_resampled=bootstrap.n_units,
+        resampled=bootstrap.resampled,
+        n_resampled=bootstrap.n_resampled,
         unfamiliar_share=bootstrap.average(outputs["unfamiliar"]),
         error=bootstrap.mean(error),
         expected_error=bootstrap.average(expected),
-        error_ratio=bootstrap.range(np.divide, error, expected),
-        skill=skill_range(expected, error, bootstrap),
+        error_ratio=bootstrap.statistic(np.divide, error, expected),
+        skill=measured_skill(expected, error, bootstrap),
         misleads=misleads(expected, error, bootstrap),
-        correlation=correlation_range(expected, error, bootstrap),
-        correction=correction_range(target, outputs, bootstrap),
+        correlation=measured_correlation(expected, error, bootstrap),
+        correction=measured_correction(target, outputs, bootstrap),
         points=judged.iloc[sample_index(len(judged), PLOTTED_ROWS, seed)],
         by_level=by_level(at_level, bootstrap),
         by_expected_error=by_expected_error(judged, level, bootstrap),

@@ -18,17 +18,15 @@ from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 from scipy.stats import rankdata
 
 from ipr_mlflow.columns.arguments import check_weights, one_per_row
-from ipr_mlflow.columns.times import as_times, check_time_order
-from ipr_mlflow.columns.values import check_complete
+from ipr_mlflow.columns.times import as_times
 from ipr_mlflow.core.dependence import design_effect, effective_count
-from ipr_mlflow.errors import InputError
 
 CONFIDENCE = 0.95
 DRAWS = 2_000
 MIN_BLOCKS, MAX_BLOCKS = 5, 400
 
 
-class Range(NamedTuple):
+class Measured(NamedTuple):
     """A measured value and its confidence interval, whose ends are NaN if blocks are too few."""
 
     value: float
@@ -56,8 +54,8 @@ class Bootstrap:
     blocks: np.ndarray  # each row's block
     weights: np.ndarray  # each row's sample weight
     draws: np.ndarray  # (DRAWS, blocks): how often each resample holds each block
-    unit: str  # what is resampled: "rows", "groups" or "periods"
-    n_units: int
+    resampled: str  # "rows", "groups" or "periods"
+    n_resampled: int  # beyond MAX_BLOCKS, a block is a bundle of several
     variance_kept: float  # what cutting time into periods leaves of a mean's variance
 
     @classmethod
@@ -74,18 +72,18 @@ class Bootstrap:
         rng, kept = np.random.default_rng(seed), 1.0
         weights = check_weights(sample_weight, len(errors))
         if groups is not None:
-            unit, units = "groups", pd.factorize(one_per_row(groups, "groups", len(errors)))[0]
+            resampled, codes = "groups", pd.factorize(one_per_row(groups, "groups", len(errors)))[0]
         elif time is not None:
-            unit = "periods"
-            units, kept = _periods(as_times(time, len(errors)), errors)
+            resampled = "periods"
+            codes, kept = _periods(as_times(time, len(errors)), errors)
         else:
-            unit, units = "rows", np.arange(len(errors))
-        n_units = int(units.max()) + 1
-        # Bundles of independent units are independent too, and bound the cost of a resample.
-        n_blocks = min(n_units, MAX_BLOCKS)
-        blocks = rng.permutation(n_units)[units] % n_blocks
+            resampled, codes = "rows", np.arange(len(errors))
+        n_resampled = int(codes.max()) + 1
+        # Bundles of independent blocks are independent too, and bound the cost of a resample.
+        n_blocks = min(n_resampled, MAX_BLOCKS)
+        blocks = rng.permutation(n_resampled)[codes] % n_blocks
         draws = rng.multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), DRAWS)
-        return cls(blocks, weights, draws.astype(float), unit, n_units, kept)
+        return cls(blocks, weights, draws.astype(float), resampled, n_resampled, kept)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, blocks=self.blocks[rows], weights=self.weights[rows])
@@ -103,35 +101,35 @@ class Bootstrap:
         """A mask of the rows in a random half of the blocks."""
         return self.blocks % 2 == 0
 
-    def range(
+    def statistic(
         self, statistic: Callable[..., Any], *columns: ArrayLike, confidence: float = CONFIDENCE
-    ) -> Range:
+    ) -> Measured:
         """The interval of a statistic that is a function of the columns' means."""
         return _percentiles(*self._resample(statistic, columns), self._critical_value(confidence))
 
-    def mean(self, values: ArrayLike) -> Range:
-        return self.range(np.positive, values)
+    def mean(self, values: ArrayLike) -> Measured:
+        return self.statistic(np.positive, values)
 
     def contrast(
         self, values: np.ndarray, inside: np.ndarray, confidence: float = CONFIDENCE
-    ) -> Range:
+    ) -> Measured:
         """The mean of the rows inside, over the mean of all rows."""
         # How far the interval can be trusted depends on the blocks that the inside touches.
         critical = self[inside]._critical_value(confidence)
         columns = values * inside, inside, values
         return _percentiles(*self._resample(lambda a, b, c: a / b / c, columns), critical)
 
-    def share(self, flags: ArrayLike, confidence: float = CONFIDENCE) -> Range:
+    def share(self, flags: ArrayLike, confidence: float = CONFIDENCE) -> Measured:
         """The exact binomial interval, for as many independent rows as these are worth.
 
         Percentiles would claim certainty wherever every flag is the same.
         """
         value, critical = self.average(flags), self._critical_value(confidence)
         if math.isnan(critical):
-            return Range(value)
+            return Measured(value)
         tail, worth = (1 - confidence) / 2, self.effective_rows
         errors = self.weights * (np.asarray(flags) - value)
-        if (self.unit != "rows" or np.ptp(self.weights) > 0) and errors.any():
+        if (self.resampled != "rows" or np.ptp(self.weights) > 0) and errors.any():
             # The size of a simple sample with the share's variance.
             variance = design_effect(errors, self.blocks) * (errors @ errors)
             size = value * (1 - value) * self.weights.sum() ** 2 / variance
@@ -139,7 +137,7 @@ class Bootstrap:
         hits, misses = worth * value, worth * (1 - value)
         low = betaincinv(hits, misses + 1, tail) if hits else 0
         high = betaincinv(hits + 1, misses, 1 - tail) if misses else 1
-        return Range(value, float(low), float(high))
+        return Measured(value, float(low), float(high))
 
     def _resample(self, statistic: Callable[..., Any], columns: Any) -> tuple[float, np.ndarray]:
         """The statistic on the rows as they are, and on each resample where it exists."""
@@ -162,21 +160,6 @@ class Bootstrap:
         return understated * stdtrit(count - 1, (1 + confidence) / 2)
 
 
-def per_row(values: Any, name: str, n_rows: int, *, gaps: bool = False) -> pd.Series:
-    """One value for each row, matched by position whatever its index."""
-    if np.shape(values) != (n_rows,):
-        raise InputError(
-            f"{name} needs one value for each of the {n_rows} rows, got shape {np.shape(values)}. "
-            "Pass a column of the same table."
-        )
-    column = pd.Series(values)
-    if not gaps:
-        check_complete(column, name)
-    if name == "time":
-        check_time_order(column)
-    return column.reset_index(drop=True)
-
-
 def slices_of_time(time: pd.Series, count: int) -> np.ndarray:
     """Number at most `count` consecutive slices of similar size. Equal times stay together."""
     moments = pd.factorize(time, sort=True)[0]
@@ -185,12 +168,12 @@ def slices_of_time(time: pd.Series, count: int) -> np.ndarray:
     return pd.factorize((middles * count).astype(int))[0][moments]
 
 
-def _percentiles(value: float, resampled: np.ndarray, critical: float) -> Range:
+def _percentiles(value: float, resampled: np.ndarray, critical: float) -> Measured:
     if math.isnan(critical) or not len(resampled):
-        return Range(value)
+        return Measured(value)
     # Plain percentiles are too narrow with few blocks, so they move out as Student's t does.
     low, high = np.quantile(resampled, ndtr([-critical, critical]))
-    return Range(value, min(float(low), value), max(float(high), value))
+    return Measured(value, min(float(low), value), max(float(high), value))
 
 
 def _periods(time: pd.Series, errors: np.ndarray) -> tuple[np.ndarray, float]:

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.assessment.resampling import Bootstrap, Range
+from ipr_mlflow.assessment.resampling import Bootstrap, Measured
 
 REVIEWED_SHARES = (0.1, 0.2)
 THRESHOLDS = np.arange(1, 1000) / 1000
 COLUMNS = [
     *["threshold", "rows", "share", "error_reviewed", "error_kept"],
-    *Range(0).columns("reduction"),
+    *Measured(0).columns("reduction"),
 ]
 
 
@@ -36,7 +36,7 @@ def review_table(judged: pd.DataFrame, bootstrap: Bootstrap) -> pd.DataFrame:
                 "share": shares[nearest],
                 "error_reviewed": bootstrap[reviewed].average(error[reviewed]),
                 "error_kept": bootstrap[~reviewed].average(error[~reviewed]),
-                **Range(1 - kept.value, 1 - kept.high, 1 - kept.low).columns("reduction"),
+                **Measured(1 - kept.value, 1 - kept.high, 1 - kept.low).columns("reduction"),
             }
         )
     return pd.DataFrame(lines, columns=COLUMNS).drop_duplicates("rows")

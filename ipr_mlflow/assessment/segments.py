@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.assessment.binning import Bins
-from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Range
+from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Measured
 
 MAX_SEGMENTS, MAX_CONDITIONS, BEAM_WIDTH = 4, 3, 3
 MIN_ROWS = 10  # of a segment, in each half
@@ -19,7 +19,7 @@ CONDITION_DISCOUNT, CONDITION_COST = 0.9, 12
 
 COLUMNS = [
     *["segment", "rows", "out_of", "share", "error", "expected_error", "coverage"],
-    *Range(0).columns("ratio"),
+    *Measured(0).columns("ratio"),
 ]
 
 

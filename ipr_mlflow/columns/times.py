@@ -60,10 +60,6 @@ def as_times(time: Any, n_rows: int) -> pd.Series:
     return column
 
 
-def check_time_order(time: pd.Series) -> None:
-    as_times(time, len(time))
-
-
 def read_time(time: Any, n_rows: int) -> tuple[np.ndarray, str]:
     """Times as floats, and whether they were "dates" or "numbers". One time serves all rows.
 

@@ -214,7 +214,7 @@ def _fitted(model: ReliabilityRegressor, rows: Labelled, outcome_data: Any) -> R
 
 
 def _covers_too_little(assessment: Assessment) -> bool:
-    return assessment.ranges["picp"].high < assessment.confidence_level
+    return assessment.measured["picp"].high < assessment.confidence_level
 
 
 def _unweighted_test(rows: Labelled, test: Labelled) -> list[str]:

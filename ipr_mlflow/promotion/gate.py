@@ -16,8 +16,8 @@ import pandas as pd
 
 from ipr_mlflow.assessment.judging import judge
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.assessment.ranges import misleads
-from ipr_mlflow.assessment.resampling import MIN_BLOCKS, Range
+from ipr_mlflow.assessment.metrics import misleads
+from ipr_mlflow.assessment.resampling import MIN_BLOCKS, Measured
 from ipr_mlflow.columns.arguments import check_weights
 from ipr_mlflow.conformal.calibration import rows_needed
 from ipr_mlflow.conformal.metrics import reliability_metrics
@@ -105,8 +105,8 @@ def compare_scores(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame, whose
 
 def _shortages(trial: Trial) -> list[Check]:
     needs = [(len(trial.target), least_rows(trial.level), "rows")]
-    if trial.bootstrap.unit != "rows":
-        needs.append((trial.bootstrap.n_units, MIN_BLOCKS, trial.bootstrap.unit))
+    if trial.bootstrap.resampled != "rows":
+        needs.append((trial.bootstrap.n_resampled, MIN_BLOCKS, trial.bootstrap.resampled))
     return [
         Check(
             False,
@@ -208,9 +208,9 @@ def _compare(trial: Trial, what: str, ours: np.ndarray, theirs: np.ndarray, whos
     return Check(not ratio.low > HARMLESS_RATIO, f"{found}: {_outcome(ratio, trial)}.")
 
 
-def _outcome(ratio: Range, trial: Trial) -> str:
+def _outcome(ratio: Measured, trial: Trial) -> str:
     if not ratio.known:
-        return f"too few {trial.bootstrap.unit} to tell which is better"
+        return f"too few {trial.bootstrap.resampled} to tell which is better"
     if ratio.low > HARMLESS_RATIO:
         return "worse beyond chance"
     if ratio.low > 1:
@@ -221,6 +221,6 @@ def _outcome(ratio: Range, trial: Trial) -> str:
 def _ask_for_rows(trial: Trial, doubt: float, allowed: float) -> str:
     """For a challenger as good as it should be, the doubt shrinks as the root of the rows."""
     more = math.ceil(len(trial.target) * ((doubt / allowed) ** 2 - 1))
-    unit = trial.bootstrap.unit
+    unit = trial.bootstrap.resampled
     spread = "" if unit == "rows" else f", from other {unit}"
     return f"Pass about {counted(more, 'more labelled rows')}{spread}."

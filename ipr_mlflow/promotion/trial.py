@@ -14,7 +14,7 @@ import pandas as pd
 
 from ipr_mlflow.assessment.judging import judge
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.assessment.resampling import Bootstrap, Range
+from ipr_mlflow.assessment.resampling import Bootstrap, Measured
 from ipr_mlflow.conformal.calibration import relative_error
 from ipr_mlflow.conformal.metrics import interval_scores
 
@@ -33,7 +33,7 @@ class Trial:
         scaled = relative_error(judged["error"].to_numpy(), judged["expected_error"].to_numpy())
         return cls(rows.target, level, Bootstrap.of(scaled, **rows.fit_options, seed=seed))
 
-    def coverage(self, outputs: pd.DataFrame) -> Range:
+    def coverage(self, outputs: pd.DataFrame) -> Measured:
         return self.bootstrap.share(judge(self.target, outputs)["coverage"])
 
     def scores(self, outputs: pd.DataFrame) -> np.ndarray:
@@ -42,17 +42,17 @@ class Trial:
     def errors(self, outputs: pd.DataFrame) -> np.ndarray:
         return np.abs(self.target - outputs["prediction"].to_numpy())
 
-    def ratio(self, ours: np.ndarray, theirs: np.ndarray) -> Range:
+    def ratio(self, ours: np.ndarray, theirs: np.ndarray) -> Measured:
         """The mean of our losses over the mean of theirs."""
         our_mean, their_mean = self.bootstrap.average(ours), self.bootstrap.average(theirs)
         if not our_mean or not their_mean:
             ratio = math.inf if our_mean else 0.0 if their_mean else 1.0
-            return Range(ratio, ratio, ratio)
+            return Measured(ratio, ratio, ratio)
         ratio = our_mean / their_mean
         noise = self.bootstrap.mean(ours / our_mean - theirs / their_mean)
-        return Range(ratio, ratio * math.exp(noise.low), ratio * math.exp(noise.high))
+        return Measured(ratio, ratio * math.exp(noise.low), ratio * math.exp(noise.high))
 
-    def explained(self, outputs: pd.DataFrame) -> Range:
+    def explained(self, outputs: pd.DataFrame) -> Measured:
         """The share of the targets' variance that the predictions explain, whatever their bias.
 
         Predictions that vary too much, as after demand has fallen, are first shrunk to fit. They
@@ -61,7 +61,7 @@ class Trial:
         average, prediction = self.bootstrap.average, outputs["prediction"].to_numpy()
         prediction, target = prediction - average(prediction), self.target - average(self.target)
         if not np.ptp(prediction) or not np.ptp(target):
-            return Range(0.0, 0.0, 0.0)
+            return Measured(0.0, 0.0, 0.0)
         slope = np.clip(average(prediction * target) / average(prediction**2), 0, 1)
         gain = target**2 - (target - slope * prediction) ** 2
         return self.bootstrap.mean(gain / average(target**2))

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from ipr_mlflow.assessment.breakdowns import rules_out_shortfall, worst_first
 from ipr_mlflow.assessment.judging import Assessment
-from ipr_mlflow.assessment.segments import MIN_RATIO, MIN_ROWS_TO_SEARCH
+from ipr_mlflow.assessment.segments import MIN_RATIO, MIN_ROWS, MIN_ROWS_TO_SEARCH
 from ipr_mlflow.core.formats import counted, hundredths, number, percent, round_percent
 from ipr_mlflow.report.wording import (
     CLEAR_ERROR_RATIO,
@@ -25,7 +27,7 @@ def overall(a: Assessment) -> str:
     error = error_format(a)(a.error.value)
     start = f"{subject} are off by {error} on average"
     intervals = f"their {round_percent(a.confidence_level)} intervals"
-    coverage = a.ranges["picp"]
+    coverage = a.measured["picp"]
     held = f"held {percent(coverage.value)} of the true values"
     if coverage.high < a.confidence_level:
         return f"{start}, and {intervals} are too narrow: they {held}."
@@ -63,17 +65,21 @@ def coverage(a: Assessment) -> str:
 
 
 def least_reliable_groups(a: Assessment) -> str:
-    write = error_format(a)
-    worst = a.by_group.query("less_reliable").sort_values("error", ascending=False)
-    if worst.empty:
-        return (
-            f"None stands out: no group was shown to have {MIN_RATIO} times the mean error of "
-            f"{write(a.error.value)} or more."
-        )
-    named = [f"{x.group} (off by {write(x.error)})" for x in worst.itertuples()]
+    assert a.by_group is not None
+    write, by_error = error_format(a), a.by_group.sort_values("error", ascending=False)
+    overall_error = f"a mean error of {write(a.error.value)} for all rows"
+
+    def named(groups: pd.DataFrame) -> str:
+        return _listed([f"{x.group} (off by {write(x.error)})" for x in groups.itertuples()])
+
+    if len(clear := by_error.query("less_reliable")):
+        return f"Predictions are least reliable for {named(clear)}, against {overall_error}."
+    large = by_error[by_error["rows"] >= MIN_ROWS]
+    if len(large) < 2:
+        return f"Too few rows to tell: that takes two groups of {MIN_ROWS} rows or more."
     return (
-        f"Predictions are least reliable for {_listed(named)}, against a mean error of "
-        f"{write(a.error.value)} for all rows."
+        f"None clearly stands out. Predictions were least reliable for {named(large.head(1))}, "
+        f"against {overall_error}, but that gap is small or could be chance."
     )
 
 
@@ -101,16 +107,16 @@ def acceptance(a: Assessment) -> str:
 
 
 def checks(a: Assessment) -> str:
-    failed = [outcome.check for outcome in a.checks if outcome.failed]
-    if failed:
-        names = _listed([check.answer.lower() for check in failed])
-        remedies = dict.fromkeys(f"{check.remedy} {check.how}" for check in failed)
-        return f"No: {len(failed)} of {len(a.checks)} checks failed, for {names}. " + " ".join(
-            remedies
-        )
+    def named(result: str) -> list[str]:
+        return [outcome.check.answer.lower() for outcome in a.checks if outcome.result == result]
+
     if not a.error.known:
         return f"Too few {a.resampled} to tell."
-    return f"None of the {len(a.checks)} checks failed."
+    failed, unclear = named("fails"), named("unclear")
+    answer = f"None of the {len(a.checks)} checks failed."
+    if failed:
+        answer = f"Not all. The check failed for {_listed(failed)}."
+    return f"{answer} More rows are needed to be sure of {_listed(unclear)}." if unclear else answer
 
 
 def review(a: Assessment) -> str:

@@ -42,7 +42,7 @@ def _expected_vs_actual(axes: Axes, assessment: Assessment) -> None:
         label="Single rows",
     )
     axes.axline((0, 0), slope=1, color=INK, linewidth=1, linestyle="--", label="As expected")
-    _with_ranges(axes, bins["expected_error"], bins, "error", "Mean of a bin")
+    _with_intervals(axes, bins["expected_error"], bins, "error", "Mean of a bin")
     # A few wild rows would squeeze all the others into a corner.
     right = max(points["expected_error"].quantile(0.98), bins["expected_error"].max())
     top = np.nanmax([right, points["error"].quantile(0.97), *bins["error"], *bins["error_high"]])
@@ -58,7 +58,7 @@ def _expected_vs_actual(axes: Axes, assessment: Assessment) -> None:
 def _coverage_by_level(axes: Axes, assessment: Assessment) -> None:
     levels = assessment.by_level
     axes.axline((0.5, 0.5), slope=1, color=INK, linewidth=1, linestyle="--", label="As promised")
-    _with_ranges(axes, levels["level"], levels, "coverage", "Measured")
+    _with_intervals(axes, levels["level"], levels, "coverage", "Measured")
     axes.set_xlabel("Confidence level")
     axes.set_ylabel("Targets inside their interval")
     axes.xaxis.set_major_formatter(percent_ticks)
@@ -79,7 +79,7 @@ def _error_of_rows_kept(axes: Axes, assessment: Assessment) -> None:
     axes.yaxis.set_major_formatter(_error_ticks(assessment))
 
 
-def _with_ranges(axes: Axes, x: pd.Series, table: pd.DataFrame, name: str, label: str) -> None:
+def _with_intervals(axes: Axes, x: pd.Series, table: pd.DataFrame, name: str, label: str) -> None:
     axes.vlines(x, table[f"{name}_low"], table[f"{name}_high"], color=BLUE, zorder=3)
     axes.plot(x, table[name], "o", color=BLUE, markersize=5, label=label)
 

@@ -26,7 +26,7 @@ def render_report(
     facts: Mapping[str, str] | None = None,
     cautions: Sequence[str] = (),
 ) -> str:
-    """The page. `facts`, such as the model's version, and `notes` go under the verdict.
+    """The page. `facts`, such as the model's version, and `notes` go above the findings.
 
     `cautions` are the job's warnings, which name options and so get a section of their own.
     All text is escaped.

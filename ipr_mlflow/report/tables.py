@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 from ipr_mlflow.assessment.acceptance import Acceptance
 from ipr_mlflow.assessment.breakdowns import worst_first
-from ipr_mlflow.assessment.checks import Outcome
 from ipr_mlflow.assessment.judging import Assessment
-from ipr_mlflow.assessment.resampling import Range
+from ipr_mlflow.assessment.resampling import Measured
 from ipr_mlflow.conformal.metrics import METRICS
 from ipr_mlflow.core.formats import counted, hundredths, number, percent, round_percent
 from ipr_mlflow.report.wording import error_format
@@ -39,7 +38,7 @@ def levels(a: Assessment) -> Table:
         {
             "Level": Cell(round_percent(x.level), style="chosen" * (x.level == a.confidence_level)),
             "Mean width": Cell(error_format(a)(x.width)),
-            "Coverage": _marked(_ranged(x, "coverage", percent), x.falls_short),
+            "Coverage": _marked(_with_interval(x, "coverage", percent), x.falls_short),
         }
         for x in a.by_level.itertuples()
     ]
@@ -59,20 +58,16 @@ def groups(a: Assessment) -> Table:
 
 
 def checks(a: Assessment) -> Table:
-    def result(outcome: Outcome) -> Cell:
-        if outcome.failed:
-            return Cell("fails", style="words short")
-        if not outcome.observed.known:
-            return Cell("too few to judge", style="words faint")
-        return Cell("passes", style="words sound")
-
+    styles = {"passes": "words sound", "unclear": "words", "fails": "words short"}
     return [
         {
             "Answer": Cell(x.check.answer, x.check.outputs, "words"),
-            "Measured by": Cell(x.what, style="words"),
+            "Measured by": Cell(
+                x.what, f"{x.check.remedy} {x.check.how}" if x.failed else "", "words"
+            ),
             "Expected": Cell(x.write(x.promised)),
             "Observed": Cell(x.write(x.observed.value), _ends(x.observed, x.write)),
-            "Result": result(x),
+            "Result": Cell(x.result, style=styles.get(x.result, "words faint")),
         }
         for x in a.checks
     ]
@@ -86,7 +81,7 @@ def review(a: Assessment) -> Table:
             "Rows": Cell(f"{x.rows:,}", percent(x.share)),
             "Their error": Cell(write(x.error_reviewed)),
             "Error of the rest": Cell(write(x.error_kept)),
-            "Lower by": _ranged(x, "reduction", percent),
+            "Lower by": _with_interval(x, "reduction", percent),
         }
         for x in a.review.itertuples()
     ]
@@ -98,7 +93,7 @@ def p_within(acceptance: Acceptance) -> Table:
             "p_within": _span(x, hundredths),
             "Rows": Cell(f"{x.rows:,}"),
             "Predicted": Cell(percent(x.predicted)),
-            "Within": _marked(_ranged(x, "within", percent), x.gap < 0),
+            "Within": _marked(_with_interval(x, "within", percent), x.gap < 0),
         }
         for x in acceptance.bins.itertuples()
     ]
@@ -126,7 +121,7 @@ def segments(a: Assessment) -> Table:
         {
             "Where": Cell(x.segment, style="words"),
             "Rows": Cell(f"{x.rows:,}", f"of {x.out_of:,}"),
-            "Times the mean": _ranged(x, "ratio", hundredths),
+            "Times the mean": _with_interval(x, "ratio", hundredths),
             "Actual error": Cell(write(x.error), f"expected {write(x.expected_error)}"),
             "Coverage": Cell(percent(x.coverage)),
         }
@@ -154,7 +149,7 @@ def metrics(a: Assessment) -> Table:
     return [
         {
             "Metric": Cell(name, style="code"),
-            "Value": Cell(number(value), _ends(a.ranges.get(name, Range(value)), number)),
+            "Value": Cell(number(value), _ends(a.measured.get(name, Measured(value)), number)),
             "Meaning": Cell(METRICS[name].meaning, style="words"),
         }
         for name, value in a.metrics.items()
@@ -165,8 +160,8 @@ def _summary(line: Any, write: Callable[[float], str]) -> dict[str, Cell]:
     return {
         "Rows": Cell(f"{line.rows:,}"),
         "Expected": Cell(write(line.expected_error)),
-        "Actual error": _ranged(line, "error", write),
-        "Coverage": _marked(_ranged(line, "coverage", percent), line.falls_short),
+        "Actual error": _with_interval(line, "error", write),
+        "Coverage": _marked(_with_interval(line, "coverage", percent), line.falls_short),
     }
 
 
@@ -178,10 +173,10 @@ def _marked(cell: Cell, falls_short: bool) -> Cell:
     return Cell(f"▼\N{NO-BREAK SPACE}{cell.text}", cell.note, "short") if falls_short else cell
 
 
-def _ranged(line: Any, name: str, write: Callable[[float], str]) -> Cell:
-    found = Range(*(getattr(line, column) for column in Range(0).columns(name)))
+def _with_interval(line: Any, name: str, write: Callable[[float], str]) -> Cell:
+    found = Measured(*(getattr(line, column) for column in Measured(0).columns(name)))
     return Cell(write(found.value), _ends(found, write))
 
 
-def _ends(found: Range, write: Callable[[float], str]) -> str:
+def _ends(found: Measured, write: Callable[[float], str]) -> str:
     return f"{write(found.low)} to {write(found.high)}" if found.known else ""

@@ -17,7 +17,7 @@ SLIGHT_CORRECTION = 0.02
 # A confidence interval that reaches this far leaves the question open.
 USEFUL_SKILL = 0.05
 CLEAR_ERROR_RATIO = 4 / 3
-CLEAR_SHARE_RANGE = 0.1
+CLEAR_SHARE_WIDTH = 0.1
 HEADLINE = (
     "reliability_corr",
     "reliability_rmse",
@@ -66,10 +66,9 @@ def error_format(assessment: Assessment) -> Callable[[float], str]:
 
 
 def _too_few(assessment: Assessment) -> Finding:
-    unit = assessment.resampled
     return Finding(
         "caution",
-        f"Too few {unit} to judge",
+        f"Too few {assessment.resampled} to judge",
         f"confidence intervals need at least {MIN_BLOCKS}, got {assessment.n_resampled}. "
         f"{_intervals_held(assessment)}, and {_mean_error(assessment)}.",
     )
@@ -79,7 +78,7 @@ def skill_finding(assessment: Assessment) -> Finding:
     skill, correlation, shares, units = assessment.skill, assessment.correlation, "", "It"
     if assessment.relative:
         # The correlation that is quoted is always the one that the run logs.
-        correlation, units = assessment.ranges["reliability_corr"], "In the target's units it"
+        correlation, units = assessment.measured["reliability_corr"], "In the target's units it"
         shares = "for errors as shares of the prediction, "
     detail = (
         f"{shares}its skill is {skill.text(hundredths)}, where a constant has 0. "
@@ -105,7 +104,7 @@ def skill_finding(assessment: Assessment) -> Finding:
 
 
 def coverage_finding(assessment: Assessment) -> Finding:
-    coverage, level = assessment.ranges["picp"], assessment.confidence_level
+    coverage, level = assessment.measured["picp"], assessment.confidence_level
     detail = f"{_intervals_held(assessment)}."
     slight = abs(coverage.value - level) < min(SLIGHT_COVERAGE_GAP, (1 - level) / 4)
     if coverage.high < level:
@@ -191,7 +190,7 @@ def p_within_finding(assessment: Assessment) -> Finding | None:
         worst = acceptance.bins.loc[acceptance.bins["gap"].abs().idxmax()]
         detail += f" But where it said {percent(worst.predicted)}, {percent(worst.within)} were."
         return Finding("caution", f"{subject} is calibrated only on average", detail)
-    if not acceptance.within.high - acceptance.within.low <= CLEAR_SHARE_RANGE:
+    if not acceptance.within.high - acceptance.within.low <= CLEAR_SHARE_WIDTH:
         return _cannot_tell(assessment, f"{subject.lower()} is calibrated", detail)
     return Finding("good", f"{subject} is calibrated", detail)
 
@@ -221,7 +220,7 @@ def _cannot_tell(assessment: Assessment, claim: str, detail: str) -> Finding:
 
 def _weak_spots(assessment: Assessment) -> Finding | None:
     """Parts that fall short although the whole does not."""
-    if assessment.ranges["picp"].high < assessment.confidence_level:
+    if assessment.measured["picp"].high < assessment.confidence_level:
         return None
     write, spots = error_format(assessment), []
     for line in assessment.by_expected_error.query("falls_short").itertuples():
@@ -246,26 +245,28 @@ def _weak_spots(assessment: Assessment) -> Finding | None:
 def _failed_checks(assessment: Assessment) -> list[Finding]:
     """Checks that fail under one headline are told once."""
     found: dict[str, Finding] = {}
-    for check, what, promised, observed, write, failed in assessment.checks:
-        if failed and check.failure not in found:
-            detail = f"{what} is {observed.text(write)}, where {write(promised)} was expected."
-            found[check.failure] = Finding(
-                "bad", check.failure, f"{detail} {check.remedy}", check.how
-            )
+    for outcome in assessment.checks:
+        check, write = outcome.check, outcome.write
+        detail = (
+            f"{outcome.what} is {outcome.observed.text(write)}, where "
+            f"{write(outcome.promised)} was expected. {check.remedy}"
+        )
+        if outcome.failed:
+            found.setdefault(check.failure, Finding("bad", check.failure, detail, check.how))
     return list(found.values())
 
 
 def _intervals_held(assessment: Assessment) -> str:
     return (
         f"{round_percent(assessment.confidence_level)} prediction intervals held "
-        f"{assessment.ranges['picp'].text(percent)} of {counted(assessment.n_rows, 'targets')}"
+        f"{assessment.measured['picp'].text(percent)} of {counted(assessment.n_rows, 'targets')}"
     )
 
 
 def _mean_error(assessment: Assessment) -> str:
     write = error_format(assessment)
-    unit = " of the prediction" if assessment.relative else ""
+    of_what = " of the prediction" if assessment.relative else ""
     return (
-        f"the mean error is {write(assessment.error.value)}{unit} "
+        f"the mean error is {write(assessment.error.value)}{of_what} "
         f"where {write(assessment.expected_error)} was expected"
     )

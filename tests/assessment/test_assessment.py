@@ -33,7 +33,7 @@ def test_metrics_are_the_standard_ones_and_lie_in_their_ranges(model, assessment
     outputs = outputs.assign(crps=distribution.crps(Y), corrected_prediction=distribution.mean())
     assert assessment.metrics == pytest.approx(reliability_metrics(Y, outputs, 0.9))
     assert assessment.has_skill
-    for name, (value, low, high) in assessment.ranges.items():
+    for name, (value, low, high) in assessment.measured.items():
         assert low < value < high
         assert value == pytest.approx(assessment.metrics[name])
 
@@ -161,7 +161,7 @@ def test_weights_count_as_copies_of_rows_in_every_figure(model):
     assert weighted.metrics | {"picp_worst_bin": 0} == pytest.approx(
         copied.metrics | {"picp_worst_bin": 0}
     )
-    for name, found in weighted.ranges.items():
+    for name, found in weighted.measured.items():
         assert found.value == pytest.approx(weighted.metrics[name])
     for name in ("error", "error_ratio", "skill", "correlation", "correction"):
         assert getattr(weighted, name).value == pytest.approx(getattr(copied, name).value)

@@ -68,14 +68,12 @@ def test_a_tenth_of_new_labels(model):
 
 @pytest.mark.slow
 def test_sound_models_are_seldom_told_that_they_fail():
-    """Of 22 tables, a rate of 5% would give more than four failures under 1% of the time."""
     cases = [(family, "plain") for family in FAMILIES] + [("continuous", kind) for kind in INPUTS]
     failures = []
     for seed, case in enumerate(cases):
         past, new = draw(*case, 0, seed, to_learn_from=True), draw(*case, 1, seed)
-        model = ReliabilityRegressor("lr", cv=3, random_state=0)
-        model.fit(past.X, past.y, **past.options)
-        options = {name: values[:500] for name, values in new.options.items()}
-        if names := failed(assess(model, new.X[:500], new.y[:500], **options)):
-            failures.append((case, names))
-    assert len(failures) <= 4, failures
+        model = ReliabilityRegressor("lr", cv=3, random_state=0).fit(past.X, past.y, **past.options)
+        for rows in slice(100), slice(100, 500), slice(500, None):
+            options = {name: values[rows] for name, values in new.options.items()}
+            failures.append(failed(assess(model, new.X[rows], new.y[rows], **options)))
+    assert np.mean([*map(bool, failures)]) <= 0.05, failures

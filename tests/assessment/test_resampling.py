@@ -51,8 +51,8 @@ def test_periods_are_consecutive_and_longer_when_errors_linger():
     time = rng.permutation(3000)
     calm = Bootstrap.of(rng.normal(size=3000), time=time)
     slow = Bootstrap.of(lingering(rng, 3000, 0.98)[time], time=time)
-    assert slow.n_units < calm.n_units / 2
-    assert np.count_nonzero(np.diff(slow.blocks[np.argsort(time)])) == slow.n_units - 1
+    assert slow.n_resampled < calm.n_resampled / 2
+    assert np.count_nonzero(np.diff(slow.blocks[np.argsort(time)])) == slow.n_resampled - 1
 
 
 def test_equal_times_stay_together():

@@ -6,7 +6,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
 
 from ipr_mlflow.assessment.judging import assess
-from ipr_mlflow.assessment.resampling import Range
+from ipr_mlflow.assessment.resampling import Measured
 from ipr_mlflow.report.answers import overall
 from ipr_mlflow.report.wording import verdict
 from tests.assessment.orders import fitted, noisy_when_large, orders
@@ -34,7 +34,7 @@ def test_a_sound_model(sound):
         "Coverage is right",
         "Errors are about as large as expected",
     ]
-    value, low, high = sound.ranges["picp"]
+    value, low, high = sound.measured["picp"]
     said = f"{value:.1%} (95% confidence interval {low:.1%} to {high:.1%}) of 1,500 targets"
     assert said in verdict(sound)[1]
     assert overall(sound).endswith(f"wide enough: they held {value:.1%} of the true values.")
@@ -56,25 +56,25 @@ def test_errors_that_have_tripled(model):
 @pytest.mark.parametrize(
     ("coverage", "headline"),
     [
-        (Range(0.897, 0.896, 0.898), "Coverage is slightly low"),
-        (Range(0.903, 0.902, 0.904), "Coverage is right"),
-        (Range(0.97, 0.95, 0.98), "Coverage is higher than it needs to be"),
-        (Range(0.8, 0.44, 0.97), "Too few rows to tell whether coverage is right"),
-        (Range(0.93, 0.81, 0.99), "Too few rows to tell whether coverage is right"),
-        (Range(1.0, 0.88, 1.0), "Too few rows to tell whether coverage is right"),
-        (Range(0.89, 0.86, 0.92), "Coverage is right"),
+        (Measured(0.897, 0.896, 0.898), "Coverage is slightly low"),
+        (Measured(0.903, 0.902, 0.904), "Coverage is right"),
+        (Measured(0.97, 0.95, 0.98), "Coverage is higher than it needs to be"),
+        (Measured(0.8, 0.44, 0.97), "Too few rows to tell whether coverage is right"),
+        (Measured(0.93, 0.81, 0.99), "Too few rows to tell whether coverage is right"),
+        (Measured(1.0, 0.88, 1.0), "Too few rows to tell whether coverage is right"),
+        (Measured(0.89, 0.86, 0.92), "Coverage is right"),
     ],
 )
 def test_coverage(sound, coverage, headline):
-    assert headlines(replace(sound, ranges={"picp": coverage}))[1] == headline
+    assert headlines(replace(sound, measured={"picp": coverage}))[1] == headline
 
 
 @pytest.mark.parametrize(
     ("ratio", "headline"),
     [
-        (Range(1.02, 1.01, 1.03), "Errors are about as large as expected"),
-        (Range(0.7, 0.6, 0.8), "Errors are smaller than expected"),
-        (Range(1.1, 0.85, 1.5), "Too few rows to tell whether errors are as large as expected"),
+        (Measured(1.02, 1.01, 1.03), "Errors are about as large as expected"),
+        (Measured(0.7, 0.6, 0.8), "Errors are smaller than expected"),
+        (Measured(1.1, 0.85, 1.5), "Too few rows to tell whether errors are as large as expected"),
     ],
 )
 def test_size_of_errors(sound, ratio, headline):
@@ -84,12 +84,12 @@ def test_size_of_errors(sound, ratio, headline):
 @pytest.mark.parametrize(
     ("skill", "headline"),
     [
-        (Range(0.005, 0.001, 0.01), "The error estimate barely beats a constant one"),
+        (Measured(0.005, 0.001, 0.01), "The error estimate barely beats a constant one"),
         (
-            Range(0.2, -0.1, 0.4),
+            Measured(0.2, -0.1, 0.4),
             "Too few rows to tell whether the error estimate beats a constant one",
         ),
-        (Range(0.001, -0.01, 0.01), "The error estimate shows no skill"),
+        (Measured(0.001, -0.01, 0.01), "The error estimate shows no skill"),
     ],
 )
 def test_skill(sound, skill, headline):
@@ -97,7 +97,7 @@ def test_skill(sound, skill, headline):
 
 
 def test_twice_the_promised_misses_must_be_ruled_out(sound):
-    vague = replace(sound, confidence_level=0.99, ranges={"picp": Range(0.99, 0.96, 1.0)})
+    vague = replace(sound, confidence_level=0.99, measured={"picp": Measured(0.99, 0.96, 1.0)})
     assert headlines(vague)[1].startswith("Too few rows to tell")
 
 

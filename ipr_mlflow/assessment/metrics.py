@@ -1,46 +1,48 @@
-"""The confidence intervals of the metrics."""
+"""The metrics, each with its confidence interval."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.assessment.resampling import Bootstrap, Range
+from ipr_mlflow.assessment.resampling import Bootstrap, Measured
 from ipr_mlflow.conformal.metrics import correlation, interval_scores, skill
 
 
-def metric_ranges(
+def measured_metrics(
     target: np.ndarray, outputs: pd.DataFrame, level: float, bootstrap: Bootstrap
-) -> dict[str, Range]:
+) -> dict[str, Measured]:
     error = np.abs(target - outputs["prediction"].to_numpy())
     expected, corrected = outputs["expected_error"].to_numpy(), outputs["corrected_prediction"]
     lower, upper = outputs["lower"].to_numpy(), outputs["upper"].to_numpy()
     scores = interval_scores(target, lower, upper, level)
     return {
-        "reliability_corr": correlation_range(expected, error, bootstrap),
-        "reliability_rmse": bootstrap.range(np.sqrt, (expected - error) ** 2),
-        "reliability_skill": skill_range(expected, error, bootstrap),
+        "reliability_corr": measured_correlation(expected, error, bootstrap),
+        "reliability_rmse": bootstrap.statistic(np.sqrt, (expected - error) ** 2),
+        "reliability_skill": measured_skill(expected, error, bootstrap),
         "picp": bootstrap.share((lower <= target) & (target <= upper)),
         "interval_width": bootstrap.mean(upper - lower),
         "interval_score": bootstrap.mean(scores),
         "outcome_mae": bootstrap.mean(error),
-        "outcome_rmse": bootstrap.range(np.sqrt, error**2),
+        "outcome_rmse": bootstrap.statistic(np.sqrt, error**2),
         "crps": bootstrap.mean(outputs["crps"]),
-        "corrected_rmse": bootstrap.range(np.sqrt, (target - corrected) ** 2),
+        "corrected_rmse": bootstrap.statistic(np.sqrt, (target - corrected) ** 2),
     }
 
 
-def correction_range(target: np.ndarray, outputs: pd.DataFrame, bootstrap: Bootstrap) -> Range:
+def measured_correction(
+    target: np.ndarray, outputs: pd.DataFrame, bootstrap: Bootstrap
+) -> Measured:
     """The share by which the corrected prediction's RMSE is below the prediction's."""
     squares = ((target - outputs[name]) ** 2 for name in ("corrected_prediction", "prediction"))
-    return bootstrap.range(lambda corrected, own: 1 - np.sqrt(corrected / own), *squares)
+    return bootstrap.statistic(lambda corrected, own: 1 - np.sqrt(corrected / own), *squares)
 
 
-def skill_range(expected: np.ndarray, error: np.ndarray, bootstrap: Bootstrap) -> Range:
+def measured_skill(expected: np.ndarray, error: np.ndarray, bootstrap: Bootstrap) -> Measured:
     if skill(expected, error) == 0:
         return bootstrap.mean(np.zeros(len(error)))
     centred = error - error.mean()
-    return bootstrap.range(
+    return bootstrap.statistic(
         lambda loss, mean, square: 1 - loss / np.maximum(square - mean**2, 0),
         (expected - error) ** 2,
         centred,
@@ -48,7 +50,7 @@ def skill_range(expected: np.ndarray, error: np.ndarray, bootstrap: Bootstrap) -
     )
 
 
-def correlation_range(expected: np.ndarray, error: np.ndarray, bootstrap: Bootstrap) -> Range:
+def measured_correlation(expected: np.ndarray, error: np.ndarray, bootstrap: Bootstrap) -> Measured:
     if correlation(expected, error) == 0:
         return bootstrap.mean(np.zeros(len(error)))
 
@@ -56,7 +58,7 @@ def correlation_range(expected: np.ndarray, error: np.ndarray, bootstrap: Bootst
         return ((ab - a * b) / np.sqrt((aa - a**2) * (bb - b**2))).clip(-1, 1)
 
     a, b = expected - expected.mean(), error - error.mean()
-    return bootstrap.range(from_moments, a, b, a * a, b * b, a * b)
+    return bootstrap.statistic(from_moments, a, b, a * a, b * b, a * b)
 
 
 def misleads(expected: np.ndarray, error: np.ndarray, bootstrap: Bootstrap) -> bool:
