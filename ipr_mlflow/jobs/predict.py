@@ -44,7 +44,8 @@ def score_file(
             unfamiliar.add(X[outputs.unfamiliar])
             yield _beside(rows, without_formulas(outputs, output), prefix)
 
-    return [f"Wrote {write_batches(output, scored()):,} row(s) to {output}.", *unfamiliar.summary()]
+    wrote = f"Wrote {write_batches(output, scored()):,} row(s) to {output}."
+    return [wrote, *unfamiliar.summary("and marked unfamiliar")]
 
 
 def total_file(
@@ -61,14 +62,22 @@ def total_file(
     if Path(source).expanduser().resolve() == Path(output).expanduser().resolve():
         raise InputError(f"The totals would replace the rows of {source}. Name another output.")
 
+    unfamiliar = _Unfamiliar(model)
+
+    def batches() -> Iterator[tuple[pd.DataFrame, str]]:
+        for _, X in _batches(model, source, options, {by: "category"}):
+            answers = model.fitted_.answer(model.schema_.select(X), model.settings)
+            unfamiliar.add(X[answers.notes["unfamiliar"]])
+            yield X, by
+
     def totals() -> Iterator[pd.DataFrame]:
-        batches = ((X, by) for _, X in _batches(model, source, options, {by: "category"}))
-        table = model.total_of_batches(batches, confidence_level)
+        table = model.total_of_batches(batches(), confidence_level)
         values = table.index.to_frame(index=False).convert_dtypes()
         yield _beside(values, table.reset_index(drop=True), prefix)
 
     # Given a generator, the writer refuses a bad destination before any work is done.
-    return [f"Wrote {write_batches(output, totals()):,} total(s) to {output}."]
+    wrote = f"Wrote {write_batches(output, totals()):,} total(s) to {output}."
+    return [wrote, *unfamiliar.summary("so totals with these unfamiliar rows are less sure")]
 
 
 @dataclass
@@ -85,8 +94,8 @@ class _Unfamiliar:
             self.first = f"row {X.index[0]}: {reason}"
         self.count += len(X)
 
-    def summary(self) -> list[str]:
-        said = f"{self.count:,} row(s) are unlike the training data, and marked unfamiliar."
+    def summary(self, consequence: str) -> list[str]:
+        said = f"{self.count:,} row(s) are unlike the training data, {consequence}."
         return [f"{said} The first is {self.first}."] if self.count else []
 
 

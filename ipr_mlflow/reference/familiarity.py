@@ -18,17 +18,16 @@ from ipr_mlflow.columns.features import Encoder
 from ipr_mlflow.columns.fingerprints import hash_labels
 from ipr_mlflow.columns.schema import Column
 from ipr_mlflow.columns.vocabulary import MAX_LABELS
-from ipr_mlflow.core.dependence import effective_count
+from ipr_mlflow.core.dependence import block_sums, effective_count
 from ipr_mlflow.core.formats import exact
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows, sample_index
 from ipr_mlflow.core.threads import one_blas_thread
-from ipr_mlflow.reference.limits import Limits
+from ipr_mlflow.reference.limits import Limits, tail_margins
 
 FALSE_ALARMS = 0.01
 MIN_ROWS, MAX_ROWS = 40, 8_000
 MAX_CENTERS = 64
-TAIL_BLOCKS = 3  # a quantile needs this many blocks beyond it; a higher one is extrapolated
 
 
 class Familiarity(Part, name="familiar_rows"):
@@ -51,8 +50,7 @@ class Familiarity(Part, name="familiar_rows"):
         routine, new_labels = _routinely_new(text_cells(encoder, table), rows.blocks)
         ignored = {*routine, *(column.name for column in clocks)}
         self.watched = np.array([column.name not in ignored for column in encoder.sources], bool)
-        # A wild value lies far outside any limits, so they need little of the allowance.
-        of_limits = FALSE_ALARMS / 5
+        of_limits = FALSE_ALARMS / 3
         of_distances = max((FALSE_ALARMS - new_labels) / 2, of_limits)
 
         some = sample_index(len(rows), MAX_ROWS, seed)
@@ -106,8 +104,7 @@ class Familiarity(Part, name="familiar_rows"):
         crowded = np.bincount(clusters.labels_, minlength=n_centers) > 2
         self.centers = clusters.cluster_centers_[crowded]
         distances = self._distances(placed[measured]).min(axis=0)
-        n_blocks = effective_count(np.bincount(block[measured]))
-        self.radius = _exceeded_by(false_alarms, distances, n_blocks)
+        self.radius = _exceeded_by(false_alarms, distances, block[measured])
 
     def _outside(self, encoder: Encoder, place: int, value: float) -> str:
         if place >= len(encoder.zeros):
@@ -157,12 +154,14 @@ def _routinely_new(labels: dict[Any, np.ndarray], blocks: np.ndarray) -> tuple[l
     return by_share.index[~affordable].tolist(), float(by_share[affordable].sum())
 
 
-def _exceeded_by(share: float, distances: np.ndarray, n_blocks: float) -> float:
-    """Beyond the highest quantile that the blocks can tell, the tail is taken as exponential."""
-    told = float(np.clip(TAIL_BLOCKS / n_blocks, share, 0.5))
-    median, high, highest = np.quantile(distances, [0.5, 0.9, 1 - told], method="higher")
-    scale = (high - median) / np.log(0.5 / 0.1)
-    return 1.001 * float(highest + scale * np.log(told / share)) + 1e-9  # ties stay inside
+def _exceeded_by(share: float, distances: np.ndarray, blocks: np.ndarray) -> float:
+    """The conformal quantile or, if the blocks are too few for it, a margin beyond the largest."""
+    n_blocks = round(effective_count(block_sums(np.ones(len(blocks)), blocks)))
+    level = min(1 - share + 1 / (n_blocks + 1), 1)
+    maxima = pd.DataFrame(distances).groupby(blocks).max().to_numpy()
+    margin = tail_margins(maxima, n_blocks, share)[0]
+    radius = np.quantile(distances, level, method="higher") + margin
+    return 1.001 * float(radius) + 1e-9  # so that rounding leaves ties inside
 
 
 def _cell(column: Column, values: dict[Any, Any]) -> str:

@@ -17,6 +17,7 @@ from ipr_mlflow.core.parts import Part
 from ipr_mlflow.reference.ranges import CODE_ROWS, Ranges
 
 LEAST_MARGIN = 0.25  # of a range's width, or of its end's distance from 0 if that is less
+SLIGHT = 0.02  # standard deviations beyond the main range, which are never worth a flag
 TAIL_BLOCKS = 10
 ROUNDING = 1e-6  # what a file or a cast may change of a value
 
@@ -32,6 +33,7 @@ class Limits(Part, name="limits"):
     low: np.ndarray  # those two with their margins
     high: np.ndarray
     is_code: np.ndarray  # whether the strays are common
+    median: np.ndarray  # these two have one value for each feature
     stretch: np.ndarray  # gives a feature back the spread that its strays took in standardising
 
     def __init__(
@@ -59,11 +61,16 @@ class Limits(Part, name="limits"):
         margins = LEAST_MARGIN * np.minimum(self.most - self.least, np.abs(ends - zeros))
         margins += ROUNDING * (np.abs(ends) + 1 / self.stretch)
 
-        by_block = pd.DataFrame(features[some].clip(main.low, main.high)).groupby(blocks[some])
-        extremes = np.hstack([-by_block.min().to_numpy(), by_block.max().to_numpy()])
-        tails = _tail_margins(extremes, len(np.unique(blocks)), false_alarms)
-        margins[:, 1] = np.maximum(margins[:, 1], tails.reshape(2, -1))
         self.low, self.high = self.least - margins[0], self.most + margins[1]
+
+        inside = features[some].clip(main.low, main.high)
+        self.median = np.median(inside, axis=0)
+        by_block = pd.DataFrame(self._squashed(inside)).groupby(blocks[some])
+        extremes = np.hstack([-by_block.min().to_numpy(), by_block.max().to_numpy()])
+        tails = tail_margins(extremes, len(np.unique(blocks)), false_alarms).reshape(2, -1)
+        reach = self._squashed(ends[:, 1]) + [[-1], [1]] * np.maximum(tails, SLIGHT)
+        low, high = self.median + np.sinh(reach.clip(-99, 99)) / self.stretch  # sinh stays finite
+        self.low[1], self.high[1] = np.minimum(self.low[1], low), np.maximum(self.high[1], high)
 
     def excess(self, features: np.ndarray) -> np.ndarray:
         """How far each value lies outside the main range. 0 wherever training had such values."""
@@ -73,21 +80,25 @@ class Limits(Part, name="limits"):
         return excess
 
     def placed(self, features: np.ndarray) -> np.ndarray:
-        """For distances, which a code must not rule: it counts as the middle of the main range."""
-        middle = (self.least[1] + self.most[1]) / 2
+        """For distances, which a code must not rule: it counts as the main range's median."""
         for side in np.flatnonzero(self.is_code.any(axis=1)):
-            features = np.where(self.is_code[side] & self._within(features, side), middle, features)
-        return (features - middle) * self.stretch
+            is_code = self.is_code[side] & self._within(features, side)
+            features = np.where(is_code, self.median, features)
+        return self._squashed(features)
 
     def main_range(self, place: int) -> np.ndarray:
         return np.array([self.least[1, place], self.most[1, place]])
+
+    def _squashed(self, features: np.ndarray) -> np.ndarray:
+        """On this scale even the tail of an amount is no heavier than an exponential one."""
+        return np.arcsinh((features - self.median) * self.stretch)
 
     def _within(self, features: np.ndarray, side: int) -> np.ndarray:
         return (self.low[side] <= features) & (features <= self.high[side])
 
 
-def _tail_margins(maxima: np.ndarray, n_blocks: int, false_alarms: float) -> np.ndarray:
-    """For each column of the blocks' maxima."""
+def tail_margins(maxima: np.ndarray, n_blocks: int, false_alarms: float) -> np.ndarray:
+    """c β for each column of `maxima`, which has some or all of the `n_blocks` as its rows."""
     largest = np.sort(maxima, axis=0)[-TAIL_BLOCKS - 1 :]
     if not (m := len(largest) - 1):
         return np.zeros(maxima.shape[1])

@@ -83,6 +83,13 @@ def test_totals_are_written_in_place_of_rows(cli, write, model, by):
     assert "Leave one of them out" in cli(*words, "--corrected", status=2)
 
 
+def test_totals_say_when_rows_are_unfamiliar(cli, write, model):
+    write(n_rows=20, seed=1, change=lambda table: table.assign(area=table.area * 1000))
+    said = cli("predict", "model", "flats.csv", "-o", "out.csv", "--total-by", "rooms")
+    assert "row(s) are unlike the training data" in said
+    assert "above the training range" in said
+
+
 def test_a_clash_names_prefix_and_leaves_an_earlier_file_whole(cli, write, model):
     write(change=lambda table: table.assign(lower=1))
     Path("out.csv").write_text("earlier")

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from ipr_mlflow import InputError, ReliabilityRegressor
+from ipr_mlflow.learners import LoggedPredictions
 from tests.samples import coverage, flats, line
 
 
@@ -52,6 +53,63 @@ def test_an_error_that_rows_share_widens_their_total(told):
     totals = model.predict_total(X, shop, 0.9)
     true_std = np.sqrt(20 * 0.5**2 + (20 * 0.4) ** 2)  # independent rows would give a third of it
     assert (totals.upper - totals.lower).mean() / 2 == pytest.approx(1.645 * true_std, rel=0.15)
+
+
+def half_width(model, X, by=None):
+    totals = model.predict_total(X, by, 0.9)
+    return (totals.upper - totals.lower).mean() / 2 / 1.645
+
+
+@pytest.fixture(scope="module")
+def by_shop():
+    """Noise of 0.5, and shops' effects of 0.4 that a line cannot learn from their numbers."""
+    X, y = line(6000, even=True)
+    shop = np.arange(6000) // 20
+    X = X.assign(shop=shop, same_shop=(7 * shop) % 300)
+    y += np.random.default_rng(9).normal(0, 0.4, 300)[shop]
+    return ReliabilityRegressor("lr", "constant", cv=2, random_state=0).fit(X, y)
+
+
+@pytest.mark.parametrize("sizes", [[200], [200, 1], [100, 100], [50] * 4, [1] * 200])
+def test_a_total_shares_what_its_rows_do_and_nothing_twice(by_shop, sizes):
+    shop = np.arange(len(sizes)).repeat(sizes)
+    X = line(len(shop), seed=1)[0].assign(shop=shop, same_shop=(7 * shop) % 300)
+    # The 300 shops' effects have a mean of 0, since calibration has taken it out.
+    of_shops = 0.4**2 * (np.square(sizes).sum() - len(shop) ** 2 / 300)
+    assert half_width(by_shop, X) == pytest.approx((0.5**2 * len(X) + of_shops) ** 0.5, rel=0.15)
+
+
+def stores(n_days, first_day, multiplies):
+    """Forecasts for 30 stores that are right, but for a shock that each day's stores share."""
+    random, day = np.random.default_rng(first_day), np.arange(n_days).repeat(30)
+    forecast = np.tile(np.geomspace(5, 200, 30), n_days)
+    shock = random.normal(size=n_days)[day] * (0.1 * forecast if multiplies else 5)
+    X = pd.DataFrame({"day": first_day + day, "forecast": forecast})
+    return X, forecast + shock + random.normal(0, 3, len(day))
+
+
+@pytest.mark.parametrize("multiplies", [False, True])
+def test_a_shock_adds_or_multiplies(multiplies):
+    X, y = stores(300, 0, multiplies)
+    model = ReliabilityRegressor(LoggedPredictions("forecast"), "constant").fit(X, y, time=X.day)
+    X, _ = stores(1, 300, multiplies)
+    for rows in (X, X[X.forecast > 50]):
+        shared = 0.1 * rows.forecast.sum() if multiplies else 5 * len(rows)
+        true_std = np.hypot(shared, 3 * len(rows) ** 0.5)
+        assert half_width(model, rows) == pytest.approx(true_std, rel=0.15)
+
+
+def test_a_lingering_shock_widens_a_run_of_days_more_than_scattered_ones():
+    day = np.arange(400).repeat(10)
+    X, y = line(4000, even=True)
+    y += np.random.default_rng(0).normal(0, 0.5, 25)[day // 16]
+    date = pd.Timestamp(0) + pd.to_timedelta(day, "D")
+    X = X.eval("logged = 3 * a + b")
+    model = ReliabilityRegressor(LoggedPredictions("logged"), "constant")
+    model.fit(X.assign(date=date), y, time=date)
+    run, scattered = (X[:16].assign(date=date[:: 10 * step][:16]) for step in (1, 16))
+    assert half_width(model, run) == pytest.approx(np.hypot(0.5 * 4, 0.5 * 16), rel=0.25)
+    assert half_width(model, scattered) < half_width(model, run) / 2
 
 
 def test_a_total_depends_on_its_rows_alone(model):

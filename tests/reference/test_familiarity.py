@@ -66,3 +66,49 @@ def test_an_evenly_spread_column_in_another_unit(n_rows):
     )
     assert (reasons(X, X_new) != "").mean() < 0.04
     assert reasons(X, X_new.eval("area = area / 10.76")).str.contains("below").mean() > 0.95
+
+
+def shops(random, n_rows):
+    shop = random.integers(10**9, size=n_rows // 10).repeat(10)
+    return {"shop": [f"S{number}" for number in shop]}, shop
+
+
+def tight_groups(random, n_rows):
+    group = np.arange(n_rows) // 50
+    values = random.normal(size=(n_rows // 50, 6))[group] + random.normal(0, 0.05, (n_rows, 6))
+    return values, group
+
+
+def coded(random, n_rows):
+    code = random.choice([-999, 999, 0], n_rows, p=[0.01, 0.1, 0.89])
+    return np.where(code, code, random.random(n_rows)), None
+
+
+ORDINARY = {
+    "0 or a year": lambda r, n: (r.integers(1950, 2016, n) * (r.random(n) < 0.04), None),
+    "a code at each end": coded,
+    "many heavy tails": lambda r, n: (r.lognormal(0, 1.5, (n, 60)), None),
+    "many rare flags": lambda r, n: (r.random((n, 60)) < 0.02, None),
+    "few distinct rows": lambda r, n: (r.integers(3, size=(n, 2)), None),
+    "rare labels": lambda r, n: ([f"L{k}" for k in r.zipf(2, n)], None),
+    "few tight groups": tight_groups,
+    "groups that are a column": shops,
+}
+
+
+@pytest.mark.parametrize("kind", ORDINARY)
+def test_at_most_one_ordinary_row_in_a_hundred_is_unfamiliar(kind):
+    shares = []
+    for random in map(np.random.default_rng, range(5)):
+        (X, groups), (X_new, _) = (ORDINARY[kind](random, 1000) for _ in range(2))
+        shares.append((reasons(pd.DataFrame(X), pd.DataFrame(X_new), groups=groups) != "").mean())
+    assert np.mean(shares) < 0.015
+
+
+def test_a_value_that_training_had_is_never_out_of_range():
+    X = houses(1000, 0).assign(idle=0.0)
+    X.loc[:15, "idle"] = [*np.linspace(2, 8, 14), 270, 300]
+    X.loc[20:21, "x0"] = [999_999, -1e9]
+    assert not reasons(X, X).str.contains("range").any()
+    assert "range" not in reasons(X, X[:1].assign(idle=280))[0]
+    assert reasons(X, X[:1].assign(idle=900))[0] == "idle = 900 is above the training range, 0 to 8"

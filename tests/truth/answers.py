@@ -9,6 +9,7 @@ from ipr_mlflow.decisions.outputs import quantile_name
 from tests.truth.figures import Figure, average, excess, worst
 from tests.truth.stages import LEVEL, MIN_PRECISION, QUANTILES
 from tests.truth.tables import FAMILIES
+from tests.truth.totals import block_total, random_total, unfamiliar
 
 # What is promised of `auto`. The other methods may be off by twice as much.
 MEAN_BIAS, PROBABILITY_BIAS, ERROR_BIAS = 0.05, 0.035, 0.1
@@ -98,4 +99,7 @@ ANSWERS = {
     "p_within": p_within,
     "expected_error": expected_error,
     "accept": accept,
+    "random_total": random_total,
+    "block_total": block_total,
+    "unfamiliar": unfamiliar,
 }
