@@ -54,6 +54,8 @@ def _run(arguments: Namespace) -> Result:
     notices.setLevel(logging.INFO)
     notices.handlers = [logging.StreamHandler(sys.stderr)]
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    if not sys.stderr.isatty():  # a scheduler's log has no use for them
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # Stdout is for results alone, whatever a library may print.
