@@ -84,6 +84,7 @@ class Calibrated:
     pools: Pools
     bounds: tuple[float, float] = UNBOUNDED  # the user's, and the support's ends
     support: Support = ALL_NUMBERS
+    error_factor: float = 1.0  # of the held-out errors to those that stage 2 estimated
 
     def interval(self, confidence_level: float) -> np.ndarray:
         tail = tail_of(confidence_level)
@@ -150,8 +151,13 @@ class Calibrated:
             std[rows] = np.einsum("ij,j->i", (values - mean[rows, None]) ** 2, chances) ** 0.5
         return mean, std
 
-    def mean_error(self, prediction: np.ndarray) -> np.ndarray:
-        """Each row's mean distance from its prediction."""
+    def expected_error(self, prediction: np.ndarray) -> np.ndarray:
+        """Stage 2's estimate, unless targets pile up: then the mean distance from the prediction.
+
+        Stage 2 knows nothing of piles, and the distribution is much nearer to the truth there.
+        """
+        if not self.support.has_piles:
+            return self.error_factor * self.estimate.error
         error = np.empty(len(prediction))
         for rows, values, chances in self.grid():
             error[rows] = np.einsum("ij,j->i", np.abs(values - prediction[rows, None]), chances)

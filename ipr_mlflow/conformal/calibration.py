@@ -87,8 +87,8 @@ class Calibration(Part, name="calibration"):
         bounds: tuple[float, float] = UNBOUNDED,
     ) -> Calibrated:
         number = np.zeros(len(estimate), int) if labels is None else self._pool_numbers(labels)
-        pools = Pools(self.scores, self.pools, number)
-        return Calibrated(estimate, pools, self.support.within(bounds), self.support)
+        pools, bounds = Pools(self.scores, self.pools, number), self.support.within(bounds)
+        return Calibrated(estimate, pools, bounds, self.support, self.error_factor)
 
     def distribution(self, estimate: Estimate) -> PredictiveDistribution:
         return PredictiveDistribution(self.apply(estimate), pd.RangeIndex(len(estimate)))
