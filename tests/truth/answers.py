@@ -6,6 +6,7 @@ A check takes a `Trial`, and gives a `Figure`, or None where it has nothing to c
 import numpy as np
 
 from ipr_mlflow.decisions.outputs import quantile_name
+from tests.truth.alarms import no_alarm
 from tests.truth.figures import Figure, average, excess, worst
 from tests.truth.stages import LEVEL, MIN_PRECISION, QUANTILES
 from tests.truth.tables import FAMILIES
@@ -102,4 +103,5 @@ ANSWERS = {
     "random_total": random_total,
     "block_total": block_total,
     "unfamiliar": unfamiliar,
+    "no_alarm": no_alarm,
 }

@@ -1,0 +1,13 @@
+"""Nothing drifts in these tables, so `monitor` must stay calm."""
+
+from ipr_mlflow.monitoring.watch import watch
+from tests.truth.figures import Figure
+
+
+def no_alarm(trial):
+    """The risk of 5% is that of a file which grows for ever. One table uses little of it."""
+    if trial.stage == "saved":
+        return None  # its PITs are those of the fitted model
+    table = trial.table
+    time = table.options.get("time", table.options.get("groups"))
+    return Figure(watch(trial.model, table.X, table.y, time=time).metrics["alarm"], 0)
