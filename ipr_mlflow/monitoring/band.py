@@ -14,7 +14,6 @@ import pandas as pd
 from scipy.special import betainc, ndtri
 
 from ipr_mlflow.core.dependence import effective_count
-from ipr_mlflow.decisions.answers import Answers
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 
 BAND_LEVEL = 0.9
@@ -32,8 +31,9 @@ class Chance:
     calibration_worth: float  # how many independent rows the model was calibrated on
 
     @classmethod
-    def of(cls, model: ReliabilityRegressor, answers: Answers) -> Self:
-        mean, square = np.empty((2, len(answers.index)))
+    def of(cls, model: ReliabilityRegressor, table: pd.DataFrame) -> Self:
+        answers = model.answer(table)
+        mean, square = np.empty((2, len(table)))
         for rows, values, chances in answers.calibrated.grid():
             errors = np.abs(values - answers.prediction[rows, None])
             mean[rows], square[rows] = errors @ chances, errors**2 @ chances

@@ -2,7 +2,8 @@
 
 It takes the cut with the most evidence (Viterbi's algorithm). Each fault earns what one of the
 alarm's bets gains over it, and costs as much as raising the alarm would. Ending one costs
-log(1 / RISK), so a fault lasts until the labels show that it has ended.
+log(1 / RISK), so a fault lasts until the labels show that it has ended. That cost has the labels'
+discount for persistence, or a fault of all streams at once would linger in each.
 """
 
 from dataclasses import dataclass
@@ -31,11 +32,12 @@ def find_faults(labels: pd.DataFrame, bets: Bets, raised: int) -> list[Fault]:
     step = number // stride
     gains = np.column_stack(list(bets.log_gains(labels, step)))
     prices = bets.log_price(stride * np.arange(len(gains)))
+    exit_prices = -np.log(RISK) * np.bincount(step, labels["discount"]) / np.bincount(step)
     raised_step = int(np.searchsorted(moments, raised)) // stride
 
     faults: list[Fault] = []
     last_stop = -1
-    for bet, start, stop in _best_cut(gains, prices, raised_step):
+    for bet, start, stop in _best_cut(gains, prices, exit_prices, raised_step):
         own = labels[(start <= step) & (step < stop)]
         meaning, rows, evidence = bets.meanings[bet], own.index, gains[start:stop, bet].sum()
         if start == last_stop and faults[-1].meaning == meaning:  # it only grew or faded
@@ -46,7 +48,9 @@ def find_faults(labels: pd.DataFrame, bets: Bets, raised: int) -> list[Fault]:
     return faults
 
 
-def _best_cut(gains: np.ndarray, prices: np.ndarray, raised: int) -> list[tuple[int, int, int]]:
+def _best_cut(
+    gains: np.ndarray, prices: np.ndarray, exit_prices: np.ndarray, raised: int
+) -> list[tuple[int, int, int]]:
     """Each fault's bet, its first step, and the step after its last. `gains` is (steps, bets)."""
     n_steps, n_bets = gains.shape
     # The evidence for the best cut so far that ends calm, and for those that end in each fault.
@@ -60,7 +64,7 @@ def _best_cut(gains: np.ndarray, prices: np.ndarray, raised: int) -> list[tuple[
         return [*calm_cuts[starts[bet]], (bet, int(starts[bet]), stop)]
 
     for step in range(n_steps):
-        if (ended := faulty.max() + np.log(RISK)) > calm:
+        if (ended := faulty.max() - exit_prices[step]) > calm:
             calm, calm_cut = ended, ending_in_a_fault(step)
         calm_cuts.append(calm_cut)
         entering = calm - prices[step]

@@ -65,7 +65,7 @@ def find_alarms(
     """`labels` is indexed by position in the table, of which `time` and `by` have every row."""
     if not len(labels):
         return Alarms()
-    labels = _in_order(labels, time).assign(stream=0)
+    labels = _in_order(labels, time).assign(stream=0, discount=1.0)
     streams, values = (None, []) if by is None else pd.factorize(by, use_na_sentinel=False)
     risk = RISK / 2 if len(values) > 1 else RISK
 
@@ -77,7 +77,7 @@ def find_alarms(
         return Alarms(overall, labels=labels)
 
     labels["stream"] = streams[labels.index]
-    labels["worth"] = worth_in_streams(labels)
+    labels["worth"], labels["discount"] = worth_in_streams(labels)
     bets = Bets(TAILS, SLACK_OF_A_VALUE, calibration_worth, risk / len(values))
     moments = first_alarms(labels, bets).sort_values(ascending=False, kind="stable")
     members = labels.groupby("stream").indices

@@ -86,7 +86,8 @@ def watch(
         rows["block"] = blocks_of_time(time)
         block_sizes = np.bincount(rows["block"])[rows["block"]]
     rows["design_effect"] = design_effects(baseline, block_sizes)
-    chance = Chance.of(model, model.answer(table.iloc[sample_index(len(table), SPREAD_ROWS, seed)]))
+    sample = table.iloc[sample_index(len(table), SPREAD_ROWS, seed)]
+    chance = Chance.of(model.without_updates(), sample)  # today's drift is not that of every row
     shifts = Shifts(baseline, model.schema_, table, time) if baseline else None
 
     by = None if by is None else one_per_row(by, "by", len(table), gaps=True)

@@ -46,16 +46,17 @@ def worth_among_all(labels: pd.DataFrame, baseline: Baseline | None, *, timed: b
     return 1 / np.maximum(effects[own], labels["copies"].to_numpy())
 
 
-def worth_in_streams(labels: pd.DataFrame) -> np.ndarray:
-    """The same within each of several streams, of which training has measured nothing.
+def worth_in_streams(labels: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The same within each of several streams, and the discount for persistence that is in it.
 
-    A stream's errors also persist from block to block. With a correlation r between neighbours,
-    the design effect grows by (1 + r) / (1 - r). A fault would pass for that, so r is the others'.
+    A stream's errors persist from block to block. With a correlation r between neighbours, labels
+    are worth (1 - r) / (1 + r) as much. A fault would pass for that, so r is the other streams'.
     """
     blocks, own = _blocks(labels)
     effects = 1 + (blocks["size"].to_numpy() - 1) * _intraclass_correlations(blocks, UNMEASURED)
-    r = _persistence_in_others(blocks)
-    return ((1 - r) / (1 + r))[own] / np.maximum(effects[own], labels["copies"].to_numpy())
+    r = _persistence_in_others(blocks)[own]
+    discount = (1 - r) / (1 + r)
+    return discount / np.maximum(effects[own], labels["copies"].to_numpy()), discount
 
 
 def _blocks(labels: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:

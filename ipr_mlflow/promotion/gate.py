@@ -64,19 +64,24 @@ def check_promotion(
     sample_weight: Any = None,
     seed: int = 0,
 ) -> Decision:
-    """The gate's decision. Rows that either model has seen would flatter it, and are left out."""
+    """The gate's decision. Rows that either model has seen would flatter it, and are left out.
+
+    But the labels that the champion was updated on stay, and judge the answers that it served.
+    """
     level = challenger.confidence_level if confidence_level is None else confidence_level
     rows = Labelled.of(X, y, time=time, groups=groups, sample_weight=sample_weight)
     seen = challenger.has_seen(rows.X, rows.y)
+    theirs = None
     if champion is not None:
-        seen = seen | as_champion(champion.has_seen, rows.X, rows.y)
+        theirs, flattered = as_champion(_as_served, champion, rows, level)
+        seen = seen | flattered
     left_out = f"Left out {counted(int(seen.sum()), 'rows')} that a model had already seen."
-    rows = rows[~seen & (check_weights(sample_weight, len(rows)) > 0)]
+    kept = ~seen & (check_weights(sample_weight, len(rows)) > 0)
+    rows, theirs = rows[kept], None if theirs is None else theirs[kept]
     if not len(rows):
         advice = f"None remain: pass at least {least_rows(level)} more rows, which are newer."
         return Decision(False, [f"{left_out} {advice}"], {}, level)
     ours = challenger.predict_reliability(rows.X, level)
-    theirs = None if champion is None else as_champion(champion.predict_reliability, rows.X, level)
     trial = Trial.of(rows, ours, level, seed)
 
     checks = _shortages(trial) or _checks(trial, ours, theirs)
@@ -101,6 +106,15 @@ def as_champion(ask: Callable[..., Any], *arguments: Any) -> Any:
 def compare_scores(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame, whose: str) -> Check:
     """Passes unless our interval score is clearly worse."""
     return _compare(trial, "The interval score", trial.scores(ours), trial.scores(theirs), whose)
+
+
+def _as_served(
+    champion: ReliabilityRegressor, rows: Labelled, level: float
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Its answers, and for which rows it has only one that has learned from the label."""
+    time = rows.time if champion.fitted_.updates else None
+    served = champion.as_served(rows.X, rows.y, time=time, confidence_level=level)
+    return served, champion.has_seen(rows.X, rows.y) & (served["status"] != "served").to_numpy()
 
 
 def _shortages(trial: Trial) -> list[Check]:

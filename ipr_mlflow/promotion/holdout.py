@@ -38,9 +38,10 @@ def split_off_test(
         if rows.time is None:
             blocks = _new_blocks_last(blocks, seen, (share or TEST_SHARE) * len(rows), enough)
         elif share is None and seen.any():
-            share = min(
-                _later_half(blocks[blocks > blocks[seen].max()], enough) / len(rows), TEST_SHARE
-            )
+            new = blocks[blocks > blocks[seen].max()]
+            share = min(_latest(new, max(len(new) / 2, enough)) / len(rows), TEST_SHARE)
+        elif share is None:  # a short file of new rows alone must still give the gate enough
+            share = min(max(_latest(blocks, enough) / len(rows), TEST_SHARE), 0.5)
     train, test = hold_out(blocks, share or TEST_SHARE)
     return rows[train], rows[test]
 
@@ -69,10 +70,10 @@ def halves_in_time(rows: Labelled) -> tuple[Labelled, Labelled]:
     return rows[~later], rows[later]
 
 
-def _later_half(blocks: np.ndarray, enough: int) -> int:
-    """How many of these rows to test on: the later half, or as many as the gate needs."""
-    latest = np.unique(blocks, return_counts=True)[1][::-1].cumsum()[MIN_BLOCKS - 1 :]
-    return int(latest[latest >= max(len(blocks) / 2, enough)].min(initial=len(blocks)))
+def _latest(blocks: np.ndarray, at_least: float) -> int:
+    """How many of the latest rows make that many, in as many whole blocks as the gate needs."""
+    counts = np.unique(blocks, return_counts=True)[1][::-1].cumsum()[MIN_BLOCKS - 1 :]
+    return int(counts[counts >= at_least].min(initial=len(blocks)))
 
 
 def _new_blocks_last(

@@ -34,7 +34,9 @@ class Trial:
         return cls(rows.target, level, Bootstrap.of(scaled, **rows.fit_options, seed=seed))
 
     def coverage(self, outputs: pd.DataFrame) -> Measured:
-        return self.bootstrap.share(judge(self.target, outputs)["coverage"])
+        return self.bootstrap.share(
+            outputs["lower"].le(self.target) & outputs["upper"].ge(self.target)
+        )
 
     def scores(self, outputs: pd.DataFrame) -> np.ndarray:
         return interval_scores(self.target, outputs["lower"], outputs["upper"], self.level)

@@ -32,7 +32,7 @@ def monitoring_verdict(watched: Monitoring) -> str:
         _opening(watched, whose, fault),
         _how_much(watched, fault),
         *_other_faults(watched, fault),
-        _advice(watched, fault),
+        _advice(fault),
     ]
     return " ".join(sentences)
 
@@ -83,6 +83,8 @@ def _how_much(watched: Monitoring, fault: Fault) -> str:
             f"{number(means['lower'])} to {number(means['upper'])}, held "
             f"{percent(means['covered'])} of them"
         )
+    if len(rows) > 1 and rows["target"].nunique() == 1:
+        return f"{size}. Every one is {exact(rows['target'].iloc[0])}, as from a broken feed."
     return f"{size}."
 
 
@@ -104,7 +106,7 @@ def _other_faults(watched: Monitoring, told: Fault) -> list[str]:
     return sentences
 
 
-def _advice(watched: Monitoring, fault: Fault) -> str:
+def _advice(fault: Fault) -> str:
     if fault.has_ended:
         return (
             "If those labels were wrong and update has learned them, pass it the right ones with "
@@ -112,10 +114,9 @@ def _advice(watched: Monitoring, fault: Fault) -> str:
         )
     if fault.meaning == SMALLER:
         return "The intervals are wider than they need be: run update, or retrain."
-    targets = watched.alarms.labels.loc[fault.rows, "target"]
-    if targets.nunique() == 1:
-        return f"Every one is {exact(targets.iloc[0])}: check their source before you update."
-    return "Check the labels. If they are right, run update to mend the intervals, and retrain."
+    return (
+        "Check the labels first. If they are right, run update to mend the intervals, and retrain."
+    )
 
 
 def _no_alarm(watched: Monitoring) -> str:

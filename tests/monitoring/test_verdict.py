@@ -130,3 +130,18 @@ def test_a_long_table_keeps_its_latest_and_its_failed_periods(model):
     table = periods_table(watch(model, X, y, time=DATE, period="D"))
     days = [line.split()[0] for line in table if line.startswith("2025")]
     assert days == ["2025-01-05", "2025-01-06", *(f"2025-04-{day:02}" for day in range(4, 11))]
+
+
+def test_a_fault_of_all_values_ends_for_all_of_them(model):
+    recent = DATE <= "2025-01-06"
+    y = Y[recent] + 50 * (DATE[recent] <= "2025-01-02")
+    watched = watch(model, X[recent], y, time=DATE[recent], by=X.region[recent])
+    assert monitoring_verdict(watched).startswith("Alarm, but the fault has ended: targets were")
+
+
+def test_wrong_labels_that_were_learned_and_corrected_fail_no_period(model):
+    options = {"time": DATE, "ids": X.index}
+    misled = model.without_updates().update(X, Y.mask(DATE > "2025-04-07", 100 * Y), **options)
+    assert watch(misled, X, Y, **options).metrics == pytest.approx(
+        watch(model, X, Y, **options).metrics, rel=1e-3
+    )

@@ -23,7 +23,9 @@ def sharp():
 
 @pytest.fixture(scope="module")
 def blunt():
-    return fitted(*TRAINING, "constant", confidence_level=0.5)
+    """The same predictions, with intervals that are as wide for all rows as for the noisiest."""
+    model = fitted(*TRAINING, "constant", confidence_level=0.5)
+    return model.conformalize(*orders(1000, 4, lambda X: 10.0))
 
 
 def test_a_first_model_passes_on_coverage_alone(sharp):
@@ -233,3 +235,12 @@ def test_as_many_more_rows_as_a_refusal_asks_for_are_about_enough(sharp):
     more = int(re.search(r"about (\d+) more", decide(10).reasons[0])[1])
     assert decide(10 + more // 10).passed
     assert not decide(10 + more // 40).passed
+
+
+@pytest.mark.parametrize("time", [X["day"], None])
+def test_a_champion_that_has_learned_the_rows_is_judged_as_it_served_them(sharp, time):
+    challenger = fitted(TRAINING[0], TRAINING[1] + 40)
+    updated = sharp.without_updates().update(X, Y + 40, time=X["day"])
+    decision = check_promotion(challenger, updated, X, Y + 40, time=time)
+    assert decision == check_promotion(challenger, sharp, X, Y + 40, time=time)
+    assert decision.passed

@@ -27,3 +27,10 @@ def test_without_time_half_of_the_new_rows_are_tested_on_and_most_others_learned
     _, test = split_off_test(Labelled.of(X, Y), None, 0, fitted(X[:2200], Y[:2200]))
     assert len(test) == 480
     assert 100 <= (test.X.index >= 2200).sum() < 140
+
+
+def test_three_weeks_that_are_all_new_give_the_gate_its_five_days():
+    new = DAY >= 79
+    rows = Labelled.of(X[new], Y[new], time=DAY[new])
+    _, test = split_off_test(rows, None, 0, fitted(X[~new], Y[~new]))
+    assert sorted(set(test.time)) == list(range(95, 100))
