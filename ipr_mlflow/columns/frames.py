@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure, is_plain, parse_amount
-from ipr_mlflow.columns.inference import FEW_LABELS, Finding, decimal_mark, infer, labels_because
+from ipr_mlflow.columns.inference import FEW_LABELS, Content, decimal_mark, infer, labels_because
 from ipr_mlflow.columns.times import iso_dates
 from ipr_mlflow.columns.values import as_labels, is_gap, read_each
 
@@ -19,17 +19,17 @@ from ipr_mlflow.columns.values import as_labels, is_gap, read_each
 _TEXT = ("string", "mixed", "mixed-integer", "time", "timedelta", "timedelta64")
 
 
-def infer_text_columns(table: pd.DataFrame) -> dict[Any, Finding]:
-    """A finding for each column of text that holds numbers or dates."""
+def infer_text_columns(table: pd.DataFrame) -> dict[Any, Content]:
+    """The content of each column of text that holds numbers or dates."""
     texts = {
         name: _filled_text(values)
         for name, values in table.items()
         if pd.api.types.infer_dtype(values) in _TEXT
     }
-    findings = {name: infer(text) for name, text in texts.items()}
-    numeric = [name for name, found in findings.items() if found.measure]
+    contents = {name: infer(text) for name, text in texts.items()}
+    numeric = [name for name, found in contents.items() if found.measure]
     mark = decimal_mark(texts[name].drop_duplicates() for name in numeric)
-    for name, found in list(findings.items()):
+    for name, found in list(contents.items()):
         text = texts[name].drop_duplicates()
         if found.kind == "date":
             found = _dates(text)
@@ -42,8 +42,8 @@ def infer_text_columns(table: pd.DataFrame) -> dict[Any, Finding]:
             warnings.warn(
                 f"Column {name!r} {found.warning} If that is wrong, {remedy}.", stacklevel=1
             )
-        findings[name] = found
-    return {name: found for name, found in findings.items() if found.kind in ("number", "date")}
+        contents[name] = found
+    return {name: found for name, found in contents.items() if found.kind in ("number", "date")}
 
 
 def _filled_text(values: pd.Series) -> pd.Series:
@@ -54,22 +54,22 @@ def _filled_text(values: pd.Series) -> pd.Series:
     return pd.Series(read_each(labels, trimmed, None), dtype=object).dropna()
 
 
-def _dates(text: pd.Series) -> Finding:
+def _dates(text: pd.Series) -> Content:
     unread = text[iso_dates(text).isna()]
     if unread.empty:
-        return Finding("date")
+        return Content("date")
     return labels_because(f"{unread.iloc[0]!r} is no date written as 2024-01-31")
 
 
 def _numbers(
-    text: pd.Series, found: Finding, measure: Measure, mark: str | None, has_gap_words: bool
-) -> Finding:
+    text: pd.Series, found: Content, measure: Measure, mark: str | None, has_gap_words: bool
+) -> Content:
     if all(map(is_plain, text)):
         # pandas leaves numbers as text for the sake of a "?". Without one, somebody chose text.
         if has_gap_words:
-            return Finding("number", PLAIN_NUMBERS)
+            return Content("number", PLAIN_NUMBERS)
         if len(text) <= FEW_LABELS:
-            return Finding("category")
+            return Content("category")
         return labels_because(
             f"its numbers, such as {text.iloc[0]!r}, come as text and may be codes"
         )

@@ -25,20 +25,20 @@ FEW_LABELS = 64
 _FEW_AMOUNTS = 10
 
 
-class Finding(NamedTuple):
+class Content(NamedTuple):
     kind: Kind
     measure: Measure | None = None  # for numbers
     warning: str = ""  # the rest of a sentence about the column
 
 
-LABELS = Finding("category")
+LABELS = Content("category")
 
 
-def labels_because(cause: str) -> Finding:
-    return Finding("category", None, f"is read as labels, because {cause}.")
+def labels_because(cause: str) -> Content:
+    return Content("category", None, f"is read as labels, because {cause}.")
 
 
-def infer(text: pd.Series) -> Finding:
+def infer(text: pd.Series) -> Content:
     """The kind of most of these cells, which are trimmed and not missing."""
     counts = text.value_counts(sort=False)
     distinct = counts.index.to_series()
@@ -47,17 +47,17 @@ def infer(text: pd.Series) -> Finding:
     if (found := infer_numbers(counts)) != LABELS:
         return found
     if distinct.str.lower().isin(("true", "false")).all():
-        return Finding("boolean")
-    return Finding("date") if counts[is_meant_as_date(distinct)].sum() > len(text) / 2 else LABELS
+        return Content("boolean")
+    return Content("date") if counts[is_meant_as_date(distinct)].sum() > len(text) / 2 else LABELS
 
 
-def infer_numbers(counts: pd.Series, *, numeric: bool = False) -> Finding:
+def infer_numbers(counts: pd.Series, *, numeric: bool = False) -> Content:
     """Whether cells, given with how often each occurs, are numbers, and in what unit.
 
     A column that is known to be `numeric` is never taken for labels.
     """
     if any(counts.index.to_series().str.fullmatch(plain).all() for plain in PLAIN.values()):
-        return Finding("number", PLAIN_NUMBERS)
+        return Content("number", PLAIN_NUMBERS)
     cells = counts.to_dict()
     amounts, durations = _as_amounts(cells, numeric), _as_durations(cells)
     # 5m and 90m are amounts in one unit, which may be metres. With 2h among them they are not.
@@ -98,16 +98,16 @@ def _has_unit(text: str, measure: Measure) -> bool:
     return amount is not None and not measure.is_foreign(amount)
 
 
-def _as_durations(counts: Mapping[str, int]) -> Finding:
+def _as_durations(counts: Mapping[str, int]) -> Content:
     seconds = {text: length for text in counts if (length := seconds_in(text)) is not None}
     if sum(counts[text] for text in seconds) <= sum(counts.values()) / 2:
         return LABELS
     if others := [text for text in counts if text not in seconds]:
         return labels_because(f"{others[0]!r} is no duration")
     # Only beside hours or seconds is 6m sure to be minutes, and not months.
-    if any(re.fullmatch("(?i)[0-9.]+ ?m", text) for text in counts) and not any(
-        re.search("(?i)[0-9] ?(?:h|s|:|min)", text) for text in counts
-    ):
+    has_bare_m = any(re.fullmatch("(?i)[0-9.]+ ?m", text) for text in counts)
+    has_short_units = any(re.search("(?i)[0-9] ?(?:h|s|:|min)", text) for text in counts)
+    if has_bare_m and not has_short_units:
         return LABELS
     # A stopwatch leaves out the hours of a shorter time, not the seconds of a round one.
     shows_seconds = any(re.search(":[0-9]+[:.][0-9]", text) for text in counts)
@@ -117,11 +117,11 @@ def _as_durations(counts: Mapping[str, int]) -> Finding:
     measure = Measure("days" if in_days else "min", durations=two_fields)
     if unsure := next(filter(is_ambiguous, counts), None):
         meaning = "minutes and seconds" if shows_seconds else "hours and minutes"
-        return Finding("number", measure, f"is read in minutes, with {unsure!r} as {meaning}.")
-    return Finding("number", measure)
+        return Content("number", measure, f"is read in minutes, with {unsure!r} as {meaning}.")
+    return Content("number", measure)
 
 
-def _as_amounts(counts: Mapping[str, int], numeric: bool) -> Finding:
+def _as_amounts(counts: Mapping[str, int], numeric: bool) -> Content:
     amounts = {text: amount for text in counts if (amount := parse_amount(text))}
     units: Counter[str] = Counter()
     for text, amount in amounts.items():
@@ -148,7 +148,7 @@ def _as_amounts(counts: Mapping[str, int], numeric: bool) -> Finding:
         if odd and (few or recurring):
             usual, other = (next(t for t in amounts if (t in odd) == is_odd) for is_odd in (0, 1))
             warning = f"mixes {usual!r} with {other!r}, so it is read as labels."
-            return Finding("category", None, warning)
+            return Content("category", None, warning)
 
     # A rate of exchange is too easily overlooked in a warning.
     mixed = any(not is_currency(amounts[text].unit) for text in foreign)
@@ -164,7 +164,7 @@ def _as_amounts(counts: Mapping[str, int], numeric: bool) -> Finding:
         if texts
     ]
     numbers = f"numbers in {unit}" if unit else "numbers"
-    return Finding("number", measure, f"is read as {numbers}: {'; '.join(notes)}." if notes else "")
+    return Content("number", measure, f"is read as {numbers}: {'; '.join(notes)}." if notes else "")
 
 
 def _commonest(units: Counter[str]) -> str:

@@ -12,7 +12,7 @@ from ipr_mlflow.columns import file_notes
 from ipr_mlflow.columns import values as cells
 from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure
 from ipr_mlflow.columns.frames import infer_text_columns
-from ipr_mlflow.columns.inference import Finding
+from ipr_mlflow.columns.inference import Content
 from ipr_mlflow.columns.values import Kind, as_dates, as_flags, as_labels, as_numbers
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.errors import InputError
@@ -45,16 +45,16 @@ class Column(Part, name="column"):
     missing_in_files: ClassVar[frozenset[str]] = cells.MISSING
 
     @classmethod
-    def of(cls, values: pd.Series, finding: Finding | None = None) -> Self:
-        """Text is read as labels, unless a `finding` says what it holds."""
+    def of(cls, values: pd.Series, content: Content | None = None) -> Self:
+        """Text is read as labels, unless its `content` is known."""
         held = pd.api.types.infer_dtype(values)
-        if not finding and held not in _KINDS:
+        if not content and held not in _KINDS:
             raise InputError(
                 f"Column {values.name!r} must hold numbers, text, booleans or dates, not {held} "
                 "values. Convert or drop it."
             )
         name = values.name.item() if isinstance(values.name, np.generic) else values.name
-        kind, measure, _ = finding or Finding(_KINDS[held])
+        kind, measure, _ = content or Content(_KINDS[held])
         column = cls(name, kind, cells.type_name(values), measure=measure)
         if column.kind == "category":
             column._note_labels(values)
@@ -147,10 +147,10 @@ class Schema(Part, name="schema"):
             raise InputError(f"X must have 1 to {MAX_COLUMNS} columns, got {table.shape[1]}.")
         if verbatim or file_notes.came_from_a_file(table):
             measures = file_notes.measures(table)
-            findings = {name: Finding("number", measure) for name, measure in measures.items()}
+            contents = {name: Content("number", measure) for name, measure in measures.items()}
         else:
-            findings = infer_text_columns(table)
-        columns = [Column.of(values, findings.get(name)) for name, values in table.items()]
+            contents = infer_text_columns(table)
+        columns = [Column.of(values, contents.get(name)) for name, values in table.items()]
         return cls(columns, named=_has_names(X))
 
     @property

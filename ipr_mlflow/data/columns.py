@@ -11,7 +11,7 @@ import pyarrow as pa
 from pandas.api.types import is_float_dtype, is_integer_dtype
 
 from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure
-from ipr_mlflow.columns.inference import Finding, decimal_mark, infer, infer_numbers
+from ipr_mlflow.columns.inference import Content, decimal_mark, infer, infer_numbers
 from ipr_mlflow.columns.schema import Column
 from ipr_mlflow.columns.values import FLAGS, FORMULA_ERRORS, MISSING, Kind
 from ipr_mlflow.data import dates, numbers
@@ -101,14 +101,14 @@ class ColumnReader:
                     stacklevel=1,
                 )
 
-    def _find(self, cells: pd.Series) -> Finding:
+    def _find(self, cells: pd.Series) -> Content:
         stored = getattr(cells.dtype, "pyarrow_dtype", pa.null())
         if cells.name in self.labels or pa.types.is_dictionary(stored):
-            return Finding("category")
+            return Content("category")
         if _is_numeric(cells):
-            return Finding("number", PLAIN_NUMBERS)
+            return Content("number", PLAIN_NUMBERS)
         if cells.dtype.kind == "M":
-            return Finding("date")
+            return Content("date")
         if pa.types.is_nested(stored):
             raise InputError(
                 f"Column {cells.name!r} holds {cells.dtype}, which is no number, category, boolean "
@@ -123,7 +123,7 @@ class ColumnReader:
         found = infer_numbers(self._values(cells).value_counts(sort=False), numeric=True)
         return self._noted(cells, found).measure or PLAIN_NUMBERS
 
-    def _noted(self, cells: pd.Series, found: Finding) -> Finding:
+    def _noted(self, cells: pd.Series, found: Content) -> Content:
         if found.warning:
             remedy = "convert it, or list it in --categories" if found.measure else "correct it"
             self.notes[cells.name] = f"{found.warning} If that is wrong, {remedy}."

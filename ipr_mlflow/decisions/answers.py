@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.arguments import check_tolerance, per_row
-from ipr_mlflow.columns.inputs import check_target
+from ipr_mlflow.columns.arguments import check_target, check_tolerance, per_row
 from ipr_mlflow.conformal.calibrated import Calibrated
 from ipr_mlflow.conformal.calibration import Calibration, relative_error
 from ipr_mlflow.conformal.distribution import PredictiveDistribution

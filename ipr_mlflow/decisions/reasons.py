@@ -170,4 +170,4 @@ def _said(column: Column, value: Any) -> str:
 
 
 def _digits(value: float, count: int) -> str:
-    return f"{float(f'{value:.{count}g}'):,.10g}"
+    return exact(float(f"{value:.{count}g}"))

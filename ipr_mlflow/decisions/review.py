@@ -11,6 +11,7 @@ import numpy as np
 from ipr_mlflow.conformal.calibrated import Calibrated
 from ipr_mlflow.conformal.calibration import relative_error
 from ipr_mlflow.core.dependence import design_effect
+from ipr_mlflow.core.formats import exact
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.decisions.walk import Walk, least_rows
@@ -127,7 +128,7 @@ class ReviewRule(Part, name="review_rule"):
                 return
 
     def _text(self, tolerance: float) -> str:
-        return f"{100 * tolerance:,.10g}%" if self.relative else f"{tolerance:,.10g}"
+        return f"{exact(100 * tolerance)}%" if self.relative else exact(tolerance)
 
 
 def find_rule(

@@ -150,7 +150,9 @@ def rule_finding(assessment: Assessment) -> Finding | None:
     rule, precision = review.rule, review.precision
     goal, within = round_percent(rule.min_precision), f"within {tolerance_text(acceptance)}"
     if rule.threshold is None:
-        return Finding("caution", "No row can skip review", rule.message.partition(": ")[2])
+        # The rule's own message ends with the argument that would set a goal within reach.
+        cause, argument, goal_in_reach = rule.message.partition(": ")[2].partition("min_precision=")
+        return Finding("caution", "No row can skip review", cause.strip(), argument + goal_in_reach)
     if precision is None:
         detail = f"the goal is that {goal} of accepted rows are {within}, and none here is so sure."
         return Finding("caution", "None of these rows can skip review", detail)

@@ -74,7 +74,9 @@ def role_params(rows: Labelled) -> dict[str, Any]:
 def blend_note(model: ReliabilityRegressor) -> list[str]:
     largest_first = sorted(blend_weights(model.outcome_).items(), key=lambda item: -item[1])
     members = [f"{weight:.0%} {member}" for member, weight in largest_first if weight >= 0.005]
-    return [f"The prediction is a blend of {', '.join(members)}."] if members else []
+    return (
+        [f"The prediction is a blend of {', '.join(members).replace('_', ' ')}."] if members else []
+    )
 
 
 def log_trials(run_id: str, trials: pd.DataFrame) -> list[str]:

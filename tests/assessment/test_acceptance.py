@@ -3,7 +3,7 @@ import pytest
 
 from ipr_mlflow import InputError
 from ipr_mlflow.assessment.judging import assess
-from ipr_mlflow.report.wording import verdict
+from ipr_mlflow.report.wording import findings, verdict
 from tests.assessment.orders import fitted, noisy_when_large, orders
 
 TRAINING, (X, Y) = orders(3000, 0, noisy_when_large), orders(1500, 1, noisy_when_large)
@@ -74,6 +74,7 @@ def test_a_goal_out_of_reach_says_what_could_be(with_rule):
     assert assessment.metrics["accept_share"] == 0
     assert "accept_precision" not in assessment.metrics
     assert "could be" in sentence(assessment, "No row can skip review")
+    assert not any("min_precision" in finding.detail for finding in findings(assessment))
 
 
 def test_errors_that_have_grown_break_the_rule(with_rule):
