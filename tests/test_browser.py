@@ -75,6 +75,10 @@ def test_the_printed_link_shows_runs_side_by_side_and_a_run_explains_itself(cli,
         page.get_by_text(said, exact=True).wait_for()
     keep(page, "run")
 
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Report: ").click(modifiers=["Control"])
+    opened.value.wait_for_url(f"{run}/artifacts/report.html*")
+    opened.value.close()
     page.goto(f"{run}/artifacts/report.html")
     report = page.frame_locator("iframe")
     report.get_by_text("The error estimate beats a constant one").first.wait_for()
@@ -92,6 +96,7 @@ def test_a_card_shows_names_as_they_are_and_its_commands_work_when_pasted(page, 
     X, y = awkward()
     model = ipr_mlflow.ReliabilityRegressor("lr", "constant", random_state=0)
     result = ipr_mlflow.train(model, X, y, n_trials=0, register="it's mine")
+    assert not ipr_mlflow.promote("it's mine", 1, X, y + 1e6).promoted
     [logged] = store.get_run(result.run_id).outputs.model_outputs
 
     open_page(page, f"{address}/#/experiments/0/models/{logged.model_id}")
@@ -102,6 +107,7 @@ def test_a_card_shows_names_as_they_are_and_its_commands_work_when_pasted(page, 
     page.get_by_text("models:/it").wait_for()
     card = page.get_by_role("heading", name="Limits").locator("..")
     keep(page, "version")
+    assert card.inner_text().startswith("Refused: version 1 of it's mine")
     assert all(name in card.locator("table").nth(1).inner_text() for name in X)
     assert not card.locator("a, img, em, iframe").count()
 

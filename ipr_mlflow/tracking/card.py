@@ -16,7 +16,7 @@ from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.report.wording import HEADLINE
 from ipr_mlflow.serving.pyfunc import input_example, signature
 from ipr_mlflow.tracking import markdown
-from ipr_mlflow.tracking.links import PORT, serve_command
+from ipr_mlflow.tracking.links import PORT, REPORT, serve_command
 from ipr_mlflow.tracking.runs import LONGEST_DESCRIPTION
 from ipr_mlflow.tracking.verdicts import ROOM_FOR_REFUSAL
 
@@ -33,7 +33,7 @@ class Card:
     verdict: Sequence[str] = ()
     metrics: Mapping[str, float] = field(default_factory=dict)
     warnings: Sequence[str] = ()
-    report: str | None = None  # its address within MLflow's UI
+    report_run: str | None = None  # the run whose report is about this model
     signature: ModelSignature | None = None  # if the user gave one
 
     def markdown(self, model_uri: str) -> str:
@@ -79,8 +79,10 @@ class Card:
             if name in self.metrics
         ]
         table = markdown.table(["metric", "value", "meaning"], figures)
-        more = [markdown.link("The full report", self.report)] if self.report else []
-        return "\n\n".join([markdown.from_summary(self.verdict), table, *more])
+        parts = [markdown.from_summary(self.verdict), table]
+        if self.report_run:
+            parts.append(f"The full report is `{REPORT}`, an artifact of run {self.report_run}.")
+        return "\n\n".join(parts)
 
     def _limits(self) -> str:
         rows = f"the {self.model.n_calibration_rows_:,} that calibrated it"

@@ -9,7 +9,7 @@ from typing import Any, Self
 import mlflow
 from mlflow import MlflowClient
 
-from ipr_mlflow.tracking import cautions, links, records, registry, runs
+from ipr_mlflow.tracking import cautions, records, registry, runs
 from ipr_mlflow.tracking.card import Card
 from ipr_mlflow.tracking.flavor import log_model, saving_options
 
@@ -32,9 +32,8 @@ class Published:
             MlflowClient().update_model_version(name, version, description)
         except Exception as error:  # the file store of MLflow 3.1 raises one of YAML's
             warnings.warn(f"The registry refused the model card of {uri}: {error}", stacklevel=2)
-        if self.card.report:
+        if run_id := self.card.report_run:
             words = html.escape(records.version_in_words(name, version))
-            run_id = mlflow.active_run().info.run_id
             records.rewrite_report(run_id, lambda page: page.replace(self.uri, words))
         return replace(self, uri=uri, version=version)
 
@@ -48,7 +47,7 @@ def publish(card: Card, *, has_report: bool = True, **saving: Any) -> Published:
     card = replace(
         card,
         warnings=cautions.lines(card.notes),
-        report=links.report_page(run) if has_report else None,
+        report_run=run.info.run_id if has_report else None,
         signature=saving.get("signature"),
     )
     params = run.data.params | runs.as_params(records.model_params(card.model))

@@ -44,6 +44,7 @@ def test_warnings_the_version_and_a_refusal_reach_every_page(cli, store):
         assert re.search(r"Warning: [^\n]*order_id", page)
     assert "order_id" in mlflow.artifacts.load_text(f"runs:/{run_id}/warnings.txt")
     assert "version 1 of m" in report
+    assert f"`report.html`, an artifact of run {run_id}" in card
 
     [said] = [line for line in result["summary"] if line.startswith("Report: ")]
     assert Path(said.removeprefix("Report: ")).read_text("utf-8") == report
