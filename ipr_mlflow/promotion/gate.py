@@ -148,13 +148,15 @@ def _checks(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame | None) -> li
     return checks
 
 
-def _check_coverage(trial: Trial, outputs: pd.DataFrame) -> Check:
+def _check_coverage(
+    trial: Trial, outputs: pd.DataFrame, *, may_be_uncertain: bool = False
+) -> Check:
     coverage, level = trial.coverage(outputs), trial.level
     found = f"Coverage of {counted(len(trial.target), 'rows')} is {coverage.text(percent)}"
     promised = f"level of {round_percent(level)}"
     if coverage.high < level:
         return Check(False, f"{found}, below the {promised} beyond chance.")
-    if coverage.low < level - WORST_SHORTFALL:
+    if coverage.low < level - WORST_SHORTFALL and not may_be_uncertain:
         advice = _ask_for_rows(trial, level - coverage.low, WORST_SHORTFALL)
         return Check(False, f"{found}, too uncertain to judge against the {promised}. {advice}")
     if coverage.low >= level:
@@ -168,7 +170,8 @@ def _beside_a_sound_champion(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFr
     if score.passed and worst > WORST_RATIO:
         advice = _ask_for_rows(trial, math.log(worst), math.log(WORST_RATIO))
         score = Check(False, f"{score.reason} It could be far worse. {advice}")
-    return [_check_coverage(trial, ours), score]
+    # The score counts every miss, so a clearly better one is proof enough.
+    return [_check_coverage(trial, ours, may_be_uncertain=worst < 1), score]
 
 
 def _beside_a_failing_champion(
@@ -183,14 +186,21 @@ def _beside_a_failing_champion(
         return [coverage, Check(True, f"{fails}."), score]
     ratio = trial.ratio(trial.scores(ours), trial.scores(theirs))
     covers_as_much = trial.coverage(ours).value >= their_coverage.value
-    if ratio.high < 1 or (ratio.value < 1 and covers_as_much):
-        waived = (
-            f"{fails}. The coverage check is waived, since the challenger's intervals are better. "
-            "Run update to bring its coverage back."
-        )
-        return [Check(True, coverage.reason), Check(True, waived), score]
-    no_better = f"{fails}, but the challenger's intervals are not clearly better."
-    return [coverage, Check(False, no_better), score]
+    if not (ratio.high < 1 or (ratio.value < 1 and covers_as_much)):
+        no_better = f"{fails}, but the challenger's intervals are not clearly better."
+        return [coverage, Check(False, no_better), score]
+    if not _beats_a_constant(trial.explained(ours)):
+        blind = f"{fails}, but the challenger's prediction does not clearly beat a constant."
+        return [coverage, Check(False, blind), score]
+    waived = (
+        f"{fails}. The coverage check is waived, since the challenger's intervals are better. "
+        "Run update to bring its coverage back."
+    )
+    return [Check(True, coverage.reason), Check(True, waived), score]
+
+
+def _beats_a_constant(explained: Measured) -> bool:
+    return explained.low > 0 or explained.value > CLEARLY_EXPLAINED
 
 
 def _check_prediction(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Check]:
@@ -204,8 +214,7 @@ def _check_prediction(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame) ->
 
     # A champion that is far off can lose on every error to a constant at the right level.
     our_share, their_share = trial.explained(ours), trial.explained(theirs)
-    champion_predicts = their_share.low > 0 or their_share.value > CLEARLY_EXPLAINED
-    if not champion_predicts or our_share.value > their_share.value / 4:
+    if not _beats_a_constant(their_share) or our_share.value > their_share.value / 4:
         return [error]
     blind = (
         "The challenger's prediction does not clearly beat a constant: bias aside, it explains "

@@ -244,3 +244,19 @@ def test_a_champion_that_has_learned_the_rows_is_judged_as_it_served_them(sharp,
     decision = check_promotion(challenger, updated, X, Y + 40, time=time)
     assert decision == check_promotion(challenger, sharp, X, Y + 40, time=time)
     assert decision.passed
+
+
+def test_coverage_is_not_waived_for_one_constant_in_place_of_another():
+    def constant(rise):
+        model = ReliabilityRegressor(DummyRegressor(), "constant", confidence_level=0.9)
+        return model.fit(TRAINING[0], TRAINING[1] + rise)
+
+    assert not check_promotion(constant(28), constant(0), X, Y + 40).passed
+    assert check_promotion(constant(40), constant(0), X, Y + 40).passed
+
+
+def test_uncertain_coverage_is_no_bar_to_a_clearly_better_score(sharp, blunt):
+    groups = X.index % 6
+    y = np.where(groups == 0, sharp.predict_reliability(X)["upper"] + 0.01, Y)
+    assert "too uncertain" in check_promotion(sharp, None, X, y, groups=groups).reasons[0]
+    assert check_promotion(sharp, blunt, X, y, groups=groups).passed
