@@ -40,6 +40,7 @@ nav:
       - decisions.md
       - serving.md
       - production.md
+      - monitoring.md
       - updating.md
       - compare.md
       - networks.md
