@@ -11,7 +11,7 @@ ones. That is filtered historical simulation (Barone-Adesi, Giannopoulos and Vos
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,16 +19,18 @@ from scipy.special import erf
 
 from ipr_mlflow.columns.fingerprints import hash_labels
 from ipr_mlflow.conformal.calibrated import Calibrated
+from ipr_mlflow.conformal.calibration import Calibration
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.conformal.label_log import LabelLog
 from ipr_mlflow.conformal.sample import Sample
-from ipr_mlflow.conformal.smoothing import STEP_LABELS, Steps, follow_line, follow_ratio
+from ipr_mlflow.conformal.smoothing import Steps, follow_histogram, follow_line, follow_ratio
 from ipr_mlflow.core.dependence import effective_count, intraclass_correlation
 from ipr_mlflow.core.parts import Part
 
-SCORE_HALF_LIFE = 50  # in steps
+BIN_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])  # by which the scores' memory is chosen
 MOST_POOLS = 500  # rarer values of `calibrate_by` move as all rows do
 NEIGHBOURS, WILD = 11, 15  # see `_credible`
+TIED = 1e-6  # of a row's range: knots this close mark a pile
 
 
 class Move(NamedTuple):
@@ -41,8 +43,20 @@ class Move(NamedTuple):
     def none(cls, n_rows: int) -> "Move":
         return cls(np.zeros(n_rows), np.ones(n_rows))
 
-    def of(self, estimate: Estimate, mean: np.ndarray) -> Estimate:
-        return estimate.scaled(self.spread, about=mean).shifted(self.shift)
+    def of(self, estimate: Estimate, mean: np.ndarray, std: np.ndarray) -> Estimate:
+        """A pile, such as the zeros of sales, stays where it is unless it would move far."""
+        knots, moved = estimate.knots, estimate.scaled(self.spread, mean).shifted(self.shift)
+        tied = np.diff(knots) <= TIED * (knots[:, -1:] - knots[:, :1])
+        is_pile = np.pad(tied, [(0, 0), (1, 0)]) | np.pad(tied, [(0, 0), (0, 1)])
+        stays = is_pile & (np.abs(moved.knots - knots) < (self.spread * std)[:, None])
+        if not stays.any():
+            return moved
+        # The other knots keep to their side of it, and the outermost to their distances.
+        least = np.maximum.accumulate(np.where(stays, knots, -np.inf), axis=1)
+        most = np.minimum.accumulate(np.where(stays, knots, np.inf)[:, ::-1], axis=1)[:, ::-1]
+        kept, gaps = moved.knots.clip(least, most), np.diff(moved.knots)
+        kept[:, 0], kept[:, -1] = kept[:, 1] - gaps[:, 0], kept[:, -2] + gaps[:, -1]
+        return replace(moved, knots=kept)
 
     def error_ratio(self, bias: np.ndarray, std: np.ndarray) -> np.ndarray:
         """How much larger the prediction's mean error gets, if errors are normal."""
@@ -75,46 +89,54 @@ class Drift(Part, name="drift"):
         labels, steps = log.outcomes, Steps.of(log.identities.periods())
         pools = pd.Series(labels.pool).value_counts().index[:MOST_POOLS].to_numpy(np.uint64)
         by_pool = Steps(steps.step, pd.Index(pools).get_indexer(labels.pool) % (len(pools) + 1))
-        layers = [steps, by_pool] if len(pools) > 1 else [steps]
-
         mean, deviation = labels.mean, _positive(labels.deviation)
         reach = deviation * _credible((labels.target - mean) / deviation, by_pool.group)
         target = labels.target.clip(mean - reach, mean + reach)
-        line, shift = np.zeros((2, len(pools) + 1)), np.zeros(len(labels))
-        for layer in layers:
-            latest, predicted = follow_line(layer, mean, target - mean - shift, deviation)
-            line[:, _columns(layer, steps, pools)] += latest[:, : len(pools)]
-            shift += predicted
-        residual = (target - mean - shift) / deviation
-        spread, scale = np.ones(len(pools) + 1), np.ones(len(labels))
-        for layer in layers:
-            latest, predicted = follow_ratio(layer, np.abs(residual) / scale)
-            spread[_columns(layer, steps, pools)] *= latest[: len(pools)]
-            scale *= predicted
 
-        move = Move(shift, scale)
-        before = replace(fitted, estimate=move.of(fitted.estimate, mean))
-        weight = np.exp2((steps.step - steps.step[-1]) / SCORE_HALF_LIFE)
-        # The fitted scores count as the labels that came just before the first.
-        n_earlier = SCORE_HALF_LIFE * STEP_LABELS / np.log(2)
-        fitted_weight = weight[0] * min(n_earlier / len(fitted.pools.overall), 1)
-        expected = expected * move.error_ratio(mean - labels.prediction, labels.std)
-        error = np.abs(target - labels.prediction)
+        overall = follow_line(steps, mean, target - mean, deviation)
+        line, shift = overall.latest.repeat(len(pools) + 1, axis=1), overall.predicted
+        if len(pools) > 1:
+            own = follow_line(by_pool, mean, target - mean - shift, deviation)
+            line[:, :-1] += own.latest[:, : len(pools)]
+            shift = shift + own.predicted
+
+        residual = (target - mean - shift) / deviation
+        spread, scale, _ = follow_ratio(steps, np.abs(residual))
+        spread = spread.repeat(len(pools) + 1)
+        if len(pools) > 1:
+            own = follow_ratio(by_pool, np.abs(residual) / scale)
+            spread[:-1] *= own.latest[: len(pools)]
+            scale = scale * own.predicted
+
+        move, earlier = Move(shift, scale), fitted.pools.overall
+        then = replace(fitted, estimate=move.of(fitted.estimate, mean, labels.std))
+        scores = then.drawn_score(target, log.identities.key / 2.0**64)
+        # A row that was thought nearly certain can get any score, which would widen all others.
+        scores = scores.clip(earlier.values[0] - 1, earlier.values[-1] + 1)
+        bins = np.searchsorted(earlier.at_shares(BIN_LEVELS), scores)
+        shares = np.diff(BIN_LEVELS, prepend=0, append=1)
+        weight, fitted_share = follow_histogram(steps, bins, shares, len(earlier))
+
+        expected = _positive(expected * move.error_ratio(mean - labels.prediction, labels.std))
+        error_factor = follow_ratio(steps, np.abs(target - labels.prediction) / expected).latest[0]
+        doubt = (
+            _doubt(steps, overall.trust[:, 0]) + weight @ weight + fitted_share**2 / len(earlier)
+        )
         drift = cls(
-            pools,
-            line[0],
-            line[1],
-            spread,
-            error_factor=float(follow_ratio(steps, error / _positive(expected)).latest[0]),
-            shared=_shared(residual / scale, steps, weight),
-            scores=before.drawn_score(target, log.identities.key / 2.0**64),
+            pools=pools,
+            shift=line[0],
+            slope=line[1],
+            spread=spread,
+            error_factor=float(error_factor),
+            shared=min(max(float(doubt), _common_luck(residual / scale, steps, weight)), 1.0),
+            scores=scores,
             pool_number=fitted.pools.number,
             weight=weight,
-            fitted_weight=float(fitted_weight),
+            fitted_weight=fitted_share / len(earlier),
         )
         return drift, move
 
-    def rescored(self, calibration: Any) -> Any:
+    def rescored(self, calibration: Calibration) -> Calibration:
         """The calibration with the labels' scores beside its own, which have faded."""
 
         def joined(fitted: Sample, labels: np.ndarray | slice) -> Sample:
@@ -135,21 +157,25 @@ def hash_pools(values: np.ndarray | None, n_rows: int) -> np.ndarray:
     return np.zeros(n_rows, np.uint64) if values is None else hash_labels(values)
 
 
-def _columns(layer: Steps, overall: Steps, pools: np.ndarray) -> slice:
-    return slice(None) if layer is overall else slice(len(pools))
-
-
 def _credible(z: np.ndarray, pool: np.ndarray) -> np.ndarray:
     """How far out each label is believed. One far beyond its neighbours in time may be mistyped."""
     window = pd.Series(np.abs(z)).groupby(pool).rolling(NEIGHBOURS, min_periods=1, center=True)
     return WILD * np.maximum(window.median().droplevel(0).sort_index().to_numpy(), 1)
 
 
-def _shared(z: np.ndarray, steps: Steps, weight: np.ndarray) -> float:
-    """The labels of a step share their luck, and the error of the shift that they were given."""
-    return min(
-        intraclass_correlation(np.sqrt(weight) * z, steps.step) + 1 / effective_count(weight), 1.0
-    )
+def _doubt(steps: Steps, trust: np.ndarray) -> float:
+    """The variance of the shift, over that of one label: the sum of the labels' squared weights."""
+    fading = steps.fading()[:-1]
+    weight = trust[:-1] @ (fading / fading.sum(axis=1, keepdims=True))
+    return float(weight @ weight)
+
+
+def _common_luck(z: np.ndarray, steps: Steps, weight: np.ndarray) -> float:
+    """The intraclass correlation within steps, or 0 if that is within 3 standard errors of 0."""
+    n_steps = effective_count(steps.sums(weight)[:, 0])
+    standard_error = np.sqrt(2 * n_steps) / effective_count(weight)
+    correlation = intraclass_correlation(np.sqrt(weight) * z, steps.step)
+    return correlation if correlation > 3 * standard_error else 0.0
 
 
 def _positive(sizes: np.ndarray) -> np.ndarray:

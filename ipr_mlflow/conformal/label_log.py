@@ -128,7 +128,8 @@ class LabelLog(Part, name="label_log"):
 
         def match(ours: np.ndarray, theirs: np.ndarray, usable: np.ndarray | bool = True) -> None:
             """Pair off equal values, the first with the first, among the labels still single."""
-            positions, rows = np.flatnonzero(free & usable), np.flatnonzero(found < 0)
+            rows = np.flatnonzero(found < 0)
+            positions = np.flatnonzero(free & usable & pd.Index(ours).isin(theirs[rows]))
             at = pd.Index(numbered(ours[positions])).get_indexer(numbered(theirs[rows]))
             found[rows[at >= 0]], free[positions[at[at >= 0]]] = positions[at[at >= 0]], False
 
@@ -147,6 +148,8 @@ class LabelLog(Part, name="label_log"):
         They left no trace, so they are judged by the labels of their day that would have.
         """
         own, matched = self.identities, found >= 0
+        if matched.all() or not matched.any():
+            return np.zeros(len(sought), bool)
         hashes = pd.Series(own.hash / 2.0**64).groupby(self._days(own))
         rate = hashes.transform("max").where(hashes.transform("size") >= DAY_LABELS, 1.0)
         day, share = self._days(sought), sought.hash / 2.0**64
@@ -204,4 +207,8 @@ def numbered(hashes: np.ndarray) -> np.ndarray:
 
 
 def _occurrence(values: np.ndarray) -> np.ndarray:
-    return pd.Series(values).groupby(values).cumcount().to_numpy()
+    """How many equal values come before each."""
+    order = np.argsort(values, kind="stable")
+    occurrence = np.empty(len(values), int)
+    occurrence[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return occurrence

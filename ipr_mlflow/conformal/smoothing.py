@@ -1,9 +1,10 @@
-"""Follow a line, or a ratio, through steps of labels, with a memory that the labels choose.
+"""Follow a line, a ratio or a histogram through steps of labels, with a memory that they choose.
 
 After step t, a memory of half-life h gives the labels of step s the weight 2^(-(t - s) / h), which
 is exponential smoothing. Several memories run side by side, with one that never moves. They are
-averaged with weights exp(-L), where L is a memory's loss on the labels that it had not yet learned,
-summed with a discount. That is dynamic model averaging (Raftery, Kárný and Ettler, 2010).
+averaged with weights exp(-L), where L sums a memory's loss on the labels that it had not yet
+learned. No L may exceed the least by more than `MOST_REGRET`, so that a memory which failed can
+soon return. That is the fixed-share forecaster (Herbster and Warmuth, 1998).
 
 Each group of labels is followed by itself. Arrays are (memories, steps, groups), or end in labels.
 """
@@ -16,11 +17,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-HALF_LIVES = np.array([0.5, 1.5, 4.5, 13.5, 40, np.inf])  # in steps
-LOSS_HALF_LIFE = 25
+HALF_LIVES = np.array([0.1, 1, 4, 16, 64, np.inf])  # in steps
+LONG = HALF_LIVES > 10  # the memories that hold enough labels to tell tails
+MOST_REGRET = 7  # in units of log-likelihood
 STEP_LABELS = 20  # the fewest in a step. More share their luck, so they count as this many.
 MOST_STEPS = 250
-BREAK_STEPS, BREAK_SIZE = 3, 10  # see `_breaks`
+DELAYS = 3  # labels come late, so they are predicted from one, two or three steps before, in turn
+RIDGE = 0.1  # in labels
+BREAK_SIZE = 10  # see `_breaks`
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,9 @@ class Steps:
     @classmethod
     def of(cls, time: np.ndarray) -> "Steps":
         """One group. Labels of the same time stay in one step."""
-        first_of_time = np.flatnonzero(np.append(True, time[1:] != time[:-1]))
         size = max(STEP_LABELS, len(time) // MOST_STEPS)
+        first_of_time = np.flatnonzero(np.append(True, time[1:] != time[:-1]))
+        first_of_time = first_of_time[first_of_time <= len(time) - size]  # the last is whole too
         starts, start = np.zeros(len(time), int), 0
         while (later := np.searchsorted(first_of_time, start + size)) < len(first_of_time):
             start = first_of_time[later]
@@ -44,6 +49,16 @@ class Steps:
     @cached_property
     def counts(self) -> np.ndarray:
         return self.sums(np.ones(len(self.step)))
+
+    @cached_property
+    def say(self) -> np.ndarray:
+        """How much one label of each step counts in a loss."""
+        return STEP_LABELS / np.maximum(self.counts, STEP_LABELS)
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """The last step that was known when each label was predicted. Below 0, none was."""
+        return self.step - 1 - np.arange(len(self.step)) % DELAYS
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """(steps, groups)"""
@@ -57,13 +72,24 @@ class Steps:
     def remembered(self, *columns: np.ndarray) -> np.ndarray:
         """Each column's decayed sum in each memory. The last memory holds nothing."""
         by_step = np.array([self.sums(column) for column in columns])[:, None]
-        decayed = _decayed(by_step, HALF_LIVES[:, None])
-        return np.concatenate([decayed, np.zeros_like(by_step)], axis=1)
+        sums, decay = by_step.repeat(len(HALF_LIVES), axis=1), np.exp2(-1 / HALF_LIVES[:, None])
+        for step in range(1, sums.shape[2]):
+            sums[:, :, step] += decay * sums[:, :, step - 1]
+        return np.concatenate([sums, np.zeros_like(by_step)], axis=1)
+
+    def fading(self) -> np.ndarray:
+        """Each label's weight in each memory, after the last step."""
+        weight = np.exp2((self.step - self.step[-1]) / HALF_LIVES[:, None])
+        return np.vstack([weight, np.zeros(len(self.step))])
+
+    def losses(self, by_label: np.ndarray) -> np.ndarray:
+        return self.say * np.array([self.sums(each) for each in by_label])
 
 
 class Followed(NamedTuple):
     latest: np.ndarray  # the parameters of each group after the last step
     predicted: np.ndarray  # each label's value, from the steps before its own
+    trust: np.ndarray  # the weight of each memory in each group, after the last step
 
 
 def follow_line(steps: Steps, x: np.ndarray, y: np.ndarray, deviation: np.ndarray) -> Followed:
@@ -75,8 +101,8 @@ def follow_line(steps: Steps, x: np.ndarray, y: np.ndarray, deviation: np.ndarra
     w, wx, wxx, wy, wxy = steps.remembered(
         weight, weight * x, weight * x * x, weight * y, weight * x * y
     )
-    # A ridge worth one label, and a little more where x hardly varies.
-    w, wxx = w + typical_weight, wxx + steps.group_means(weight * x * x) + 1
+    w += RIDGE * typical_weight
+    wxx += RIDGE * steps.group_means(weight * x * x) + 1  # the 1 serves where x hardly varies
     slope = (wxy - wx * wy / w) / (wxx - wx * wx / w)
     height = (wy - slope * wx) / w
 
@@ -84,9 +110,9 @@ def follow_line(steps: Steps, x: np.ndarray, y: np.ndarray, deviation: np.ndarra
         """The negative log-likelihood of Student's t with 4 degrees of freedom."""
         return 2.5 * np.log1p(((y - predicted) / deviation) ** 2 / 4)
 
-    line = np.array([height, slope])
-    (height, slope), predicted = _averaged(steps, line, lambda at: at[0] + at[1] * x, loss, 0.0)
-    return Followed(np.array([height - slope * centre, slope]), predicted)
+    line = _averaged(steps, np.array([height, slope]), lambda at: at[0] + at[1] * x, loss, 0.0)
+    height, slope = line.latest
+    return line._replace(latest=np.array([height - slope * centre, slope]))
 
 
 def follow_ratio(steps: Steps, size: np.ndarray) -> Followed:
@@ -98,8 +124,28 @@ def follow_ratio(steps: Steps, size: np.ndarray) -> Followed:
         """The negative log-likelihood of an exponential distribution."""
         return np.log(predicted) + size / predicted
 
-    latest, predicted = _averaged(steps, ratio[None], lambda at: at[0], loss, 1.0)
-    return Followed(latest[0], predicted)
+    followed = _averaged(steps, ratio[None], lambda at: at[0], loss, 1.0)
+    return followed._replace(latest=followed.latest[0])
+
+
+def follow_histogram(
+    steps: Steps, bins: np.ndarray, shares: np.ndarray, n_earlier: int
+) -> tuple[np.ndarray, float]:
+    """Weights that predict the next labels' bins: for each label, and for all earlier ones.
+
+    The `n_earlier` labels had these `shares`, and count as those that came just before the first.
+    """
+    n_steps = len(steps.counts)
+    earlier = np.minimum(n_earlier, HALF_LIVES * STEP_LABELS / np.log(2))[:, None]
+    # Some of them are never forgotten, so that no tail is ever empty.
+    earlier = earlier * np.exp2(-np.arange(1, n_steps + 1) / HALF_LIVES[:, None]) + STEP_LABELS
+    counts = steps.remembered(*(bins == k for k in range(len(shares))))[:, :-1, :, 0]
+    counts, earlier = (counts + shares[:, None, None] * earlier)[:, LONG], earlier[LONG]
+    totals = counts.sum(axis=0)
+    chance = (counts / totals)[bins, :, steps.known.clip(0)].T
+    losses = steps.losses(np.where(steps.known < 0, 0, -np.log(chance)))
+    trust = softmax(-_regret(losses)[:, -1, 0]) / totals[:, -1]
+    return trust @ steps.fading()[:-1][LONG], float(trust @ earlier[:, -1])
 
 
 def _averaged(
@@ -110,42 +156,41 @@ def _averaged(
     at_first: float,
 ) -> Followed:
     """Average the memories' `parameters`, which have one more axis in front."""
-    # Labels come late, so half are predicted from the step before theirs and half from two before.
-    delay = 1 + np.arange(len(steps.step)) % 2
 
-    def predicted(values: np.ndarray, delay: np.ndarray | int) -> np.ndarray:
-        known = steps.step - delay
-        return predict(np.where(known < 0, at_first, values[..., known.clip(0), steps.group]))
+    def after(step: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return predict(np.where(step < 0, at_first, values[..., step.clip(0), steps.group]))
 
-    def losses(delay: np.ndarray | int) -> np.ndarray:
-        by_step = np.array([steps.sums(each) for each in loss(predicted(parameters, delay))])
-        return by_step * STEP_LABELS / np.maximum(steps.counts, STEP_LABELS)
-
+    losses = steps.losses(loss(after(steps.known, parameters)))
+    losses[:-1, 0] += MOST_REGRET * steps.say[0]  # until labels show otherwise, nothing has moved
+    regret = _regret(losses)
     # The fit to the latest step counts too, so that a large change is followed at once.
-    weights = softmax(-(_decayed(losses(delay), LOSS_HALF_LIFE) + losses(0)), axis=0)
-    average = (weights * parameters).sum(axis=1)
-    ahead, in_hindsight = predicted(average, delay), predicted(average, 0)
-    is_break = _breaks(steps, loss(ahead) - loss(in_hindsight))
-    return Followed(average[:, -1], np.where(is_break, in_hindsight, ahead))
+    trust = softmax(-regret - steps.losses(loss(after(steps.step, parameters))), axis=0)
+    average = (trust * parameters).sum(axis=1)
+    ahead = after(steps.known.clip(0), average)
+    in_hindsight = after(steps.step, average)
+    later = after(np.minimum(steps.step + DELAYS, steps.step[-1]), average)
+    is_break = _breaks(steps, loss(ahead) - loss(in_hindsight), loss(ahead) - loss(later))
+    return Followed(average[:, -1], np.where(is_break, in_hindsight, ahead), trust[:, -1])
 
 
-def _breaks(steps: Steps, regret: np.ndarray) -> np.ndarray:
-    """The labels of the first step, and of the few that were predicted far worse than is usual.
+def _regret(losses: np.ndarray) -> np.ndarray:
+    """Each memory's L after each step, less the least."""
+    regret, running = np.empty_like(losses), np.zeros_like(losses[:, 0])
+    for step in range(losses.shape[1]):
+        running = running + losses[:, step]
+        regret[:, step] = running = np.minimum(running - running.min(axis=0), MOST_REGRET)
+    return regret
 
-    A single change is missed once and then learned, so those misses say nothing of later errors.
-    Changes that keep coming fill more steps than these, and do count.
+
+def _breaks(steps: Steps, gain: np.ndarray, later_gain: np.ndarray) -> np.ndarray:
+    """The labels of the few steps where hindsight gains far more than usual, and still does later.
+
+    A lasting change is missed once and then learned, so those misses say nothing of later errors.
+    A bad day that passes does count, and so do changes that keep coming.
     """
-    by_step = np.abs(steps.sums(regret)) / np.maximum(steps.counts, 1)
-    usual = np.nanquantile(np.where(steps.counts, by_step, np.nan), 0.5, axis=0, method="lower")
-    rank = np.argsort(np.argsort(-by_step, axis=0), axis=0)
-    is_break = (rank < BREAK_STEPS) & (by_step > BREAK_SIZE * usual)
-    return is_break[steps.step, steps.group] | (steps.step == 0)
-
-
-def _decayed(by_step: np.ndarray, half_life: np.ndarray | float) -> np.ndarray:
-    """Running sums along the steps, in which older ones fade."""
-    decay = np.exp2(-1 / half_life)
-    sums = by_step * np.ones_like(decay)[..., None]
-    for step in range(1, sums.shape[-2]):
-        sums[..., step, :] += decay * sums[..., step - 1, :]
-    return sums
+    gain, later_gain = (steps.sums(each) / steps.counts.clip(1) for each in (gain, later_gain))
+    sizes = np.where(steps.counts, np.abs(gain), np.nan)
+    usual = np.nanquantile(sizes, 0.5, axis=0, method="lower")
+    rank = np.argsort(np.argsort(-gain, axis=0), axis=0)
+    is_break = (rank <= DELAYS) & (gain > BREAK_SIZE * usual) & (later_gain > gain / 2)
+    return is_break[steps.step, steps.group]

@@ -1,20 +1,18 @@
 """What updates add to a fitted model: a log of labels, and the drift that is read from it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ipr_mlflow.conformal.calibrated import Calibrated
+from ipr_mlflow.conformal.calibration import Calibration
 from ipr_mlflow.conformal.drift import Drift, Move
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.conformal.label_log import LabelLog
 from ipr_mlflow.core.parts import Part
 
-if TYPE_CHECKING:
-    from ipr_mlflow.conformal.calibration import Calibration
+PILE_GONE = 100  # labels in a row that are on no pile
 
 
 class Intake(NamedTuple):
@@ -42,7 +40,7 @@ class Updates(Part, name="label_updates"):
         return fitted
 
     def in_force(self, fitted: Calibration) -> Calibration:
-        return self.drift.rescored(self.start(fitted))
+        return self.drift.rescored(admitting(self.start(fitted), self.log.outcomes.target))
 
     def moved(
         self, start: Calibrated, prediction: np.ndarray, pool: np.ndarray
@@ -51,4 +49,13 @@ class Updates(Part, name="label_updates"):
         mean, std = start.moments
         move = self.drift.move(mean, pool)
         ratio = self.drift.error_factor * move.error_ratio(mean - prediction, std)
-        return replace(move.of(start.estimate, mean), error=ratio * start.estimate.error), move
+        return replace(move.of(start.estimate, mean, std), error=ratio * start.estimate.error), move
+
+
+def admitting(calibration: Calibration, target: np.ndarray) -> Calibration:
+    """Without the rounding, the ends or the piles that these targets, oldest first, contradict."""
+    support = calibration.support.admitting(target)
+    piles = support.targets[1:-1:2][support.targets[1:-1:2] == support.targets[2::2]]
+    if len(target) >= PILE_GONE and len(piles) and not np.isin(target[-PILE_GONE:], piles).any():
+        support = replace(support, hidden=np.empty(0), targets=np.empty(0))
+    return calibration.but(support=support)

@@ -96,16 +96,19 @@ def update(
         backtest = replay(updated, rows, level, period, ids)
         failures = _failures(conditions, stored.model, backtest)
         found = backtest_summary(backtest, learned=not failures)
-        result = Result(run_id, uri, failed=list(failures) if conditions else None)
+        result = Result(run_id, stored.uri, failed=list(failures) if conditions else None)
         new = None
         if backtest.intake.learned and not failures:
             note = f"Updated from {stored.pinned_uri}. Its predictions are the same."
             new = publish_changed(replace(stored, model=updated), [note], found, backtest.metrics)
         metrics = _log_backtest(run_id, backtest, new.model_id if new else None, stored.model_id)
 
-        headline = [f"Nothing is new, so {uri} stays as it is."]
+        headline = [f"Nothing is new, so {stored.uri} stays as it is."]
         if failures:
-            headline = [*failures.values(), f"No version was made, and {uri} stays as it is."]
+            headline = [
+                *failures.values(),
+                f"No version was made, and {stored.uri} stays as it is.",
+            ]
             result = replace(result, promoted=False if promote else None)
         if new:
             new = new.register(name, {pruning.UPDATED_FROM: stored.pinned_uri}) if name else new

@@ -89,13 +89,15 @@ def as_served(
     columns = {
         "status": np.full(len(table), "fresh", object),
         "prediction": answers.prediction.copy(),
-        "expected_error": answers.calibration.expected_error(answers.calibrated.estimate),
+        "expected_error": answers.calibrated.expected_error(answers.prediction),
         **_ends(answers.calibrated, level),
     }
     unlabelled = np.isin(np.arange(len(table)), labels.position, invert=True)
     for name, pit in _pits(answers.calibrated, target).items():
         columns[name] = np.where(unlabelled, np.nan, pit)
 
+    columns["status"][labels.position] = "forgotten"  # stays so where a later row has the same id
+    labels = labels.latest_of_each_id()
     known = recognise(fitted, log, labels)
     found = known.position >= 0
     columns["status"][labels.position] = np.select(
@@ -132,7 +134,7 @@ def record(fitted: Fitted, settings: Settings, labels: Arrivals) -> tuple[Outcom
     if rows_needed(level) > len(fitted.in_force.scores):
         level = 0.5
     served = Served(
-        expected_error=fitted.in_force.expected_error(estimate),
+        expected_error=now.expected_error(prediction),
         level=np.full(len(labels), level),
         **_ends(now, level),
         **_pits(now, labels.target),
@@ -173,7 +175,7 @@ def distributions(
     if calibration.pools:
         named = np.array([*calibration.labels, None], object)
         pools = named[pd.Index(hash_labels(named[:-1])).get_indexer(logged.pool)]
-    estimate = move.of(estimate, logged.mean) if move else estimate
+    estimate = move.of(estimate, logged.mean, logged.std) if move else estimate
     return calibration.apply(estimate, pools, read_bounds(settings.bounds))
 
 

@@ -11,7 +11,7 @@ from ipr_mlflow.columns.labels import Arrivals
 from ipr_mlflow.columns.wild_times import wild_times
 from ipr_mlflow.conformal.drift import Drift
 from ipr_mlflow.conformal.label_log import Identities, LabelLog, Outcomes, Served
-from ipr_mlflow.conformal.updating import Intake, Updates
+from ipr_mlflow.conformal.updating import Intake, Updates, admitting
 from ipr_mlflow.core.formats import exact
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.errors import InputError
@@ -70,7 +70,7 @@ def without_updates(fitted: Fitted) -> Fitted:
 
 def _following(fitted: Fitted, settings: Settings, log: LabelLog) -> Fitted:
     """The state that this log gives, however its labels came."""
-    outcomes, start = log.outcomes, fitted.start
+    outcomes, start = log.outcomes, admitting(fitted.start, log.outcomes.target)
     labels = distributions(start, settings, outcomes)
     drift, moves = Drift.of(log, labels, start.expected_error(labels.estimate))
     updates = fitted.updates.but(log=log, drift=drift) if fitted.updates else Updates(log, drift)
