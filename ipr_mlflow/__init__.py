@@ -11,6 +11,7 @@ from ipr_mlflow.version import __version__ as __version__
 _HOMES = {
     "InputError": "errors",
     "ReliabilityRegressor": "model.regressor",
+    "Timeline": "timeline.columns",
     "VarianceNetwork": "networks",
     "tune": "tuning",
     "save_model": "tracking.flavor",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from ipr_mlflow.model.regressor import ReliabilityRegressor as ReliabilityRegressor
     from ipr_mlflow.networks import VarianceNetwork as VarianceNetwork
     from ipr_mlflow.scoring import scorer as scorer
+    from ipr_mlflow.timeline.columns import Timeline as Timeline
     from ipr_mlflow.tracking.flavor import load_model as load_model
     from ipr_mlflow.tracking.flavor import log_model as log_model
     from ipr_mlflow.tracking.flavor import save_model as save_model

@@ -30,8 +30,10 @@ class Reader(Part, name="reader"):
         *,
         keep_table: bool,
         not_features: Sequence[Any] = (),
+        featureless: bool = False,
         plain: bool = False,
     ) -> None:
+        """If `not_features` leave no column, all are used, unless the rows may be `featureless`."""
         self.schema = Schema.of(X, verbatim=keep_table)
         self.original = OriginalForm.of(X, self.schema) if keep_table else None
         table = self.schema.select(X)
@@ -40,7 +42,8 @@ class Reader(Part, name="reader"):
         columns = [column for column in self.schema.columns if column.name not in not_features]
         if more_X is not None:
             table = pd.concat([table, self.schema.select(more_X)], ignore_index=True)
-        self.encoder = Encoder(columns or self.schema.columns, table, plain=plain)
+        columns = columns if columns or featureless else self.schema.columns
+        self.encoder = Encoder(columns, table, plain=plain)
 
     @property
     def keeps_words(self) -> bool:

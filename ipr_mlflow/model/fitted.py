@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,14 @@ class Fitted(Part):
     def in_force(self) -> Calibration:
         """The calibration as fitted, or as the updates have moved it."""
         return self.updates.in_force(self.calibration) if self.updates else self.calibration
+
+    def select(self, X: Any) -> pd.DataFrame:
+        """The model's columns."""
+        return self.reader.schema.select(X)
+
+    def identify(self, table: pd.DataFrame, time: Any, ids: Any) -> tuple[Any, Any]:
+        """The rows' times and ids, as the log of labels is to know them."""
+        return time, ids
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         return self.outcome.predict(self.reader.read(table)[0])
@@ -142,8 +151,10 @@ class Fitted(Part):
             rows, novel = self.reader.read(batch)
             with no_autologging():  # some heuristics refit the outcome model
                 rows = rows.but(prediction=self.outcome.predict(rows))
-                if len(rows) and self.doubts:
-                    estimate = self.doubts.estimate(self, batch, rows, novel)
-                else:
-                    estimate = self.reliability.estimate(rows, self.outcome) if len(rows) else None
-            yield rows, novel, estimate or Estimate.none()
+                estimate = self._estimate(batch, rows, novel) if len(rows) else Estimate.none()
+            yield rows, novel, estimate
+
+    def _estimate(self, table: pd.DataFrame, rows: Rows, novel: np.ndarray) -> Estimate:
+        if self.doubts:
+            return self.doubts.estimate(self, table, rows, novel)
+        return self.reliability.estimate(rows, self.outcome)

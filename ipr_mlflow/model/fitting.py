@@ -77,7 +77,7 @@ def fit(
         ),
         periods=periods,
         seen=seen,
-        target_name=_name_of(y),
+        target_name=name_of(y),
         background=Background.of(reader.schema, table, seed),
     )
     times = as_times(time, len(table)).iloc[evidence.positions] if timed else None
@@ -141,6 +141,6 @@ def _apart_from(outcome_rows: Rows, repeated: np.ndarray) -> Rows | None:
     return None if repeated.all() else outcome_rows[~repeated]
 
 
-def _name_of(y: Any) -> str | None:
+def name_of(y: Any) -> str | None:
     name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
     return name if isinstance(name, str) else None

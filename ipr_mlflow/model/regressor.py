@@ -26,11 +26,13 @@ from ipr_mlflow.decisions.outputs import Output, describe
 from ipr_mlflow.decisions.reasons import reason_texts
 from ipr_mlflow.decisions.review import ReviewRule
 from ipr_mlflow.learners import Learner
-from ipr_mlflow.model import calibrating, fitting, served, summing, updating
+from ipr_mlflow.model import calibrating, fitting, forecasting, served, summing, updating
 from ipr_mlflow.model.fitted import Fitted
+from ipr_mlflow.model.forecaster import Forecaster
 from ipr_mlflow.model.settings import Settings
 from ipr_mlflow.model.settings import draw_seed as draw_seed
 from ipr_mlflow.reliability.base import Method
+from ipr_mlflow.timeline.columns import Timeline
 
 
 class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="regressor"):
@@ -59,6 +61,9 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         The range of the target, which limits its distribution. Either end may be None.
     calibrate_by : column name, optional
         Each of its values gets its own coverage.
+    timeline : Timeline, optional
+        Makes X a log of forecasts. A row's distribution then comes from its series' errors up to
+        its cutoff, and folds roll forward in time.
     cv : int or splitter, optional
         By default 10, 5 or 3 folds: the more rows, the fewer.
     n_jobs : int, optional
@@ -103,6 +108,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         log_target: bool = False,
         bounds: tuple[float | None, float | None] | None = None,
         calibrate_by: Any = None,
+        timeline: Timeline | None = None,
         cv: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -118,6 +124,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         self.log_target = log_target
         self.bounds = bounds
         self.calibrate_by = calibrate_by
+        self.timeline = timeline
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -156,7 +163,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         300
         """
         per_row = {"sample_weight": sample_weight, "groups": groups, "time": time}
-        self.fitted_ = fitting.fit(self.settings, X, y, outcome_data, **per_row)
+        fit = fitting.fit if self.timeline is None else forecasting.fit
+        self.fitted_ = fit(self.settings, X, y, outcome_data, **per_row)
         return self
 
     def conformalize(
@@ -180,7 +188,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
             self._select(X),
             {"sample_weight": sample_weight, "groups": groups, "time": time},
         )
-        self.fitted_ = calibrating.conformalize(self.fitted_, self.settings, table, y, **per_row)
+        verbs: Any = forecasting if self.timeline_ else calibrating
+        self.fitted_ = verbs.conformalize(self.fitted_, self.settings, table, y, **per_row)
         return self
 
     def update(self, X: Any, y: Any, *, time: Any = None, ids: Any = None) -> Self:
@@ -201,9 +210,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         Intake(learned=100, repeated=0, too_old=0)
         """
         table = self._select(X)
-        self.fitted_, self._intake = updating.update(
-            self.fitted_, self.settings, table, y, time, ids
-        )
+        verbs: Any = forecasting if self.timeline_ else updating
+        self.fitted_, self._intake = verbs.update(self.fitted_, self.settings, table, y, time, ids)
         return self
 
     def as_served(
@@ -226,7 +234,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         with a level, `lower` and `upper`. `answers` saves a pass, if you have `answer(X)`.
         """
         table, state = self._select(X), (self.fitted_, self.settings)
-        answers = answers or self.answer(table)
+        time, ids = self.fitted_.identify(table, time, ids)
+        answers = answers or self.knowing(table, y).answer(table)
         return served.as_served(
             *state, table, answers, y, time=time, ids=ids, level=confidence_level
         )
@@ -234,7 +243,20 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     def without_updates(self) -> Self:
         """A copy that answers as it did when fitted. Updating it leaves this model as it is."""
         model = copy.copy(self)
-        model.fitted_ = updating.without_updates(self.fitted_)
+        verbs: Any = forecasting if self.timeline_ else updating
+        model.fitted_ = verbs.without_updates(self.fitted_)
+        return model
+
+    def knowing(self, X: Any, y: Any) -> Self:
+        """The model by which to judge these rows, whose targets may have gaps.
+
+        With a timeline, that is a copy whose histories have these labels, as nightly updates
+        would have given them: a row reads only those up to its cutoff. Otherwise it is this model.
+        """
+        if not isinstance(self.fitted_, Forecaster) or y is None:
+            return self
+        model = copy.copy(self)
+        model.fitted_ = self.fitted_.knowing(self._select(X), y)
         return model
 
     def has_seen(self, X: Any, y: Any) -> np.ndarray:
@@ -447,6 +469,11 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         return self.fitted_.reader.schema
 
     @property
+    def timeline_(self) -> Timeline | None:
+        """The timeline that the model was fitted with."""
+        return self.fitted_.timeline if isinstance(self.fitted_, Forecaster) else None
+
+    @property
     def target_name_(self) -> str | None:
         return self.fitted_.target_name
 
@@ -497,7 +524,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     def restore(cls, saved: dict[str, Any]) -> Self:
         settings = {name: value for name, value in saved.items() if not name.endswith("_")}
         state = {name[:-1]: part for name, part in saved.items() if name.endswith("_")}
-        return super().restore(settings | ({"fitted_": Fitted.restore(state)} if state else {}))
+        kind = Forecaster if "history" in state else Fitted
+        return super().restore(settings | ({"fitted_": kind.restore(state)} if state else {}))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -506,7 +534,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
 
     def _select(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
-        return self.schema_.select(X)
+        return self.fitted_.select(X)
 
     def _level(self, confidence_level: float | None) -> float:
         return self.confidence_level if confidence_level is None else confidence_level

@@ -14,6 +14,7 @@ from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner, make_learner
 from ipr_mlflow.reliability import make_method
 from ipr_mlflow.reliability.base import Method
+from ipr_mlflow.timeline.columns import Timeline
 
 
 class Settings(NamedTuple):
@@ -33,6 +34,7 @@ class Settings(NamedTuple):
     cv: Any
     n_jobs: int | None
     random_state: Any
+    timeline: Any = None
 
     @property
     def relative(self) -> bool:
@@ -43,6 +45,11 @@ class Settings(NamedTuple):
         if self.error_scale not in ("absolute", "relative"):
             raise InputError(
                 f"error_scale must be 'absolute' or 'relative', got {self.error_scale!r}."
+            )
+        if not isinstance(self.timeline, Timeline | None):
+            raise InputError(
+                "timeline must be a Timeline, such as Timeline(time='date', series='store'), "
+                f"got {self.timeline!r:.60}."
             )
         read_bounds(self.bounds)
         check_goal(self.tolerance, self.min_precision, relative=self.relative)

@@ -21,7 +21,7 @@ def totals(
         covariance = covariance.after_updates(fitted.updates.shared)
 
     def tally(X: Any, by: Any) -> Tally:
-        table, keys = fitted.reader.schema.select(X), keys_of(X, by)
+        table, keys = fitted.select(X), keys_of(X, by)
         calibrated = fitted.answer(table, settings).calibrated
         groupings, doubts = fitted.groupings(table), fitted.shared_doubts(table)
         return Tally.of(covariance, calibrated, groupings, doubts, keys, level)

@@ -17,9 +17,8 @@ class Ranges(Part, name="ranges"):
     stretch: np.ndarray  # gives a feature back the spread that its strays took in standardising
 
     def __init__(self, features: np.ndarray) -> None:
-        self.low, self.high, self.codes, self.stretch = np.array(
-            [_describe(column) for column in features.T]
-        ).T.copy()
+        described = np.reshape([_describe(column) for column in features.T], (-1, 4))
+        self.low, self.high, self.codes, self.stretch = described.T.copy()
 
     def inside(self, features: np.ndarray) -> np.ndarray:
         """A wild value counts as the nearest that was seen. A code keeps a place of its own."""

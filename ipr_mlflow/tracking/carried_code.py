@@ -22,6 +22,7 @@ CARRIED = (
     "reliability",
     "serving",
     "storage",
+    "timeline",
     "version.py",
 )
 PREFIX = "ipr_mlflow"

@@ -17,7 +17,6 @@ from importlib import import_module
 from pkgutil import iter_modules
 from types import ModuleType
 
-from ipr_mlflow.model.fitted import Fitted
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 
 
@@ -37,5 +36,5 @@ def upgraded(model: ReliabilityRegressor) -> ReliabilityRegressor:
         if hasattr(area, "upgrade"):
             state |= area.upgrade(state, model.settings)
     model = copy.copy(model)
-    model.fitted_ = Fitted.restore(state).but()  # without the fields that the class has lost
+    model.fitted_ = model.fitted_.restore(state).but()  # without fields that its class has lost
     return model

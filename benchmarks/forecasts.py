@@ -1,0 +1,229 @@
+"""Intervals for four logs of forecasts, night after night; a peer's own; and a very large log.
+
+    IPR_DATA_DIR=… OMP_NUM_THREADS=1 python benchmarks/forecasts.py logs [NAME…]
+    IPR_DATA_DIR=… OMP_NUM_THREADS=1 python benchmarks/forecasts.py peer [NAME…]
+    OMP_NUM_THREADS=1 python benchmarks/forecasts.py size
+
+`peer` needs statsforecast. docs/results/forecasts.md has the protocol and the figures.
+"""
+
+import os
+import resource
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow import ReliabilityRegressor, Timeline
+from ipr_mlflow.conformal.metrics import interval_scores
+from ipr_mlflow.learners import LoggedPredictions
+from ipr_mlflow.storage import to_files
+
+LEVEL, BASELINE_ERRORS = 0.9, 40
+LOGS = ["flu", "tourism", "m5", "m4_hourly"]
+INPUTS = ["series", "cutoff", "date", "forecast"]
+# For the peer: the frequency, the season's length, the horizons, and how many series.
+PEER_LOGS = {"tourism": ("QS", 4, 4, 60), "m5": ("D", 7, 7, 8), "m4_hourly": ("h", 24, 24, 41)}
+
+
+def read(name):
+    file = Path(os.environ["IPR_DATA_DIR"], "forecasts", f"{name}.csv.gz")
+    return pd.read_csv(file, parse_dates=["cutoff", "date"])
+
+
+def start_of(log, name=""):
+    cutoffs = np.sort(log.cutoff.unique())
+    return pd.Timestamp("2024-07-01" if name == "flu" else cutoffs[len(cutoffs) // 2])
+
+
+def unfitted():
+    timeline = Timeline(time="date", series="series", cutoff="cutoff")
+    settings = {"bounds": (0, None), "confidence_level": LEVEL, "random_state": 0}
+    return ReliabilityRegressor(LoggedPredictions("forecast"), timeline=timeline, **settings)
+
+
+def replay(log, start, model=None):
+    """Each later row with its interval and the baseline's, and the totals by series and date."""
+    known = log[log.date <= start]
+    model = model or unfitted().fit(known[INPUTS], known.actual)
+    rows, totals, learned = [], {"series": [], "date": []}, start
+    for cutoff, asked in log[log.cutoff >= start].groupby("cutoff"):
+        arrived = log[(log.date > learned) & (log.date <= cutoff)]
+        model, learned = model.update(arrived[INPUTS], arrived.actual), cutoff
+        rows.append(asked.join(model.predict_reliability(asked[INPUTS])))
+        for by, found in totals.items():
+            total = model.predict_total(asked[INPUTS], by=by)
+            actual = asked.groupby(by).actual.sum()
+            found.append(total.assign(actual=actual, cutoff=cutoff).reset_index(names=by))
+    rows = pd.concat(rows)
+    return rows.join(baseline(log)), *(pd.concat(found) for found in totals.values())
+
+
+def baseline(log):
+    """The forecast, give or take a quantile of the series' latest errors at that horizon."""
+    reach = pd.Series(np.nan, log.index)
+    for _, rows in log.sort_values("date").groupby(["series", steps_ahead(log)]):
+        errors = (rows.actual - rows.forecast).abs().to_numpy()
+        reach[rows.index] = [
+            np.quantile(errors[:n][-BASELINE_ERRORS:], LEVEL, method="higher") if n else np.nan
+            for n in rows.date.searchsorted(rows.cutoff, "right")
+        ]
+    ends = {
+        "baseline_lower": (log.forecast - reach).clip(0),
+        "baseline_upper": log.forecast + reach,
+    }
+    return pd.DataFrame(ends)
+
+
+def steps_ahead(log):
+    return (
+        (log.date - log.cutoff) / log.date.drop_duplicates().sort_values().diff().median()
+    ).round()
+
+
+def held(rows, prefix=""):
+    return rows.actual.between(rows[f"{prefix}lower"], rows[f"{prefix}upper"])
+
+
+def score(rows, known, prefix=""):
+    """The interval score, in units of each series' mean error before the start."""
+    unit = rows.series.map((known.actual - known.forecast).abs().groupby(known.series).mean())
+    ends = rows[f"{prefix}lower"], rows[f"{prefix}upper"]
+    return (interval_scores(rows.actual.to_numpy(), *ends, LEVEL) / unit).mean()
+
+
+def thirds(values):
+    """For each distinct value, or for each series of a Series, the third that it is in."""
+    return (3 * (values.rank(method="dense") - 0.5) / values.nunique()).astype(int)
+
+
+def in_thirds(covered, third):
+    return " / ".join(f"{share:.2f}" for share in covered.groupby(third.to_numpy()).mean())
+
+
+def standard_error(covered, cutoffs, n_blocks=10):
+    """From runs of neighbouring cutoffs, whose forecasts overlap."""
+    block = pd.factorize(cutoffs, sort=True)[0] * n_blocks // cutoffs.nunique()
+    return covered.groupby(block).mean().sem()
+
+
+def figures(log, start, model=None):
+    known = log[log.date <= start]
+    rows, by_series, by_date = replay(log, start, model)
+    size = thirds(known.groupby("series").actual.mean())
+    ours, theirs = score(rows, known), score(rows, known, "baseline_")
+    return rows, {
+        "baseline": theirs,
+        "baseline's coverage": held(rows, "baseline_").mean(),
+        "score": ours,
+        "ratio": ours / theirs,
+        "coverage": held(rows).mean(),
+        "by horizon": in_thirds(held(rows), thirds(steps_ahead(rows))),
+        "by size": in_thirds(held(rows), rows.series.map(size)),
+        "series' totals": held(by_series).mean(),
+        "series' totals by size": in_thirds(held(by_series), by_series.series.map(size)),
+        "dates' totals": held(by_date).mean(),
+        "their standard error": standard_error(held(by_date), by_date.cutoff),
+        "unfamiliar": rows.unfamiliar.mean(),
+    }
+
+
+def logs(names):
+    found = {}
+    for name in names or LOGS:
+        log, started = read(name), time.process_time()
+        found[name] = figures(log, start_of(log, name))[1] | {"s": time.process_time() - started}
+    show(found)
+    print(f"Geometric mean: {np.exp(np.mean([np.log(f['ratio']) for f in found.values()])):.3f}")
+
+
+def peer_log(name):
+    """statsforecast's forecasts of a log's series, with its own conformal intervals."""
+    from statsforecast import StatsForecast
+    from statsforecast.models import SeasonalExponentialSmoothing
+    from statsforecast.utils import ConformalIntervals
+
+    frequency, season, horizons, n_series = PEER_LOGS[name]
+    series = read(name).drop_duplicates(["series", "date"]).sort_values(["series", "date"])
+    names = series.series.unique()
+    series = series[series.series.isin(names[:: len(names) // n_series][:n_series])]
+    series = series[["series", "date", "actual"]].set_axis(["unique_id", "ds", "y"], axis=1)
+    n_windows = series.groupby("unique_id").size().min() // horizons - 4
+    log = StatsForecast(
+        [SeasonalExponentialSmoothing(season, 0.3, "f")], frequency
+    ).cross_validation(
+        df=series,
+        h=horizons,
+        step_size=horizons,
+        n_windows=int(n_windows),
+        level=[round(100 * LEVEL)],
+        prediction_intervals=ConformalIntervals(n_windows=BASELINE_ERRORS, h=horizons),
+    )
+    log.columns = ["series", "date", "cutoff", "actual", "forecast", "peer_lower", "peer_upper"]
+    return log.assign(peer_lower=log.peer_lower.clip(0))
+
+
+def peer(names):
+    found = {}
+    for name in names or PEER_LOGS:
+        log = peer_log(name)
+        rows, ours = figures(log, start := start_of(log))
+        found[name] = {
+            "peer": score(rows, log[log.date <= start], "peer_"),
+            "peer's coverage": held(rows, "peer_").mean(),
+        } | {key: ours[key] for key in ("baseline", "score", "coverage")}
+    show(found)
+
+
+def size(_, n_series=10_000, n_horizons=14, n_cutoffs=20, n_nights=8):
+    """A log that ends on one day, as a nightly job sees it, and the nights after."""
+    random = np.random.default_rng(0)
+    level, n_days = np.geomspace(0.5, 500, n_series), n_cutoffs + n_nights
+    walk = random.normal(0, 0.05, (n_horizons + n_days + n_horizons, n_series)).cumsum(axis=0)
+    actual = random.poisson(level * np.exp(walk))
+    names = np.array([f"S{number}" for number in range(n_series)], object)
+
+    def rows(days, *, ahead=False):
+        day, horizon, series = np.indices((len(days), n_horizons, n_series)).reshape(3, -1)
+        day, horizon = n_horizons + np.array(days)[day], horizon + 1
+        cutoff, date = (day, day + horizon) if ahead else (day - horizon, day)
+        dates = [np.datetime64("2025-01-01", "s") + 86_400 * each for each in (cutoff, date)]
+        columns = [names[series], *dates, level[series] * np.exp(walk[cutoff, series])]
+        return pd.DataFrame(dict(zip(INPUTS, columns, strict=True))), actual[date, series]
+
+    def timed(what, call, *arguments):
+        started = time.process_time()
+        result = call(*arguments)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        print(
+            f"{what}: {time.process_time() - started:.1f} s; peak so far {peak:.1f} GB", flush=True
+        )
+        return result
+
+    def report_size(model):
+        files = timed("save", lambda: to_files(model, allow_pickle=False))
+        print(f"saved: {sum(map(len, files.values())) / 2**20:.1f} MB", flush=True)
+
+    X, y = rows(range(n_cutoffs))
+    model = timed(f"fit on {len(X):,} rows", unfitted().fit, X, y)
+    del X
+    for night in range(n_cutoffs, n_days):
+        timed(f"update {night - n_cutoffs + 1}", model.update, *rows([night]))
+        if night in (n_cutoffs + 2, n_days - 1):
+            report_size(model)
+    X, y = rows([n_days - 1], ahead=True)
+    answers = timed(f"answer {len(X):,} rows", model.predict_reliability, X)
+    print(f"coverage: {held(answers.assign(actual=y)).mean():.3f}")
+
+
+def show(found):
+    table = pd.DataFrame(found).map(lambda cell: cell if isinstance(cell, str) else f"{cell:.3f}")
+    print(table.to_string(), flush=True)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    {"logs": logs, "peer": peer, "size": size}[sys.argv[1]](sys.argv[2:])

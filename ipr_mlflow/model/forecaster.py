@@ -1,0 +1,153 @@
+"""The fitted state of a model with a timeline, whose stage 2 reads each series' history."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.columns.arguments import check_target
+from ipr_mlflow.columns.schema import as_table
+from ipr_mlflow.columns.times import read_time
+from ipr_mlflow.conformal.estimate import Estimate
+from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.decisions.answers import Answers
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.model.fitted import Fitted
+from ipr_mlflow.model.settings import Settings
+from ipr_mlflow.timeline.columns import Stamps, Timeline, as_column, written, written_span
+from ipr_mlflow.timeline.history import History, Labels
+from ipr_mlflow.timeline.pooled import Forecasts, Pooled
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Forecaster(Fitted):
+    reliability: Pooled  # type: ignore[assignment]
+    timeline: Timeline
+    history: History
+    fitted_history: History  # all settled, for `without_updates`
+    patience: float  # how old a series' last label may be at a cutoff
+
+    def select(self, X: Any) -> pd.DataFrame:
+        """With a cutoff for each row that has none."""
+        table, name = as_table(X), self.timeline.cutoff
+        if name is not None and name not in table and self.timeline.time in table:
+            table = table.copy(deep=False)
+            table[name] = None
+        table = super().select(table)
+        if name is not None and (missing := table[name].isna().to_numpy()).any():
+            table = self._with_cutoffs(table, missing)
+        self.timeline.check_order(self.stamps(table), table.index)
+        return table
+
+    def stamps(self, table: pd.DataFrame) -> Stamps:
+        stamps = self.timeline.read(self.reader.schema, table)
+        if len(stamps) and stamps.clock != self.history.clock:
+            raise InputError(
+                f"Column {self.timeline.time!r} holds {stamps.clock}, but the model was fitted on "
+                f"{self.history.clock}. Write it as in training."
+            )
+        return stamps
+
+    def identify(self, table: pd.DataFrame, time: Any, ids: Any) -> tuple[Any, Any]:
+        stamps = self.stamps(table)
+        return as_column(stamps.time, stamps.clock), stamps.ids
+
+    def knowing(self, table: pd.DataFrame, y: Any) -> Self:
+        return replace(self, history=self.history.with_labels(self.news(table, y)))
+
+    def news(self, table: pd.DataFrame, y: Any) -> Labels:
+        """The labels that would change the history. Targets may be missing."""
+        table, target = table.iloc[(known := labelled(y, len(table)))[0]], known[1]
+        stamps = self.stamps(table)
+        rows = self.timeline.distinct(stamps, target, table.index)
+        rows = rows[~self.history.is_settled(stamps[rows])]
+        labels = Labels(stamps[rows], self.predict(table.iloc[rows]), target[rows])
+        held = self.history.held(labels.stamps)
+        # A learner has been fitted on some rows since, so its first prediction is the true one.
+        if not self.outcome.frozen:
+            first = np.where(np.isnan(held.prediction), labels.prediction, held.prediction)
+            labels = replace(labels, prediction=first)
+        return labels[(labels.target != held.target) | (labels.prediction != held.prediction)]
+
+    def answer(self, table: pd.DataFrame, settings: Settings) -> Answers:
+        answers = super().answer(table, settings)
+        unfamiliar = answers.notes["unfamiliar"] | np.any(self._doubts(self.stamps(table)), axis=0)
+        return replace(answers, notes=answers.notes | {"unfamiliar": unfamiliar})
+
+    def unfamiliar_reasons(self, table: pd.DataFrame) -> np.ndarray:
+        reasons, stamps = super().unfamiliar_reasons(table), self.stamps(table)
+        hindsight, beyond, stale = map(np.flatnonzero, self._doubts(stamps))
+        clock, last_time = stamps.clock, self.history.last_times(stamps[stale])
+        for row, last in zip(stale, last_time, strict=True):
+            reasons[row] = (
+                f"the history is stale: its series' last label is of {written(last, clock)}"
+            )
+        longest = written_span(self.history.rhythm.longest, clock)
+        for row, horizon in zip(beyond, stamps.horizon[beyond], strict=True):
+            reasons[row] = (
+                f"its horizon of {written_span(horizon, clock)} is beyond the longest in "
+                f"training, {longest}"
+            )
+        latest = written(self.history.latest, clock)
+        reasons[hindsight] = (
+            f"its cutoff precedes labels that the model has learned, up to {latest}"
+        )
+        return reasons
+
+    def groupings(self, table: pd.DataFrame) -> list[np.ndarray]:
+        stamps, by_column = self.stamps(table), super().groupings(table)
+        keys = [["series", "cutoff"], ["time", "cutoff"], ["series", "time"]]
+        keys += [["series"], ["time"], ["cutoff"]]
+        # Inputs such as a region may set rows apart too.
+        inputs = [column.name for column in self.reader.encoder.columns]
+        names = self.reader.schema.names
+        shared = [cells for name, cells in zip(names, by_column, strict=True) if name in inputs]
+        return [*(stamps.key(*fields) for fields in keys), *shared]
+
+    def contributions(
+        self, table: pd.DataFrame, error: np.ndarray, settings: Settings
+    ) -> np.ndarray:
+        """Rows are compared with forecasts that are made now, not with those of training."""
+        assert self.background
+        values, history = list(self.background.values), self.history
+        n_rows, names = len(values[0]), self.reader.schema.names
+        ahead = history.rhythm.step
+        if self.timeline.cutoff is not None:
+            ahead = history.rhythm.longest * np.arange(1, n_rows + 1) / n_rows
+        for name, offset in zip(self.timeline.time_columns, [ahead, 0.0], strict=False):
+            moments = as_column(np.full(n_rows, history.latest) + offset, history.clock)
+            values[names.index(name)] = list(moments)
+        now = replace(self, background=self.background.but(values=values))
+        return Fitted.contributions(now, table, error, settings)
+
+    def _estimate(self, table: pd.DataFrame, rows: Rows, novel: np.ndarray) -> Estimate:
+        return self.reliability.estimate(Forecasts.on(self.history, self.stamps(table), rows))
+
+    def _doubts(self, stamps: Stamps) -> list[np.ndarray]:
+        """Which rows have hindsight, a horizon beyond training's, and a stale history."""
+        age = stamps.cutoff - self.history.last_times(stamps)
+        return [
+            stamps.cutoff < self.history.latest,
+            self.history.rhythm.is_beyond(stamps),
+            np.isfinite(age) & (age > self.patience),
+        ]
+
+    def _with_cutoffs(self, table: pd.DataFrame, missing: np.ndarray) -> pd.DataFrame:
+        """The latest label's time; or for a row that is no later, one step before its own."""
+        name, history = self.timeline.cutoff, self.history
+        time = replace(self.timeline, cutoff=None).read(self.reader.schema, table).time
+        cutoff = np.where(time > history.latest, history.latest, time - history.rhythm.step)
+        if not missing.all():
+            cutoff[~missing] = read_time(table[name][~missing], int((~missing).sum()))[0]
+        table = table.copy(deep=False)
+        table[name] = as_column(cutoff, history.clock)
+        return table
+
+
+def labelled(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the rows whose actuals are known, and those actuals."""
+    values = None if y is None else pd.Series(np.ravel(y))
+    target = check_target(None if values is None else values.where(values.notna(), 0), n_rows)
+    known = np.flatnonzero(pd.notna(np.ravel(y)))
+    return known, target[known]

@@ -1,0 +1,177 @@
+"""Stage 2 for all series at once, on their errors in units of each row's scale s (see `scale`).
+
+Three sets of quantiles of the error are averaged, level by level (Vincent, 1912):
+
+    plain     s (α + β √horizon), by quantile regression
+    learned   s times what the reliability method reads from the scaled history and other columns
+    new       g (α' + β' √horizon), which is how the errors spread if only their size is known
+
+The learned ones get the share, beside the plain ones, that did best on earlier folds: a method may
+learn a pattern of one season that the next lacks. The new ones get the share 2^-W, where W counts
+the series' recent labels, so they answer for a series that is new or has long been silent.
+"""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ipr_mlflow.columns.folds import Split, make_folds
+from ipr_mlflow.conformal.estimate import Estimate
+from ipr_mlflow.core.parts import Part
+from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.learners import Learner, LoggedPredictions
+from ipr_mlflow.reliability.auto.shape import LEVELS, with_tails
+from ipr_mlflow.reliability.auto.solvers import pinball, quantiles
+from ipr_mlflow.reliability.base import Method, gather_evidence
+from ipr_mlflow.timeline.columns import Stamps
+from ipr_mlflow.timeline.history import History, Past, Recent
+from ipr_mlflow.timeline.scale import Scale
+
+SHARES = np.linspace(0, 1, 5)  # that the learned quantiles may get
+MASS = np.diff([0, *(LEVELS[1:] + LEVELS[:-1]) / 2, 1])  # what each level stands for
+MIDDLE_LIFE = 2  # the place of the half-life by which a series counts as new
+# The method's target is the scaled error, of which the outcome model has predicted 0.
+NO_ERROR = Learner(LoggedPredictions("predicted_error"))
+
+
+class Forecasts(NamedTuple):
+    """Rows with their predictions and the features of their other columns, on a timeline."""
+
+    rows: Rows
+    series: np.ndarray
+    steps_ahead: np.ndarray
+    phases: np.ndarray
+    past: Past
+
+    @classmethod
+    def on(cls, history: History, stamps: Stamps, rows: Rows) -> "Forecasts":
+        timing = history.rhythm.steps_ahead(stamps), history.rhythm.phases(stamps)
+        return cls(rows, stamps.series, *timing, history.as_of(stamps))
+
+    def of(self, index: np.ndarray) -> "Forecasts":
+        arrays = self.series[index], self.steps_ahead[index], self.phases[index]
+        return Forecasts(self.rows[index], *arrays, self.past.of(index))
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled(Part, name="pooled"):
+    scale: Scale
+    plain: np.ndarray  # (α and β, levels)
+    new: np.ndarray
+    ranges: np.ndarray  # the least, median and greatest of each clue, and its deviation
+    method: Method
+    scores: np.ndarray  # at which the method's knots give the quantiles
+    learned_share: float
+
+    @classmethod
+    def of(cls, forecasts: Forecasts, method: Method, learned_share: float, seed: int) -> Self:
+        """`method` is unfitted, and stays so."""
+        rows, method = forecasts.rows, copy.deepcopy(method)
+        scale, residual = Scale.of(rows, forecasts.past), rows.target - rows.prediction
+        unit, clues = _clues(scale, forecasts)
+        solve, terms, weight = quantiles(LEVELS), _horizon_terms(forecasts), rows.weight_or_ones
+        plain = solve(terms, residual / unit, weight)
+        # How much series differ is known only from so many of them.
+        doubt = 1 + 1 / np.sqrt(len(np.unique(forecasts.series)))
+        new = doubt * solve(terms, residual / scale.at_size(rows.prediction), weight)
+
+        ranges = np.vstack([np.quantile(clues, [0, 0.5, 1], axis=0), clues.std(axis=0) + 1e-9])
+        scaled = _for_method(rows, clues, ranges).but(target=residual / unit)
+        method.check(NO_ERROR, scaled)
+        folds = make_folds(None, scaled.target, scaled.blocks, timed=True)
+        evidence = gather_evidence(
+            NO_ERROR, scaled, folds, max_rows=method.max_rows, seed=seed, timed=True
+        )
+        scores = np.quantile(method.fit(evidence).score(evidence.held_out.target), LEVELS)
+        return cls(scale, plain, new, ranges, method, scores, learned_share)
+
+    @property
+    def keeps_rows(self) -> bool:
+        """The history beside it holds the latest labels."""
+        return True
+
+    def estimate(self, forecasts: Forecasts) -> Estimate:
+        unit, (errors,) = self._error_quantiles(forecasts, [self.learned_share])
+        knots = with_tails(forecasts.rows.prediction[:, None] + errors, unit)
+        return Estimate.of(np.abs(errors) @ MASS, knots)
+
+    def losses(self, forecasts: Forecasts) -> np.ndarray:
+        """Each row's pinball loss in units of its scale, for each of `SHARES`."""
+        rows, (unit, errors) = forecasts.rows, self._error_quantiles(forecasts, SHARES)
+        misses = (rows.target - rows.prediction)[:, None] - errors
+        return (pinball(LEVELS, misses).sum(axis=2) * rows.weight_or_ones / unit).T
+
+    def _error_quantiles(self, forecasts: Forecasts, shares: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' scales, and their quantiles for each share: (shares, rows, levels)."""
+        rows, terms = forecasts.rows, _horizon_terms(forecasts)
+        unit, clues = _clues(self.scale, forecasts)
+        estimate = self.method.estimate(_for_method(rows, clues, self.ranges), NO_ERROR)
+        share = np.reshape(shares, (-1, 1, 1))
+        known = share * estimate.targets_at(self.scores) + (1 - share) * (terms @ self.plain)
+
+        new = self.scale.at_size(rows.prediction)[:, None] * (terms @ self.new)
+        newness = _newness(forecasts.past)[:, None]
+        return unit, np.sort(newness * new + (1 - newness) * unit[:, None] * known, axis=2)
+
+
+def fit_rolling(
+    forecasts: Forecasts, folds: list[Split], method: Method, seed: int
+) -> tuple[Pooled, Estimate]:
+    """Stage 2 from all rows, and the folds' estimates of their held-out rows, fold after fold."""
+    losses = np.full((len(forecasts.rows), len(SHARES)), np.nan)
+
+    def fitted_on(known: np.ndarray) -> Pooled:
+        judged = losses[known][~np.isnan(losses[known, 0])]
+        share = SHARES[judged.sum(axis=0).argmin()] if len(judged) else 0.5
+        return Pooled.of(forecasts.of(known), method, float(share), seed)
+
+    estimates = []
+    for known, held_out in folds:
+        pooled, asked = fitted_on(known), forecasts.of(held_out)
+        estimates.append(pooled.estimate(asked))
+        losses[held_out] = pooled.losses(asked)
+    return fitted_on(np.arange(len(losses))), Estimate.joined(estimates)
+
+
+def _newness(past: Past) -> np.ndarray:
+    return np.exp2(-past.of_series.weight[:, MIDDLE_LIFE])
+
+
+def _horizon_terms(forecasts: Forecasts) -> np.ndarray:
+    return np.column_stack([np.ones(len(forecasts.rows)), np.sqrt(forecasts.steps_ahead) - 1])
+
+
+def _clues(scale: Scale, forecasts: Forecasts) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's scale, and its history in terms that mean the same for a series of any size."""
+    prediction, past = forecasts.rows.prediction, forecasts.past
+    terms = scale.terms(prediction, past)
+    unit = scale.blended(terms)
+
+    def faded(values: np.ndarray, recent: Recent) -> np.ndarray:
+        """Toward 0, as the labels behind them grow few or old."""
+        return values * recent.weight / (recent.weight + 0.2)
+
+    series, horizon, column = past.of_series, past.of_horizon, unit[:, None]
+    clues = [
+        np.log(terms / column),
+        faded(series.residual / column, series),
+        faded(horizon.residual / column, horizon),
+        faded((series.target - prediction[:, None]) / column, series),
+        faded(np.log(terms[:, :1] / scale.at_size(series.size)), series),
+        np.arcsinh(prediction / unit),
+        _newness(past),
+        forecasts.steps_ahead,
+        forecasts.phases,
+    ]
+    return unit, np.column_stack(clues)
+
+
+def _for_method(rows: Rows, clues: np.ndarray, ranges: np.ndarray) -> Rows:
+    """The clues, held to the range of training and standardised, beside the other features."""
+    least, median, greatest, deviation = ranges
+    features = np.hstack([(clues.clip(least, greatest) - median) / deviation, rows.features])
+    table = pd.DataFrame(features).add_prefix("x").assign(predicted_error=0.0)
+    return rows.but(features=features, table=table, prediction=np.zeros(len(rows)))
