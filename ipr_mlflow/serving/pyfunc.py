@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
@@ -98,6 +98,21 @@ def _params(model: ReliabilityRegressor) -> Iterator[ParamSpec]:
         yield ParamSpec(name, option.type, *([[], (-1,)] if option.many else [default]))
 
 
-def input_example(model: ReliabilityRegressor) -> pd.DataFrame:
-    """A made-up row of typical values, so that no training row is shown."""
-    return pd.DataFrame([{column.name: column.typical for column in model.schema_.columns}])
+def input_example(model: ReliabilityRegressor, inputs: Schema | None = None) -> pd.DataFrame:
+    """A made-up row of typical values, so that no training row is shown.
+
+    It has the types of `inputs`, since MLflow refuses an example that does not fit the signature.
+    """
+    row = pd.DataFrame([{column.name: column.typical for column in model.schema_.columns}])
+    for spec in inputs.inputs if inputs else []:
+        if spec.name in row and isinstance(spec.type, DataType) and row[spec.name].notna().all():
+            row[spec.name] = _with_type(row[spec.name], spec.type)
+    return row
+
+
+def _with_type(values: pd.Series, kind: DataType) -> pd.Series:
+    if kind == DataType.string:
+        return values.astype(str).astype(object)
+    if kind == DataType.datetime:
+        values = pd.to_datetime(values, utc=True).dt.tz_localize(None)
+    return values.astype(kind.to_pandas())

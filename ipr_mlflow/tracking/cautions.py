@@ -21,7 +21,7 @@ def collecting() -> Iterator[None]:
     kept: list[str] = []
     filters, show = list(warnings.filters), warnings.showwarning
 
-    def keep(message: Any, category: type[Warning], filename: str, lineno: int, *_: Any) -> None:
+    def keep(message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
         if not issubclass(category, UserWarning):
             return show(message, category, filename, lineno)
         if str(message) in kept:

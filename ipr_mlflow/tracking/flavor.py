@@ -74,6 +74,8 @@ def save_model(
     described = mlflow_model or Model()
     entry = {"ipr_mlflow_version": __version__, "users_signature": bool(signature)}
     described.add_flavor(FLAVOR_NAME, **entry, **storage.flavor_entry(files))
+    if input_example is None:
+        input_example = pyfunc.input_example(model, signature.inputs if signature else None)
     source = source_of(model)
     inherited = inherited_requirements(Path(source.folder), SOURCE) if source else []
     with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
@@ -86,7 +88,7 @@ def save_model(
             code_paths=[*map(str, [package, *(code_paths or [])])],
             pip_requirements=requirements(modules, [*(extra_pip_requirements or []), *inherited]),
             signature=signature or pyfunc.signature(model),
-            input_example=pyfunc.input_example(model) if input_example is None else input_example,
+            input_example=input_example,
             metadata=(described.metadata or {}) | _metadata(model) | (metadata or {}),
         )
         for name, content in files.items():

@@ -10,6 +10,7 @@ from mlflow.exceptions import MlflowException
 
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.tracking import registry
+from ipr_mlflow.tracking.refusals import REFUSALS
 
 PREVIOUS = "previous"
 
@@ -21,7 +22,7 @@ def note_move(name: str, alias: str, before: str | None, after: str) -> None:
         MlflowClient().set_registered_model_tag(
             name, _key(name, alias), f"{before or ''} -> {after}"
         )
-    except MlflowException as error:
+    except REFUSALS as error:
         warnings.warn(
             f"The registry refused the tag that remembers the previous @{alias}. To roll back, "
             f"give the version's number. {error}",

@@ -4,11 +4,12 @@ import warnings
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from ipr_mlflow.tracking import registry
 from ipr_mlflow.tracking.previous import previous_version
+from ipr_mlflow.tracking.refusals import REFUSALS
+from ipr_mlflow.tracking.uris import search_versions
 
 UPDATED_FROM = "ipr.updated_from"
 
@@ -19,7 +20,8 @@ def prune(name: str, n_kept: int) -> list[str]:
     It stops with a warning at the first that the registry will not delete.
     """
     tags = {UPDATED_FROM, UPDATED_FROM.replace(".", "_")}
-    updates = [each for each in _versions("name", name) if tags & set(each.tags or ())]
+    versions = [each for each in search_versions("name", name) if each.name == name]
+    updates = [each for each in versions if tags & set(each.tags or ())]
     updates.sort(key=lambda each: int(each.version))
     deleted = []
     for version in updates[:-n_kept]:
@@ -30,7 +32,7 @@ def prune(name: str, n_kept: int) -> list[str]:
             MlflowClient().delete_model_version(name, version.version)
             deleted.append(str(version.version))
             _delete_files(version)
-        except (MlflowException, NotImplementedError, OSError) as error:
+        except (*REFUSALS, OSError) as error:
             warnings.warn(
                 f"Pruning stopped at version {version.version} of {name}, which could not be "
                 f"deleted with its files. {error}",
@@ -47,7 +49,7 @@ def _in_use(name: str) -> set[str | None]:
 
 def _delete_files(version: ModelVersion) -> None:
     """Unless another version has them too, as a copy under another name does."""
-    if not version.run_id or _versions("run_id", version.run_id):
+    if not version.run_id or search_versions("run_id", version.run_id):
         return
     client = MlflowClient()
     outputs = client.get_run(version.run_id).outputs
@@ -56,12 +58,3 @@ def _delete_files(version: ModelVersion) -> None:
             location = client.get_logged_model(output.model_id).artifact_location
             get_artifact_repository(location).delete_artifacts()
             client.delete_logged_model(output.model_id)
-
-
-def _versions(field: str, value: str) -> list[ModelVersion]:
-    quoted = f'"{value}"' if "'" in value else f"'{value}'"
-    client, condition = MlflowClient(), f"{field} = {quoted}"
-    found = [*(page := client.search_model_versions(condition))]
-    while page.token:
-        found += (page := client.search_model_versions(condition, page_token=page.token))
-    return [each for each in found if getattr(each, field) == value]

@@ -46,5 +46,9 @@ def is_absent(error: Exception) -> bool:
     return _status(error) in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN)
 
 
-def _status(error: Exception) -> int | None:
-    return error.get_http_status_code() if isinstance(error, MlflowException) else None
+def is_failure(error: Exception) -> bool:
+    return _status(error) >= HTTPStatus.INTERNAL_SERVER_ERROR
+
+
+def _status(error: Exception) -> int:
+    return error.get_http_status_code() if isinstance(error, MlflowException) else 0

@@ -5,7 +5,6 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from http import HTTPStatus
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
@@ -20,7 +19,13 @@ from mlflow.exceptions import MlflowException
 from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.tracking import cautions, links, markdown
-from ipr_mlflow.tracking.refusals import REFUSALS, forbidden_means, is_forbidden, is_unsupported
+from ipr_mlflow.tracking.refusals import (
+    REFUSALS,
+    forbidden_means,
+    is_failure,
+    is_forbidden,
+    is_unsupported,
+)
 
 DESCRIPTION = "mlflow.note.content"
 LONGEST_DESCRIPTION = 5_000  # the registry's limit
@@ -61,7 +66,7 @@ def require_logged_models() -> None:
                 "to a local store."
             ) from error
         # Any other refusal comes from a server that knows the request.
-        if error.get_http_status_code() >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        if is_failure(error):
             raise
 
 

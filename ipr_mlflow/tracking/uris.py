@@ -1,7 +1,7 @@
 """What a `models:/` URI names, and which version `latest` means."""
 
 import re
-from collections.abc import Iterator
+from functools import partial
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
@@ -51,19 +51,19 @@ def newest_numbers(name: str) -> list[int]:
     """Numbers of versions that can be loaded, among which is the highest."""
     open_store()
     # Unity Catalog leaves `latest_versions` empty, and cannot sort a search.
-    versions = MlflowClient().get_registered_model(name).latest_versions or _search(name)
+    registered = MlflowClient().get_registered_model(name)
+    versions = registered.latest_versions or search_versions("name", name)
     return [int(version.version) for version in versions if version.status == "READY"]
 
 
-def _search(name: str) -> Iterator[ModelVersion]:
-    quote, token = '"' if "'" in name else "'", None
-    while True:
-        page = MlflowClient().search_model_versions(
-            f"name = {quote}{name}{quote}", max_results=1_000, page_token=token
-        )
-        yield from page
-        if not (token := page.token):
-            return
+def search_versions(field: str, value: str) -> list[ModelVersion]:
+    """All versions whose `name` or `run_id` is this, from every page."""
+    quoted = f'"{value}"' if "'" in value else f"'{value}'"
+    search = partial(MlflowClient().search_model_versions, f"{field} = {quoted}", 1_000)
+    found = [*(page := search())]
+    while page.token:
+        found += (page := search(page_token=page.token))
+    return found
 
 
 def _is_latest(found: re.Match[str]) -> bool:

@@ -15,7 +15,7 @@ from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.tracking import cautions, runs, verdicts
 from ipr_mlflow.tracking.card import Card
 from ipr_mlflow.tracking.flavor import saving_options
-from tests.samples import line
+from tests.samples import flats, line
 
 X, Y = line(600)
 TIME = np.arange(150) // 50
@@ -105,6 +105,15 @@ def test_the_users_signature_and_example_survive_and_latest_is_recorded_as_a_num
     assert store.get_model_version("m", "3").tags["ipr.recalibrated_from"] == "models:/m/2"
     assert store.get_run(result.run_id).data.params["model_uri"] == "models:/m/2"
     assert "version 2 of m" in report_of(result.run_id)
+
+
+def test_the_made_up_example_fits_the_users_signature(tmp_path):
+    table, target = flats(100)
+    table = table.astype({"heating": str, "floor": float})
+    signature = infer_signature(table)
+    ipr_mlflow.save_model(quick().fit(table, target), tmp_path / "typed", signature=signature)
+    served = mlflow.pyfunc.load_model(str(tmp_path / "typed"))
+    assert np.isfinite(served.predict(served.input_example).upper).all()
 
 
 @pytest.mark.parametrize("signature", [None, infer_signature(X)])
