@@ -37,6 +37,7 @@ class Sign(NamedTuple):
     low: float
     high: float
     outside: bool = True
+    wholly: bool = False  # a tied target hits only if all of its range does
 
     @property
     def chance(self) -> float:
@@ -47,7 +48,7 @@ class Sign(NamedTuple):
         overlap = np.minimum(pit_high, self.high) - np.maximum(pit_low, self.low)
         tied = pit_high > pit_low
         share = overlap.clip(0) / np.where(tied, pit_high - pit_low, 1)
-        inside = np.where(tied, share, overlap >= 0)
+        inside = np.where(tied, np.floor(share) if self.wholly else share, overlap >= 0)
         return 1 - inside if self.outside else inside
 
 
@@ -56,13 +57,17 @@ TAILS = [
     for tail in (0.1, 0.025)
     for sign in (Sign(HIGHER, 0, 1 - tail), Sign(LOWER, tail, 1), Sign(LARGER, tail, 1 - tail))
 ]
-CENTRE = Sign(SMALLER, 0.25, 0.75, outside=False)
+# Where most targets are 0, a feed of zeros fills no tail, and must not pass for small errors.
+# It only empties the top.
+CENTRE = Sign(SMALLER, 0.25, 0.75, outside=False, wholly=True)
+BELOW_THE_TOP = Sign(LOWER, 0, 0.9, outside=False)
 
 
 @dataclass(frozen=True)
 class Bets:
     """No model is exact, and enough labels would show that. So each part may hold too many: by
-    `slack` times its share, and by two standard errors of the calibration.
+    `slack` times its share, up to half of the rest, and by two standard errors of the
+    calibration.
     """
 
     signs: Sequence[Sign]
@@ -79,7 +84,8 @@ class Bets:
         pit_low, pit_high, worth = labels[["pit_low", "pit_high", "worth"]].to_numpy().T
         for sign in self.signs:
             error = np.sqrt(sign.chance * (1 - sign.chance) / self.calibration_worth)
-            allowed = min(sign.chance + np.hypot(self.slack * sign.chance, 2 * error), 1)
+            slack = min(self.slack * sign.chance, (1 - sign.chance) / 2)
+            allowed = min(sign.chance + np.hypot(slack, 2 * error), 1)
             hits = sign.hits(pit_low, pit_high).clip(0, 1)
             for odds in ODDS_RATIOS:
                 gains = np.log1p((odds - 1) * hits) - np.log1p((odds - 1) * allowed)

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.monitoring.alarm import CENTRE, RISK, SMALLER, TAILS, Bets, first_alarms
+from ipr_mlflow.monitoring.alarm import (
+    BELOW_THE_TOP,
+    CENTRE,
+    RISK,
+    SMALLER,
+    TAILS,
+    Bets,
+    first_alarms,
+)
 from ipr_mlflow.monitoring.faults import Fault, find_faults
 from ipr_mlflow.monitoring.worth import worth_among_all, worth_in_streams
 from ipr_mlflow.reference.baseline import Baseline
@@ -71,7 +79,7 @@ def find_alarms(
 
     labels["worth"] = worth_among_all(labels, baseline, timed=time is not None)
     labels["design_effect"] = 1 / labels["worth"]
-    bets = Bets([*TAILS, CENTRE], SLACK, calibration_worth, risk)
+    bets = Bets([*TAILS, CENTRE, BELOW_THE_TOP], SLACK, calibration_worth, risk)
     overall = next((_alarm(labels, bets, moment) for moment in first_alarms(labels, bets)), None)
     if by is None or streams is None or len(values) < 2:
         return Alarms(overall, labels=labels)

@@ -108,6 +108,8 @@ def test_counts_with_many_ties_raise_it_only_when_they_change():
 
     assert not counts_alarm(0.2)
     assert "higher" in counts_alarm(0.6).meaning
+    assert "lower" in counts_alarm(0).meaning
+    assert counts_alarm(0).raised < 200
 
 
 def test_the_order_within_a_moment_does_not_matter():
