@@ -55,7 +55,6 @@ class Calibration(Part, name="calibration"):
         expected = weight @ estimate.error
         self.relative = relative
         self.error_factor = float(weight @ rows.error / expected) if expected > 0 else 1.0
-        self.errors = Sample(self._on_scale(estimate, rows.prediction), weight)
 
         self.labels = _pooled_labels(labels, earlier)
         if earlier:  # the guarantee needs a support that was not fitted to these rows
@@ -68,15 +67,20 @@ class Calibration(Part, name="calibration"):
         if earlier and labels is not None:
             self._keep_pools(earlier)
 
+        error = self.apply(estimate, labels).expected_error(rows.prediction)
+        self.errors = Sample(self._on_scale(error, rows.prediction), weight)
+
     def admitting(self, target: np.ndarray) -> Self:
         """A copy without the rounding or the ends that these later targets contradict."""
         return self.but(support=self.support.admitting(target))
 
-    def expected_error(self, estimate: Estimate) -> np.ndarray:
+    def stage_2_error(self, estimate: Estimate) -> np.ndarray:
+        """The estimated error, scaled to the held-out errors. It knows nothing of piles."""
         return self.error_factor * estimate.error
 
-    def reliability(self, estimate: Estimate, prediction: np.ndarray) -> np.ndarray:
-        error = self._on_scale(estimate, prediction)
+    def reliability(self, expected: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        """The share of held-out rows with a larger expected error. Ties count half."""
+        error = self._on_scale(expected, prediction)
         smaller = self.errors.share_below(error, or_equal=False)
         return 1 - (smaller + self.errors.share_below(error, or_equal=True)) / 2
 
@@ -146,8 +150,7 @@ class Calibration(Part, name="calibration"):
         for label in stale:
             self.pools[number[label]] = before[label]
 
-    def _on_scale(self, estimate: Estimate, prediction: np.ndarray) -> np.ndarray:
-        error = self.expected_error(estimate)
+    def _on_scale(self, error: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         return relative_error(error, prediction) if self.relative else error
 
     def _pool_numbers(self, labels: np.ndarray) -> np.ndarray:

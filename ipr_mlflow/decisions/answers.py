@@ -22,6 +22,7 @@ class Answers:
 
     index: pd.Index
     prediction: np.ndarray
+    expected_error: np.ndarray
     reliability: np.ndarray
     notes: dict[str, np.ndarray]  # `unfamiliar`, and what a variance network adds
     calibration: Calibration
@@ -65,7 +66,7 @@ class Answers:
         calibrated = self.calibrated
         columns = {
             "prediction": self.prediction,
-            "expected_error": self.calibration.expected_error(calibrated.estimate),
+            "expected_error": self.expected_error,
             "reliability": self.reliability,
         }
         if confidence_level is not None:

@@ -91,10 +91,10 @@ def measured_on(
     time: pd.Series | None,
 ) -> Fitted:
     """With what the calibration's own rows show for monitoring and the review rule."""
-    expected = fitted.calibration.expected_error(estimate)
+    calibrated = fitted.calibrated(estimate, table, settings)
+    expected = calibrated.expected_error(rows.prediction)
     residual = rows.target - rows.prediction
     baseline = Baseline(fitted.reader.schema, table, residual, expected, rows.blocks, time)
-    calibrated = fitted.calibrated(estimate, table, settings)
     review = None
     if settings.tolerance is not None and settings.min_precision is not None:
         review = ReviewRule.of(

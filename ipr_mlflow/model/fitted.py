@@ -1,7 +1,7 @@
 """Everything that a model has learned, and the one pass through it that answers some rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -92,7 +92,9 @@ class Fitted(Part):
         return self.updates.moved(start, prediction, hash_pools(pools, len(table)))[0]
 
     def expected_error(self, table: pd.DataFrame, settings: Settings) -> np.ndarray:
-        return self.in_force.expected_error(self.moved(*self.estimate(table), table, settings))
+        prediction, estimate = self.estimate(table)
+        moved = self.moved(prediction, estimate, table, settings)
+        return self.calibrated(moved, table, settings).expected_error(prediction)
 
     def calibrated(self, estimate: Estimate, table: pd.DataFrame, settings: Settings) -> Calibrated:
         pools = settings.pools(self.reader.schema, table)
@@ -112,13 +114,21 @@ class Fitted(Part):
             estimates.append(estimate)
         notes = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
         prediction, estimate = notes.pop("prediction"), Estimate.joined(estimates)
+        calibrated = self.calibrated(
+            self.moved(prediction, estimate, table, settings), table, settings
+        )
+        error = as_fitted = calibrated.expected_error(prediction)
+        if self.updates:  # they leave a row's rank as it is
+            fitted = replace(self, updates=None).calibrated(estimate, table, settings)
+            as_fitted = fitted.expected_error(prediction)
         return Answers(
             table.index,
             prediction,
-            self.calibration.reliability(estimate, prediction),
+            error,
+            self.calibration.reliability(as_fitted, prediction),
             notes,
             self.in_force,
-            self.calibrated(self.moved(prediction, estimate, table, settings), table, settings),
+            calibrated,
             settings.tolerance,
             self.review,
         )

@@ -72,7 +72,7 @@ def _following(fitted: Fitted, settings: Settings, log: LabelLog) -> Fitted:
     """The state that this log gives, however its labels came."""
     outcomes, start = log.outcomes, admitting(fitted.start, log.outcomes.target)
     labels = distributions(start, settings, outcomes)
-    drift, moves = Drift.of(log, labels, start.expected_error(labels.estimate))
+    drift, moves = Drift.of(log, labels, start.stage_2_error(labels.estimate))
     updates = fitted.updates.but(log=log, drift=drift) if fitted.updates else Updates(log, drift)
     fitted = replace(fitted, updates=updates)
     if not fitted.review:

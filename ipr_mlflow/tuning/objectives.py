@@ -59,7 +59,7 @@ def method_objective(
         rows, estimate = evidence.held_out, make(params).fit(evidence)
         calibration = Calibration(rows, estimate, None, relative=False)
         if name == "reliability_rmse":
-            squares = (calibration.expected_error(estimate) - rows.error) ** 2
+            squares = (calibration.stage_2_error(estimate) - rows.error) ** 2
             yield _mean(squares, rows.weight_or_ones, rows.blocks, root=True)
             return
         distribution = calibration.distribution(estimate)

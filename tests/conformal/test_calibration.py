@@ -92,7 +92,7 @@ def test_a_biased_model_gets_an_interval_that_excludes_its_prediction():
 
 def test_reliability_is_the_share_of_larger_errors_with_ties_counting_half():
     error = np.array([1.0, 2, 2, 4])
-    asked = Estimate.around(np.zeros(3), np.array([0.5, 2, 9]), 1)
+    asked = np.array([0.5, 2, 9])
     assert calibrated(error, error).reliability(asked, np.zeros(3)).tolist() == [1, 0.5, 0]
 
 

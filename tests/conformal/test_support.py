@@ -67,6 +67,7 @@ def test_all_answers_are_those_of_one_distribution(family):
         np.testing.assert_allclose(said, drawn.mean(axis=1), atol=0.04 * unit)
 
     assert_near(outputs.corrected_prediction, draws, spread)
+    assert_near(outputs.expected_error, errors, spread)
     assert_near(outputs.p_above, draws > y[:, None], 0.5)
     assert_near(outputs.p_within, errors <= reach, 0.5)
     crps = np.abs(draws - y[:, None]) - np.abs(draws - draws[:, ::-1]) / 2
@@ -114,6 +115,15 @@ def test_a_pile_leaves_the_gap_between_far_clusters_as_it_is():
     between = pd.DataFrame({"x": 0, "logged": [3_000.0, 20_000, 90_000]})
     medians = model.predict_distribution(between).median()
     assert medians.tolist() == pytest.approx(between.logged, rel=0.1)
+
+
+def test_with_piles_ranks_and_reasons_follow_the_distributions_expected_error():
+    X, y = logged("rare counts", 1000)
+    model = fitted(X, y)
+    outputs = model.predict_reliability(X)
+    larger = 1 - outputs.expected_error.rank(pct=True)
+    np.testing.assert_allclose(outputs.reliability, larger, atol=0.002)
+    np.testing.assert_allclose(model.explain(X[:3]).sum(axis=1), outputs.expected_error[:3])
 
 
 def test_weights_decide_a_piles_probability():

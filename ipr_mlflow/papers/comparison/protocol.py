@@ -106,7 +106,7 @@ class Cell:
         lower, upper = verdict.calibration.interval(verdict.estimate, None, level)
         outputs = {
             "prediction": rows.prediction,
-            "expected_error": verdict.calibration.expected_error(verdict.estimate),
+            "expected_error": verdict.calibration.stage_2_error(verdict.estimate),
             "lower": lower,
             "upper": upper,
             **(self.model.std_parts(rows) if method == "variance" else {}),
