@@ -9,12 +9,20 @@ import numpy as np
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.learners.base_learners.views import View
 
+ROOM = 0.1  # of the targets' range, by which a prediction may pass it
+
 
 class Training(NamedTuple):
     view: View
     target: np.ndarray  # standardised
     weight: np.ndarray
     seed: int
+
+    @property
+    def limits(self) -> np.ndarray:
+        """For predictions: a row that is extreme in several features can throw a linear fit far."""
+        room = ROOM * np.ptp(self.target)
+        return np.array([self.target.min() - room, self.target.max() + room])
 
 
 class Answer(NamedTuple):

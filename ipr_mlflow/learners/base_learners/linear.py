@@ -44,12 +44,14 @@ class Line(BaseLearner, name="line"):
     names = ("linear",)
 
     ridge: Ridge
+    limits: np.ndarray
 
     def __init__(self, training: Training) -> None:
         self.ridge = Ridge(training.view.ordered, training.target, training.weight)
+        self.limits = training.limits
 
     def answer(self, view: View) -> Answer:
-        return Answer([self.ridge.predict(view.ordered)])
+        return Answer([self.ridge.predict(view.ordered).clip(*self.limits)])
 
 
 def robust_ridge(inputs: np.ndarray, target: np.ndarray, weight: np.ndarray, plain: Ridge) -> Ridge:

@@ -80,14 +80,15 @@ class Additive(BaseLearner, name="additive"):
     names = ("boosted_splines", "splines", "robust_splines")
 
     splines: Splines
+    limits: np.ndarray
     boosted: Trees
     head_start: float  # the share of the splines' prediction from which the trees set out
 
     @raising_lost_interrupts()
     def __init__(self, training: Training, forest_errors: np.ndarray) -> None:
         view, target, weight, seed = training
-        self.splines = Splines(view.ordered, target, weight)
-        additive = self.splines.predict(view.ordered)[:, 0]
+        self.splines, self.limits = Splines(view.ordered, target, weight), training.limits
+        additive = self.splines.predict(view.ordered)[:, 0].clip(*self.limits)
         # Where the forest errs far less than the splines, their curves would only mislead trees.
         squared_error = np.mean((target - additive) ** 2) + 1e-30
         self.head_start = min(float(np.mean(forest_errors**2) / squared_error), 1.0)
@@ -101,7 +102,7 @@ class Additive(BaseLearner, name="additive"):
         self.boosted = Trees.of(xgboost.train(BOOSTING | {"seed": seed}, matrix, BOOSTING_ROUNDS))
 
     def answer(self, view: View) -> Answer:
-        plain, robust = self.splines.predict(view.ordered).T
+        plain, robust = self.splines.predict(view.ordered).T.clip(*self.limits)
         boosted = self.boosted.predict(beside(view.squashed, plain), self.head_start * plain)
         return Answer([boosted, plain, robust])
 
