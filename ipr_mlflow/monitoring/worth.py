@@ -53,7 +53,10 @@ def worth_in_streams(labels: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     are worth (1 - r) / (1 + r) as much. A fault would pass for that, so r is the other streams'.
     """
     blocks, own = _blocks(labels)
-    effects = 1 + (blocks["size"].to_numpy() - 1) * _intraclass_correlations(blocks, UNMEASURED)
+    # The less the labels of a typical stream's first block differ, the more they share.
+    variances = blocks["side_variance"][blocks["block"] == blocks["block"].min()].dropna()
+    expected = max(UNMEASURED, 1 - variances.median()) if len(variances) else UNMEASURED
+    effects = 1 + (blocks["size"].to_numpy() - 1) * _intraclass_correlations(blocks, expected)
     r = _persistence_in_others(blocks)[own]
     discount = (1 - r) / (1 + r)
     return discount / np.maximum(effects[own], labels["copies"].to_numpy()), discount

@@ -144,6 +144,14 @@ class TestStores:
         assert sum(bool(each.overall or each.raised) for each in map(calm, range(20))) <= 1
 
 
+def test_a_stores_equal_errors_count_once_from_the_first_day_but_a_dead_region_shows_on_it():
+    day, store = np.divmod(np.arange(5 * 400).repeat(14), 400)
+    assert not alarms(norm.cdf(noise(0, 5 * 400)).repeat(14), day=day, by=store).raised
+    region = np.arange(400) % 4
+    pits = norm.cdf(noise(0, 400) - 9 * (region == 2))
+    assert list(alarms(pits, day=0 * region, by=region).raised) == [2]
+
+
 def test_one_of_ten_thousand_series_is_found():
     day, series = np.divmod(np.arange(20 * 10_000), 10_000)
     errors = noise(0, day.size) - 9 * ((series == 1234) & (day >= 8))
