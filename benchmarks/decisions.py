@@ -1,6 +1,7 @@
 """Totals, the review rule and reasons, on unseen rows. IPR_DATA_DIR holds the real sets."""
 
 import argparse
+import itertools
 import os
 import timeit
 import warnings
@@ -46,7 +47,7 @@ def totals():
                 GroupShuffleSplit(1, test_size=0.5, random_state=seed).split(X, y, blocks)
             )
             model = ReliabilityRegressor(
-                log_target=name in ("ames", "bengaluru"), random_state=seed
+                "xgb", "xgb", log_target=name in ("ames", "bengaluru"), random_state=seed
             )
             model.fit(X.iloc[train], y.iloc[train], groups=by[train] if grouped else None)
             record, random = {"set": name}, np.random.default_rng(seed)
@@ -70,14 +71,37 @@ def noisy(n_rows, n_columns, seed):
     return X, 5 * X.x1 + 3 * X.x2 + random.normal(0, 0.1 + 2 * X.x0**2)
 
 
-def large_totals():
+def shocked(random, first, multiplies, effects=None):
+    """100 blocks of 20 rows. Each has a new shock, or else one of the known shops' `effects`."""
+    block = np.arange(100).repeat(20)
+    shock = random.normal(size=100) if effects is None else effects
+    X = pd.DataFrame({"x": random.random(len(block)), "block": first + block})
+    mean = 1 + 10 * X.x
+    return X, mean + shock[block] * (0.07 * mean if multiplies else 0.4) + random.normal(
+        0, 0.5, len(X)
+    )
+
+
+def shared_shocks():
     """One large total tells little: its error is mostly that fit's bias. So this fits often."""
-    shares = []
-    for seed in range(60):
-        model = ReliabilityRegressor("lr", "lr", random_state=seed).fit(*noisy(1_500, 3, seed))
-        X, y = noisy(20_000, 3, seed + 1_000)
-        shares.append([held(model, X, y, np.arange(len(X)) // size) for size in (20, 200, 2_000)])
-    print("60 simulated tables, totals of 20, 200 and 2,000:", np.mean(shares, axis=0).round(3))
+    records = []
+    kinds = ["known shops", "new groups", "later days", "new groups, no column"]
+    for kind, multiplies, seed in itertools.product(kinds, (False, True), range(20)):
+        random, known = np.random.default_rng(seed), kind == "known shops"
+        effects = random.normal(size=100) if known else None
+        X, y = shocked(random, 0, multiplies, effects)
+        X_new, y_new = shocked(random, 0 if known else 100, multiplies, effects)
+        told = {} if known else {"time" if kind == "later days" else "groups": X.block}
+        block = X_new.block
+        if kind != "later days":
+            X, X_new = (table.assign(block=table.block.map("B{}".format)) for table in (X, X_new))
+        model = ReliabilityRegressor("lr", "lr", cv=3, random_state=seed)
+        model.fit(X[["x"]] if "no column" in kind else X, y, **told)
+        order = random.permutation(len(block))
+        by = {"20 rows": order // 20, "500": order // 500, "a block": block, "four": block // 4}
+        shares = {name: held(model, X_new, y_new, keys) for name, keys in by.items()}
+        records.append({"kind": kind, "multiplies": multiplies, **shares})
+    print(pd.DataFrame(records).groupby(["kind", "multiplies"], sort=False).mean().round(2))
 
 
 def review():
@@ -98,7 +122,7 @@ def review():
         for seed in SEEDS:
             X_fit, X_test, y_fit, y_test = train_test_split(X, y, test_size=0.3, random_state=seed)
             goal = {"tolerance": tolerance, "min_precision": 0.85, "error_scale": "relative"}
-            model = ReliabilityRegressor(random_state=seed, **goal).fit(X_fit, y_fit)
+            model = ReliabilityRegressor("xgb", "xgb", random_state=seed, **goal).fit(X_fit, y_fit)
             outputs = model.predict_reliability(X_test).sort_values("p_within", ascending=False)
             within = (y_test[outputs.index] / outputs.prediction - 1).abs() <= tolerance
             enough = np.flatnonzero(within.expanding().mean() >= 0.85)
@@ -123,7 +147,7 @@ def reasons():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (reasons, review, large_totals, totals)}
+    parts = {part.__name__: part for part in (reasons, review, shared_shocks, totals)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     warnings.simplefilter("ignore")

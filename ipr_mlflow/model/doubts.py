@@ -1,7 +1,7 @@
 """What a model knows that it does not know, and how that widens any method's estimates.
 
 Held-out rows say nothing of three kinds of row: those beyond the training range (see `trend`),
-with a new label (see `label_effects`), or with a gap in a column that had none. Each adds a doubt
+with a new label (see `new_labels`), or with a gap in a column that had none. Each adds a doubt
 d, and a row whose own standard deviation is s gets √(s² + Σd²). All other rows stay as they are.
 """
 
@@ -12,17 +12,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ipr_mlflow.columns.features import Encoder
 from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.columns.schema import Column
 from ipr_mlflow.conformal.calibrated import Calibrated
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners import Learner, LoggedPredictions
+from ipr_mlflow.learners import Learner
+from ipr_mlflow.model.additive import is_logged, linear, unit_at
+from ipr_mlflow.model.new_labels import label_shifts, label_stds
 from ipr_mlflow.reference.familiarity import text_cells
-from ipr_mlflow.reference.label_effects import new_label_variance
-from ipr_mlflow.reference.trend import Trend, linear_fit
+from ipr_mlflow.reference.trend import Trend
 from ipr_mlflow.reliability.auto import Auto
 from ipr_mlflow.reliability.base import Evidence, Method
 
@@ -61,42 +61,29 @@ class Doubts(Part, name="doubts"):
     edges: list[tuple[Column, float, float]]  # the range of its columns of numbers, as written
     label_places: np.ndarray  # for each text column, the feature that tells of a new label
     label_stds: np.ndarray
+    label_shifts: np.ndarray
     tail_scores: np.ndarray  # of the held-out rows
 
     @classmethod
     def of(
-        cls,
-        encoder: Encoder,
-        evidence: Evidence,
-        table: pd.DataFrame,
-        calibrated: Calibrated,
+        cls, model: Model, evidence: Evidence, table: pd.DataFrame, calibrated: Calibrated
     ) -> Self:
         """`table` has all training rows, and `calibrated` is of the held-out ones."""
-        outcome, rows, held_out = evidence.final.model, evidence.labelled, evidence.held_out
-        logged = _linear(outcome, outcome.predict(rows)) if _is_logged(outcome) else 0.0
-        trend = Trend(encoder, rows, _linear(outcome, rows.target), logged)
+        encoder, outcome, rows = model.reader.encoder, model.outcome, evidence.labelled
+        logged = linear(outcome, outcome.predict(rows)) if is_logged(outcome) else 0.0
+        trend = Trend(encoder, rows, linear(outcome, rows.target), logged)
         sources = encoder.sources
         columns = [sources[place] for place in trend.places if sources[place].kind == "number"]
         numbers = [pd.Series(column.numbers(table[column.name])) for column in columns]
         edges = [(c, float(n.min()), float(n.max())) for c, n in zip(columns, numbers, strict=True)]
 
-        mean, std = calibrated.moments
-        positive = mean.clip(min=rows.target.min()) if outcome.log_target else mean
-        unit, level = _unit(outcome, positive), _linear(outcome, positive)
-        if _is_logged(outcome):  # whoever logged the predictions may know any label
-            level = level - _linear(outcome, held_out.prediction)
-        level = linear_fit(held_out.features[:, trend.places], level)[1]
-        squares, expected = ((held_out.target - mean) / unit) ** 2, (std / unit) ** 2
-        surplus = squares - expected * squares.sum() / (expected.sum() or 1)
         labels = text_cells(encoder, table.iloc[evidence.positions])
-        variances = [
-            new_label_variance(cells, level, surplus, _was_new(cells, evidence))
-            for cells in labels.values()
-        ]
         names = [column.name for column in sources]
         places = np.array([names.index(name) for name in labels], int)
+        stds = label_stds(labels, trend, evidence, calibrated)
         tail_scores = calibrated.pools.overall.at_shares(np.array([TAIL, 1 - TAIL]))
-        return cls(trend, edges, places, np.sqrt(variances), tail_scores)
+        shifts = label_shifts(model.reader, outcome, model.reliability, table, tail_scores)
+        return cls(trend, edges, places, stds, shifts, tail_scores)
 
     def estimate(
         self, model: Model, table: pd.DataFrame, rows: Rows, novel: np.ndarray
@@ -117,19 +104,19 @@ class Doubts(Part, name="doubts"):
 
     def _about(self, model: Model, table: pd.DataFrame, rows: Rows, novel: np.ndarray) -> Doubt:
         reader, outcome = model.reader, model.outcome
-        excess, unit = self.trend.excess(rows.features), _unit(outcome, rows.prediction)
+        excess, unit = self.trend.excess(rows.features), unit_at(outcome, rows.prediction)
         at_edge = rows.prediction.copy()
         if len(far := np.flatnonzero(excess.any(axis=1))):
             at_edge[far] = self._predict_at_edge(reader, outcome, table.iloc[far], excess[far])
 
         # The target may follow the trend or stop, so the interval spans what the prediction left.
-        moved = _linear(outcome, rows.prediction) - _linear(outcome, at_edge)
+        moved = linear(outcome, rows.prediction) - linear(outcome, at_edge)
         half_left = (excess @ self.trend.slopes - moved) / 2
         gaps = np.sqrt(novel[:, self.trend.places] @ self.trend.spreads**2)
         return Doubt(
             followed=rows.prediction - at_edge,
-            shift=unit * half_left,
-            trend=unit * np.hypot(half_left, self.trend.bend(excess)),
+            shift=unit * (half_left + novel[:, self.label_places] @ self.label_shifts),
+            trend=unit * np.sqrt(half_left**2 + self.trend.variance(excess)),
             labels=unit[:, None] * novel[:, self.label_places] * self.label_stds,
             gaps=unit * gaps,
         )
@@ -153,7 +140,7 @@ class Doubts(Part, name="doubts"):
     def _predict_at_edge(
         self, reader: Reader, outcome: Learner, table: pd.DataFrame, excess: np.ndarray
     ) -> np.ndarray:
-        if _is_logged(outcome):  # it cannot be asked, so its own trend is taken off
+        if is_logged(outcome):  # it cannot be asked, so its own trend is taken off
             return outcome.predict(reader.read(table)[0]) - excess @ self.trend.logged_slopes
         if reader.original:  # a user's estimator reads the table, not the features
             table = table.copy()
@@ -162,24 +149,3 @@ class Doubts(Part, name="doubts"):
         rows, places = reader.read(table)[0], self.trend.places
         rows.features[:, places] = rows.features[:, places].clip(self.trend.low, self.trend.high)
         return outcome.predict(rows)
-
-
-def _was_new(labels: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """Which held-out rows had a label that no other fold had."""
-    if not np.ptp(evidence.origin):
-        return np.zeros(len(labels), bool)
-    return pd.Series(evidence.origin).groupby(labels).transform("nunique").to_numpy() == 1
-
-
-def _is_logged(outcome: Learner) -> bool:
-    return isinstance(outcome.estimator, LoggedPredictions)
-
-
-def _linear(outcome: Learner, values: np.ndarray) -> np.ndarray:
-    """Targets on the scale on which effects add up."""
-    return np.log(values.clip(min=1e-300)) if outcome.log_target else values
-
-
-def _unit(outcome: Learner, values: np.ndarray) -> np.ndarray:
-    """What a step on that scale is worth, at these targets."""
-    return values if outcome.log_target else np.ones(len(values))

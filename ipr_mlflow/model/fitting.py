@@ -89,7 +89,7 @@ def fit(
     )
     if outcome_data is not None:
         table = pd.concat([table, reader.schema.select(outcome_data[0])])
-    doubts = Doubts.of(reader.encoder, evidence, table, calibrated)
+    doubts = Doubts.of(fitted, evidence, table, calibrated)
     return replace(fitted, covariance=covariance, doubts=doubts)
 
 

@@ -2,9 +2,10 @@
 
 A row lies d_k beyond the range of feature k, along which the target has the slope b_k and varies
 by v_k. A linear trend that goes on then adds Σ b_k d_k, and one that stops adds nothing. It may
-also bend, by a standard deviation of
+also bend, and the slopes have standard errors e_k. With the edge c_k from the feature's mean, those
+two add the variance
 
-    BEND √(Σ v_k² d_k²)
+    Σ (BEND v_k d_k)² + Σ e_k² ((c_k + d_k)² - c_k²)
 
 This is an assumption and no guarantee: nothing can be proved about rows unlike any that were seen.
 """
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.columns.features import Encoder
-from ipr_mlflow.core.dependence import intraclass_correlation
+from ipr_mlflow.core.dependence import design_effect, intraclass_correlation
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 
@@ -30,6 +31,8 @@ class Trend(Part, name="trend"):
     high: np.ndarray
     slopes: np.ndarray
     logged_slopes: np.ndarray  # the part of them that logged predictions have; else zeros
+    slope_errors: np.ndarray
+    means: np.ndarray
     spreads: np.ndarray  # v, for one standard deviation of the feature
 
     def __init__(
@@ -47,6 +50,9 @@ class Trend(Part, name="trend"):
         slopes, residual = linear_fit(features, left)
         self.logged_slopes = linear_fit(features, logged)[0]
         self.slopes = slopes + self.logged_slopes
+        self.means = features.mean(axis=0)
+        pulls = (features - self.means).T * residual / len(residual)
+        self.slope_errors = np.sqrt([design_effect(p, rows.blocks[some]) * (p @ p) for p in pulls])
         bent = np.array([_explained(residual, feature) for feature in features.T])
         self.spreads = np.sqrt(slopes**2 + bent)
 
@@ -55,8 +61,10 @@ class Trend(Part, name="trend"):
         values = features[:, self.places]
         return values - values.clip(self.low, self.high)
 
-    def bend(self, excess: np.ndarray) -> np.ndarray:
-        return BEND * np.sqrt(excess**2 @ self.spreads**2)
+    def variance(self, excess: np.ndarray) -> np.ndarray:
+        edge = np.where(excess > 0, self.high, self.low) - self.means
+        of_slopes = (excess**2 + 2 * edge * excess) @ self.slope_errors**2
+        return BEND**2 * excess**2 @ self.spreads**2 + of_slopes
 
 
 def linear_fit(features: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

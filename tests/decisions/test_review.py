@@ -53,7 +53,7 @@ def test_accept_keeps_its_promise_and_ignores_a_calls_tolerance():
     own, other = model.predict_reliability(X), model.predict_reliability(X, tolerance=9)
     assert list(own) == [*OUTPUTS, "p_within", "accept"]
     assert own.accept.equals(other.accept)
-    assert own.accept.equals(own.p_within >= model.review_.threshold)
+    assert own.accept.equals((own.p_within >= model.review_.threshold) & ~own.unfamiliar)
 
 
 def test_a_goal_out_of_reach_accepts_nothing_and_names_goals_that_work():
