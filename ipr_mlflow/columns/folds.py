@@ -21,7 +21,7 @@ from ipr_mlflow.errors import InputError
 
 Split = tuple[np.ndarray, np.ndarray]
 
-FEW_ROWS, MANY_BLOCKS = 300, 5_000
+FEW_ROWS, FEW_ROWS_IF_STEEP, MANY_BLOCKS = 300, 1_500, 5_000
 MOST_COPIES = 20
 SALT = 0x1F01D5  # a user's own shuffle with the same seed must not be undone by ours
 
@@ -76,11 +76,14 @@ def hold_out(blocks: np.ndarray, share: float) -> Split:
 
 
 def make_folds(
-    cv: Any, target: np.ndarray, blocks: np.ndarray, *, timed: bool = False
+    cv: Any, target: np.ndarray, blocks: np.ndarray, *, timed: bool = False, steep: bool = False
 ) -> list[Split]:
-    """Folds for `cv`: None, a number, a scikit-learn splitter or a list of splits."""
+    """Folds for `cv`: None, a number, a scikit-learn splitter or a list of splits.
+
+    `steep` is for a model whose error falls fast with more rows.
+    """
     if cv is None:
-        return k_folds(blocks, _default_count(blocks, timed))
+        return k_folds(blocks, _default_count(blocks, timed, steep))
     if isinstance(cv, int | np.integer):
         if cv < 2:
             raise InputError(f"cv must be at least 2, got {cv}.")
@@ -88,9 +91,9 @@ def make_folds(
     return list(_purged(cv, target, blocks))
 
 
-def _default_count(blocks: np.ndarray, timed: bool) -> int:
+def _default_count(blocks: np.ndarray, timed: bool, steep: bool) -> int:
     """A fold's model is worse than the final one, and the more so the fewer the rows."""
-    if len(blocks) < FEW_ROWS:
+    if len(blocks) < (FEW_ROWS_IF_STEEP if steep else FEW_ROWS):
         return 10
     # A third of the whole time span is far harder to predict than the next period.
     return 3 if len(np.unique(blocks)) >= MANY_BLOCKS and not timed else 5

@@ -49,7 +49,9 @@ def fit(
         evidence = gather_evidence(
             outcome,
             rows,
-            make_folds(settings.cv, rows.target, rows.blocks, timed=timed),
+            make_folds(
+                settings.cv, rows.target, rows.blocks, timed=timed, steep=outcome.name == "auto"
+            ),
             outcome_rows=outcome_rows,
             max_rows=method.max_rows,
             seed=seed,

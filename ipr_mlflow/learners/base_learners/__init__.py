@@ -22,7 +22,7 @@ from ipr_mlflow.learners.effects import Effects, with_effects
 from ipr_mlflow.reference.ranges import Ranges
 
 MAX_ROWS = 30_000
-QUICK, THOROUGH = Effort(n_members=2, steps=15), Effort(n_members=6, steps=35)
+QUICK, THOROUGH = Effort(n_members=1, steps=16), Effort(n_members=6, steps=35)
 
 
 class Signals(NamedTuple):

@@ -3,7 +3,7 @@
 The inputs are each feature x and its waves cos(ω x + φ). Each input has a learned gain g, and two
 SiLU layers follow. Every member minimises, on batches of its own,
 
-    mean of σ̄ [(y − μ)² / 2σ² + ½ log σ]  +  λ Σ |g|
+    mean of σ̄ [(y − μ)² / 2σ² + ½ log σ]  +  Σ |g| / √rows
 
 where σ̄ is σ held constant, so that noisy rows count for less without being given up. The penalty
 switches off inputs that do not help, and takes the place of early stopping.
@@ -23,7 +23,6 @@ from ipr_mlflow.learners.base_learners.views import View
 FREQUENCIES = np.array([1.5, 4.0])  # of the waves, per standard deviation
 UNITS, BATCH_ROWS = 48, 64
 LEARNING_RATE, WARM_UP, DECAY = 0.03, 0.15, 0.05
-SPARSITY = 1.2  # λ √rows
 LOG_DEVIATIONS = (-4, 2)  # the range of log σ
 ROWS_AT_ONCE = 512  # few enough to stay in the processor's cache
 
@@ -120,7 +119,7 @@ def _train(
     inputs, target = inputs.astype(np.float32), target.astype(np.float32)
     n_steps, n_members, _ = batches.shape
     values, gains, layers = _initial(n_members, n_features, generator)
-    penalty = SPARSITY / len(target) ** 0.5
+    penalty = len(target) ** -0.5
     momentum, square = np.zeros_like(values), np.zeros_like(values)
     for step, batch in enumerate(batches, 1):
         slopes = _gradient(
