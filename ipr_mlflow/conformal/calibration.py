@@ -9,7 +9,6 @@ Source: Vovk, Gammerman and Shafer (2005), inductive and Mondrian conformal pred
 
 import math
 import warnings
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -26,7 +25,8 @@ from ipr_mlflow.core.rows import Rows
 
 RARE_ROWS = 50  # values of `calibrate_by` with fewer rows share one pool
 POOL_ROWS = 20  # the fewest that make a pool
-CUT_ROUNDS, CUT_DRAWS = 3, 100_000
+CUT_ROUNDS = 3  # more change little
+CUT_DRAWS = 100_000  # from the held-out rows' distributions, to place the cuts by
 
 
 class Calibration(Part, name="calibration"):
@@ -69,10 +69,6 @@ class Calibration(Part, name="calibration"):
 
         error = self.apply(estimate, labels).expected_error(rows.prediction)
         self.errors = Sample(self._on_scale(error, rows.prediction), weight)
-
-    def admitting(self, target: np.ndarray) -> Self:
-        """A copy without the rounding or the ends that these later targets contradict."""
-        return self.but(support=self.support.admitting(target))
 
     def stage_2_error(self, estimate: Estimate) -> np.ndarray:
         """The estimated error, scaled to the held-out errors. It knows nothing of piles."""

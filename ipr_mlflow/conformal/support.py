@@ -47,13 +47,20 @@ class Support(Part, name="support"):
         """Whole numbers and ends, as these targets show them. `Cuts` then adds the piles."""
         values, _, is_tied = _ties(rows)
         whole = bool((values % 1 == 0).all())
-        low = values[0] if is_tied[0] else 0 if whole and values[0] >= 0 else -np.inf
-        return cls(whole, float(low), float(values[-1] if is_tied[-1] else np.inf))
+        are_counts = whole and values[0] >= 0
+        low = values[0] if is_tied[0] else 0 if are_counts else -np.inf
+        high = values[-1] if is_tied[-1] else np.inf
+        return cls(whole, float(low), float(high))
+
+    @property
+    def piles(self) -> np.ndarray:
+        """The targets at which g is flat."""
+        above_cut, below_next_cut = self.targets[1:-1:2], self.targets[2::2]
+        return above_cut[above_cut == below_next_cut]
 
     @property
     def has_piles(self) -> bool:
-        above_cut, below_next_cut = self.targets[1:-1:2], self.targets[2::2]
-        return bool((above_cut == below_next_cut).any())
+        return len(self.piles) > 0
 
     def admitting(self, target: np.ndarray) -> Self:
         """Without the rounding or the end that one of these targets contradicts. Piles stay."""
@@ -114,7 +121,8 @@ class Cuts:
         if len(values) == 1:
             return None
         # Gap k lies just below value k, and one more lies above the last.
-        padded, is_pile = np.pad(values, 1, "reflect", reflect_type="odd"), np.pad(is_pile, 1)
+        padded = np.pad(values, 1, "reflect", reflect_type="odd")
+        is_pile = np.pad(is_pile, 1)
         share = np.append(0.0, mass.cumsum()).clip(max=1)
         middle = (padded[:-1] + padded[1:]) / 2
         below = np.where(is_pile[:-1], padded[:-1], middle)
@@ -122,8 +130,9 @@ class Cuts:
 
         at_quantiles = np.searchsorted(share, CUT_LEVELS).clip(1, len(values) - 1)
         gaps = np.union1d(np.flatnonzero(is_pile[:-1] | is_pile[1:]), at_quantiles)
-        sides, n_blocks = np.column_stack([below, above]), len(np.unique(rows.blocks)) or len(rows)
-        return cls(middle[gaps], sides[gaps], share[gaps], len(rows), n_blocks, is_pile.any())
+        sides, has_piles = np.column_stack([below, above]), bool(is_pile.any())
+        n_blocks = len(np.unique(rows.blocks)) or len(rows)
+        return cls(middle[gaps], sides[gaps], share[gaps], len(rows), n_blocks, has_piles)
 
     def are_missed_by(self, hidden: Sample) -> bool:
         """Whether these values, taken for targets, have clearly other shares below the cuts."""

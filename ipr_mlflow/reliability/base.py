@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ipr_mlflow.columns.folds import Split, k_folds
-from ipr_mlflow.conformal.calibration import Estimate
+from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows, sample_index
 from ipr_mlflow.learners import Learner

@@ -6,7 +6,7 @@ from inspect import signature
 import numpy as np
 from scipy.optimize import nnls
 
-from ipr_mlflow.conformal.calibration import Estimate
+from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.errors import InputError

@@ -3,14 +3,14 @@
 import numpy as np
 
 from ipr_mlflow.columns.folds import k_folds
-from ipr_mlflow.conformal.calibration import Estimate
+from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners import Learner
 from ipr_mlflow.reliability.base import Evidence, Method
 
 
 class Constant(Method, name="constant"):
-    """The same expected error for every row: plain split conformal prediction."""
+    """The same estimate of the error for every row: plain split conformal prediction."""
 
     mean_error: float
 

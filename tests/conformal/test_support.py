@@ -111,8 +111,9 @@ def test_whole_targets_get_whole_bounds_inside_the_users():
 def test_a_pile_leaves_the_gap_between_far_clusters_as_it_is():
     random = np.random.default_rng(0)
     level = np.repeat([0.0, 1_000, 50_000], [300, 200, 500])
-    model = fitted(pd.DataFrame({"x": 0, "logged": level}), random.poisson(level))
-    between = pd.DataFrame({"x": 0, "logged": [3_000.0, 20_000, 90_000]})
+    model = fitted(pd.DataFrame({"x": random.random(1000), "logged": level}), random.poisson(level))
+    assert model.fitted_.calibration.support.piles.tolist() == [0]
+    between = pd.DataFrame({"x": 0.5, "logged": [3_000.0, 20_000, 90_000]})
     medians = model.predict_distribution(between).median()
     assert medians.tolist() == pytest.approx(between.logged, rel=0.1)
 

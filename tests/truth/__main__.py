@@ -29,10 +29,9 @@ def summary(checks):
 def report(checks):
     print(f"{checks.holds.sum():,} of {len(checks):,} checks hold.\n")
     for by in ("method", "stage"):
-        cells = checks.groupby(["answer", by], sort=False)[["holds", "gap"]].apply(summary)
-        print_table(
-            cells.unstack().reindex(checks.answer.unique())[checks[by].unique()].reset_index()
-        )
+        cells = checks.groupby(["answer", by])[["holds", "gap"]].apply(summary).unstack()
+        in_order = cells.reindex(checks.answer.unique(), columns=checks[by].unique())
+        print_table(in_order.fillna("").reset_index())
     print_table(checks[~checks.holds].drop(columns="holds").round(3))
 
 

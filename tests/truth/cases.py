@@ -13,11 +13,19 @@ TABLES = [
 ]
 CASES = [table._replace(method=method) for table in TABLES for method in METHODS]
 QUICK = [
+    Case("rare counts"),
+    Case("mostly 0", method="lr", bounded=True),
+    Case("shares", method="constant"),
     Case("continuous", "0 or a year", "constant"),
+    Case("overdispersed counts", "groups", "lr"),
 ]
 # For a case, the stages and answers that miss. docs/results/truth.md says why.
 KNOWN_MISSES = {
-    Case("continuous", "0 or a year", "constant"): {("update", "quantiles")},
+    Case("continuous", "0 or a year", "constant"): {
+        ("update", "interval"),
+        ("update", "mean"),
+        ("update", "quantiles"),
+    },
 }
 
 

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ipr_mlflow.conformal.calibration import Estimate
+from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.core.threads import one_blas_thread
 from ipr_mlflow.errors import InputError
