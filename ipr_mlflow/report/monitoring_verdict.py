@@ -9,6 +9,7 @@ from ipr_mlflow.core.formats import counted, exact, number, percent, round_perce
 from ipr_mlflow.monitoring.alarm import HIGHER, LOWER, SMALLER
 from ipr_mlflow.monitoring.faults import Fault
 from ipr_mlflow.monitoring.periods import period_names
+from ipr_mlflow.monitoring.streams import Alarm
 from ipr_mlflow.monitoring.watch import Monitoring
 
 MAX_NAMED = 8
@@ -22,16 +23,20 @@ def monitoring_verdict(watched: Monitoring) -> str:
 
     # All rows come before single values, but only among faults that matter as much.
     alarms = watched.alarms
-    faults = [("", alarms.overall.fault)] if alarms.overall else []
-    faults += [
-        (f"for {alarms.column} {_name(value)}, ", alarm.fault)
+    streams = [("", alarms.overall)] if alarms.overall else []
+    streams += [
+        (f"for {alarms.column} {_name(value)}, ", alarm)
         for value, alarm in alarms.of_values.items()
     ]
-    whose, fault = min(faults, key=lambda each: (each[1].has_ended, each[1].meaning == SMALLER))
+    whose, alarm = min(
+        streams, key=lambda each: (each[1].fault.has_ended, each[1].meaning == SMALLER)
+    )
+    fault = alarm.fault
     sentences = [
         _opening(watched, whose, fault),
         _how_much(watched, fault),
-        *_other_faults(watched, fault),
+        *_earlier_fault(watched, alarm),
+        *_other_values(watched, fault),
         _advice(fault),
     ]
     return " ".join(sentences)
@@ -59,21 +64,28 @@ def listed(names: Sequence[str]) -> str:
 
 
 def _opening(watched: Monitoring, whose: str, fault: Fault) -> str:
-    began, last = _when(watched, fault.rows[[0, -1]])
     if fault.has_ended:
-        meaning = fault.meaning.replace(" are ", " were ")
-        return f"Alarm, but the fault has ended: {whose}{meaning} from {began} to {last}."
+        return f"Alarm, but the fault has ended: {whose}{_in_the_past(watched, fault)}."
+    began, last = _when(watched, fault.rows[[0, -1]])
     return f"Alarm: {whose}{fault.meaning}, since {began}, and still are as of {last}."
+
+
+def _in_the_past(watched: Monitoring, fault: Fault) -> str:
+    began, last = _when(watched, fault.rows[[0, -1]])
+    return f"{fault.meaning.replace(' are ', ' were ')} from {began} to {last}"
 
 
 def _how_much(watched: Monitoring, fault: Fault) -> str:
     rows = watched.alarms.labels.loc[fault.rows]
     these, means = f"those {counted(len(rows), 'labels')}", rows.mean(numeric_only=True)
     if fault.meaning in (HIGHER, LOWER):
-        gap = means["target"] - means["prediction"]
+        expected, what = means["prediction"], "the prediction"
+        if "lower" in means and not means["lower"] <= expected <= means["upper"]:
+            # Updates have moved the intervals away from the prediction.
+            expected, what = (means["lower"] + means["upper"]) / 2, "their intervals' middle"
+        gap = means["target"] - expected
         side = "above" if gap > 0 else "below"
-        size = f"On average {these} lie {number(abs(gap))} {side} the prediction"
-        size += f" of {number(means['prediction'])}"
+        size = f"On average {these} lie {number(abs(gap))} {side} {what} of {number(expected)}"
     else:
         size = f"The MAE of {these} is {number(means['error'])}"
         size += f" where {number(means['expected_error'])} was expected"
@@ -88,13 +100,19 @@ def _how_much(watched: Monitoring, fault: Fault) -> str:
     return f"{size}."
 
 
-def _other_faults(watched: Monitoring, told: Fault) -> list[str]:
+def _earlier_fault(watched: Monitoring, alarm: Alarm) -> list[str]:
+    """The gravest, since a later one may be only what updates made of it."""
+    harmful = [
+        each
+        for each in alarm.faults
+        if each.meaning != SMALLER and each.last_moment < alarm.fault.last_moment
+    ]
+    gravest = max(harmful, key=lambda each: each.evidence, default=None)
+    return [f"Before that, {_in_the_past(watched, gravest)}."] if gravest else []
+
+
+def _other_values(watched: Monitoring, told: Fault) -> list[str]:
     alarms, sentences = watched.alarms, []
-    if alarms.overall and told.meaning == SMALLER:  # as after updates have learned a fault
-        for fault in [each for each in alarms.overall.faults if each.meaning != SMALLER][-1:]:
-            began, last = _when(watched, fault.rows[[0, -1]])
-            meaning = fault.meaning.replace(" are ", " were ")
-            sentences.append(f"Before that, {meaning} from {began} to {last}.")
     for has_ended, lead in ((False, "Failing now"), (True, "Recovered")):
         faults = {value: alarm.fault for value, alarm in alarms.of_values.items()}
         faults = {value: fault for value, fault in faults.items() if fault.has_ended == has_ended}

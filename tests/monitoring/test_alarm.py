@@ -145,8 +145,9 @@ class TestStores:
 
 
 def test_a_stores_equal_errors_count_once_from_the_first_day_but_a_dead_region_shows_on_it():
-    day, store = np.divmod(np.arange(5 * 400).repeat(14), 400)
-    assert not alarms(norm.cdf(noise(0, 5 * 400)).repeat(14), day=day, by=store).raised
+    day, store = np.divmod(np.arange(80).repeat(14), 40)
+    pits = np.where(store == 0, 0.99, norm.cdf(noise(0, 80)).repeat(14))  # two unlucky days
+    assert not alarms(pits, day=day, by=store).raised
     region = np.arange(400) % 4
     pits = norm.cdf(noise(0, 400) - 9 * (region == 2))
     assert list(alarms(pits, day=0 * region, by=region).raised) == [2]

@@ -145,3 +145,15 @@ def test_wrong_labels_that_were_learned_and_corrected_fail_no_period(model):
     assert watch(misled, X, Y, **options).metrics == pytest.approx(
         watch(model, X, Y, **options).metrics, rel=1e-3
     )
+
+
+def test_after_updates_it_measures_from_the_intervals_and_recalls_the_cause(model):
+    early = DATE < "2025-03-01"
+    y = Y + np.where(early, 50, 45)
+    updated = model.without_updates().update(X[early], y[early], time=DATE[early])
+    said = verdict(updated, y)
+    size = re.search(r"lower than expected, since 2025-03-01.* lie ([\d.]+) below their int", said)[
+        1
+    ]
+    assert float(size) == pytest.approx(5, abs=0.3)
+    assert "Before that, targets were higher than expected from 2025-01-01 to 2025-02-28." in said
