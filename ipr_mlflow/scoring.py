@@ -26,7 +26,7 @@ class Scorer:
                 f"one, got {type(model).__name__}."
             )
         level = self.confidence_level or model.confidence_level
-        outputs = model.answer(X).against(y, level)
+        outputs = model.knowing(X, y).answer(X).against(y, level)
         metrics = reliability_metrics(np.ravel(y), outputs, level, sample_weight)
         if self.name == "accept_precision" and model.review_:
             return metrics.get(self.name, 0.0)  # so that a rule that accepts nothing cannot win

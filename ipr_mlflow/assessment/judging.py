@@ -117,7 +117,9 @@ def assess(
     few least reliable rows.
     """
     level = model.confidence_level if confidence_level is None else confidence_level
-    rows = Labelled.of(X, y, by=by, time=time, groups=groups, sample_weight=sample_weight)
+    per_row = {"by": by, "time": time, "groups": groups, "sample_weight": sample_weight}
+    rows = Labelled.on(model.timeline_, X, y, **per_row)
+    model = model.knowing(rows.X, rows.y)
     if sample_weight is not None:
         rows = rows[check_weights(rows.sample_weight, len(rows)) > 0]
     target, by, table = rows.target, rows.by, model.schema_.select(rows.X)

@@ -10,6 +10,8 @@ from ipr_mlflow.columns.arguments import check_target, one_per_row
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.columns.times import as_times
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.model.forecaster import labelled
+from ipr_mlflow.timeline.columns import Timeline
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,21 @@ class Labelled:
         # A user's own estimator must get the container that it was made for.
         as_it_came = isinstance(X, np.ndarray | pd.Series) or hasattr(X, "to_pandas")
         return cls(X if as_it_came else table, target, **checked)
+
+    @classmethod
+    def on(cls, timeline: Timeline | None, X: Any, y: Any, **columns: Any) -> Self:
+        """As `of`. A timeline gives the time, and leaves out rows whose actual is not known."""
+        if timeline is None:
+            return cls.of(X, y, **columns)
+        table = as_table(X)
+        timeline.check_names(table.columns.tolist())
+        known, target = labelled(y, len(table))
+        filled = pd.Series(0.0, range(len(table)), name=getattr(y, "name", None))
+        filled.iloc[known] = target
+        time = pd.Series(timeline.typed(table, timeline.time), name=timeline.time)
+        if not len(known):
+            raise InputError("This needs labelled rows, got none. Pass rows with a target.")
+        return cls.of(X, filled, **columns | {"time": time})[known]
 
     def __len__(self) -> int:
         return len(self.y)

@@ -20,8 +20,9 @@ OPTIONS = {
 
 
 def run(arguments: Namespace) -> Result:
-    from ipr_mlflow.cli.inputs import read_training
+    from ipr_mlflow.cli.inputs import read, read_training, timeline_of
     from ipr_mlflow.cli.training import model_settings, training_options
+    from ipr_mlflow.columns.schema import Schema
     from ipr_mlflow.data.names import matches
     from ipr_mlflow.serving.source import SourceModel
 
@@ -29,6 +30,10 @@ def run(arguments: Namespace) -> Result:
     kinds = source.kinds
     if kinds and arguments.calibrate_by and not matches(arguments.calibrate_by, kinds):
         kinds[arguments.calibrate_by] = "category"
+    if kinds and (arguments.series or arguments.cutoff):  # the file tells how to read those
+        whole = read(arguments, arguments.data)
+        if timeline := timeline_of(arguments, whole):
+            kinds = Schema.of(whole.X[timeline.columns]).kinds | kinds
     data = read_training(arguments, arguments.data, kinds)
     chosen = (
         {"random_state": 0} | model_settings(arguments, data) | training_options(arguments, data)

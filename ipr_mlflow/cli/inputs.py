@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from ipr_mlflow.data import BUILT_IN, Dataset, Kind, ReadOptions, load_dataset, suspicious_columns
 from ipr_mlflow.data.names import find_column, matches
+from ipr_mlflow.errors import InputError
 
 if TYPE_CHECKING:
     from ipr_mlflow.model.regressor import ReliabilityRegressor
+    from ipr_mlflow.timeline.columns import Timeline
 
 ROLES = {"group": "groups", "time": "time", "weight": "sample_weight", "by": "by", "id": "ids"}
 
@@ -35,11 +37,16 @@ def read(
     labelled: bool = True,
 ) -> Dataset:
     """A file or built-in set. `kinds` are a model's columns, `target` the default --target."""
+    options = filled(ReadOptions, arguments)
+    if kinds is None:  # store 007 is a name, and no number
+        options = replace(
+            options, categories=(*options.categories, *getattr(arguments, "series", ()))
+        )
     data = load_dataset(
         source,
         arguments.target or target,
         drop=getattr(arguments, "drop", ()),
-        options=filled(ReadOptions, arguments),
+        options=options,
         kinds=kinds,
         labelled=labelled,
         numbered=True,
@@ -59,7 +66,9 @@ def read_training(
     data = read(arguments, source, kinds, target)
     if kinds is not None:
         return data
-    needed = given(arguments, ["calibrate_by", "prediction_column"]).values()
+    timeline = timeline_of(arguments, data)
+    on_timeline = timeline.columns if timeline else []
+    needed = [*given(arguments, ["calibrate_by", "prediction_column"]).values(), *on_timeline]
     kept = [
         find_column(name, data.X, data.name) for name in [*getattr(arguments, "keep", ()), *needed]
     ]
@@ -67,9 +76,25 @@ def read_training(
     aside = list({name for role in roles for name in matches(role, data.X) if name not in kept})
     data = replace(data, X=data.X.drop(columns=aside), dropped=data.dropped.join(data.X[aside]))
     logged = matches(getattr(arguments, "prediction_column", None) or "", data.X)
-    for warning in suspicious_columns(data.X.drop(columns=logged), data.y):
+    for warning in suspicious_columns(data.X.drop(columns=[*logged, *on_timeline]), data.y):
         warnings.warn(warning, stacklevel=1)
     return data
+
+
+def timeline_of(arguments: Namespace, data: Dataset) -> "Timeline | None":
+    """--series or --cutoff beside --time makes one."""
+    from ipr_mlflow.timeline.columns import Timeline
+
+    series, cutoff = getattr(arguments, "series", ()), getattr(arguments, "cutoff", None)
+    if not series and not cutoff:
+        return None
+    if not arguments.time:
+        raise InputError(
+            "--series and --cutoff need --time, the column that says when each target falls."
+        )
+    time, *found = (find_column(name, data.X, data.name) for name in [arguments.time, *series])
+    cutoff = find_column(cutoff, data.X, data.name) if cutoff else None
+    return Timeline(time, found[0] if len(found) == 1 else found or None, cutoff)
 
 
 def per_row(arguments: Namespace, data: Dataset, *, optional: Iterable[str] = ()) -> dict[str, Any]:

@@ -131,6 +131,8 @@ LABELLED = [
     DROP,
     GROUP,
     TIME,
+    _columns("--series", "with --time: the columns that name a series, such as store,item"),
+    Option("--cutoff", "with --time: the column of the last time known when a forecast was made"),
     WEIGHT,
     _columns("--keep", "columns of --group, --time or --weight to use as features too"),
     BY,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.cli.inputs import given, per_row, read, unlabelled_note
+from ipr_mlflow.cli.inputs import given, per_row, read, timeline_of, unlabelled_note
 from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.data import Dataset
@@ -20,6 +20,8 @@ def model_settings(arguments: Namespace, data: Dataset) -> dict[str, Any]:
     settings |= tolerance_settings(arguments.tolerance, arguments.error_scale)
     if arguments.calibrate_by:
         settings["calibrate_by"] = find_column(arguments.calibrate_by, data.X, data.name)
+    if timeline := timeline_of(arguments, data):
+        settings["timeline"] = timeline
     return settings | ({} if arguments.seed is None else {"random_state": arguments.seed})
 
 

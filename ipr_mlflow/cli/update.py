@@ -13,7 +13,8 @@ OPTIONS = {
         Option("data", DATA),
         options.TARGET,
         Option(
-            "--time", "the column of dates or numbers by which the rows are replayed (required)"
+            "--time",
+            "the column by which the rows are replayed (required without a timeline)",
         ),
         Option("--id", "the column that names each label, so that a later one can correct it"),
         Option("--period", "the backtest's step, such as D or W (default: from the data)"),

@@ -1,6 +1,7 @@
 """`attach`: add reliability to an MLflow model that exists."""
 
 import warnings
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
@@ -11,9 +12,11 @@ from sklearn.frozen import FrozenEstimator
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.assessment.memorised import memorisation_warning
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.jobs.train import train
+from ipr_mlflow.model.forecasting import unknown_to
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.source import SourceModel
 from ipr_mlflow.tracking.result import Result
@@ -47,6 +50,7 @@ def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Resu
         source = SourceModel.fetch(without_latest(model_uri))
     if source.kinds and isinstance(X, pd.DataFrame):
         wanted = [*source.kinds, options.get("calibrate_by")]
+        wanted += getattr(options.get("timeline"), "columns", [])
         X = X.loc[:, X.columns.isin(wanted)]
     settings = {
         n: options.pop(n) for n in signature(ReliabilityRegressor).parameters if n in options
@@ -55,11 +59,17 @@ def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Resu
     if options.get("n_trials") is None and options.get("timeout") is None:
         options["n_trials"] = 0
 
-    _check_predictions_are_kept(source, model, X, y)
+    model.settings.check()
+    rows = Labelled.on(model.timeline, X, y)
+    if model.timeline:
+        rows = replace(
+            rows, X=as_table(rows.X).drop(columns=unknown_to(model.outcome, model.timeline))
+        )
+    _check_predictions_are_kept(source, model, rows)
     notes = [f"The predictions are those of {source.uri}.", *options.pop("notes", ())]
     # With the model's training rows at hand, `fit` looks for the very rows instead.
     if options.get("outcome_data") is None and (
-        warning := memorisation_warning(model.outcome, Labelled.of(X, y))
+        warning := memorisation_warning(model.outcome, rows)
     ):
         warnings.warn(warning, stacklevel=2)
         notes.append(warning)
@@ -67,9 +77,8 @@ def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Resu
 
 
 def _check_predictions_are_kept(
-    source: SourceModel, model: ReliabilityRegressor, X: Any, y: Any
+    source: SourceModel, model: ReliabilityRegressor, rows: Labelled
 ) -> None:
-    rows = Labelled.of(X, y)
     rows = rows[sample_index(len(rows), CHECKED_ROWS, 0)]
     reader = Reader(rows.X, keep_table=True)
     ours = model.make_outcome(0).predict(reader.labelled(rows.X, rows.y))

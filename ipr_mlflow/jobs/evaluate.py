@@ -64,7 +64,8 @@ def evaluate(
     register = register or registry.name_in(stored.uri)
     if recalibrate:
         check_destination(register)
-    rows = Labelled.of(X, y, by=by, groups=groups, time=time, sample_weight=sample_weight)
+    per_row = {"by": by, "groups": groups, "time": time, "sample_weight": sample_weight}
+    rows = Labelled.on(stored.model.timeline_, X, y, **per_row)
     rule = {"tolerance": tolerance, "min_precision": min_precision}
     with run_on_model("evaluate", stored, rows.X, rows.y, source) as (run_id, stored):
         runs.log_params(records.role_params(rows) | rule)

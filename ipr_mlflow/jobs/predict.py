@@ -66,7 +66,7 @@ def total_file(
 
     def batches() -> Iterator[tuple[pd.DataFrame, str]]:
         for _, X in _batches(model, source, options, {by: "category"}):
-            answers = model.fitted_.answer(model.schema_.select(X), model.settings)
+            answers = model.answer(X)
             unfamiliar.add(X[answers.notes["unfamiliar"]])
             yield X, by
 
@@ -90,7 +90,7 @@ class _Unfamiliar:
 
     def add(self, X: pd.DataFrame) -> None:
         if len(X) and not self.count:
-            (reason,) = self.model.fitted_.unfamiliar_reasons(self.model.schema_.select(X.head(1)))
+            (reason,) = self.model.fitted_.unfamiliar_reasons(self.model.fitted_.select(X.head(1)))
             self.first = f"row {X.index[0]}: {reason}"
         self.count += len(X)
 
@@ -104,6 +104,10 @@ def _batches(
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     kinds = model.schema_.kinds
     kinds = kinds | {name: kind for name, kind in more.items() if name not in kinds}
+    if model.timeline_ and (cutoff := model.timeline_.cutoff) is not None:
+        first_row, _ = next(read_batches(source, {}, options, batch_rows=1))
+        if not matches(str(cutoff), first_row):
+            del kinds[str(cutoff)]
     with tqdm(desc="Predicting", unit=" rows", delay=2) as bar:
         for rows, X in read_batches(source, kinds, options, numbered=True):
             yield rows, X

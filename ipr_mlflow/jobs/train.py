@@ -11,15 +11,18 @@ from sklearn.base import clone
 
 from ipr_mlflow.assessment.judging import Assessment, assess
 from ipr_mlflow.assessment.labelled import Labelled
+from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.conformal.calibration import rows_needed
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.jobs.preamble import check_destination
 from ipr_mlflow.learners import LEARNERS
 from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.promotion import rolling
 from ipr_mlflow.promotion.holdout import check_retrained, halves_in_time, split_off_test
 from ipr_mlflow.report.answers import overall
 from ipr_mlflow.report.wording import headline_metrics, verdict
 from ipr_mlflow.serving.source import source_of
+from ipr_mlflow.timeline.suggestion import suggested_timeline
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.card import Card
 from ipr_mlflow.tracking.flavor import check_savable
@@ -64,7 +67,8 @@ def train(
     Parameters
     ----------
     groups, time, sample_weight, outcome_data
-        As in `fit`. Weights count in the test too.
+        As in `fit`. Weights count in the test too. With a timeline, the test is the latest
+        cutoffs, and the logged model has learned their labels since.
     by : array-like, optional
         One value per row, by which the report splits its results.
     test : (X, y), optional
@@ -101,13 +105,18 @@ def train(
     check_objective(objective)
     check_savable(model, allow_pickle=allow_pickle)
     check_destination(register, alias, promote=promote)
-    rows = Labelled.of(X, y, groups=groups, time=time, sample_weight=sample_weight, by=by)
+    model.settings.check()
+    per_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "by": by}
+    rows = Labelled.on(model.timeline, X, y, **per_row)
     contest = Contest.open(register, alias) if register and promote else None
     if test is None:
         everything, champion = rows, contest.champion if contest else None
-        rows, test = split_off_test(everything, test_share, model.random_state, champion)
+        rows, test = split_off_test(
+            everything, test_share, model.random_state, champion, model.timeline
+        )
     else:
         test = test if isinstance(test, Labelled) else Labelled.of(*test)
+        test = Labelled.on(model.timeline, test.X, test.y, by=test.by, **test.fit_options)
         everything = rows + test
     _check_rows(model, rows, everything, refit=refit)
 
@@ -134,7 +143,13 @@ def train(
             *records.warn_if_seen(tested, test.X, test.y),
         ]
         challenges = contest is not None and contest.champion is not None
-        if refit and challenges and test.time is not None and _covers_too_little(assessment):
+        if model.timeline and not refit and rolling.has_every_horizon(tested, everything):
+            logged = rolling.brought_up_to_date(tested, everything)
+            notes.append("After this test, the logged model was updated on all later labels.")
+        elif model.timeline:
+            logged = _fitted(model, everything, outcome_data)
+            notes.append("The logged model was refitted on every row after this test.")
+        elif refit and challenges and test.time is not None and _covers_too_little(assessment):
             earlier, latest = halves_in_time(test)
             logged = _fitted(model, rows + earlier, outcome_data)
             logged.update(latest.X, latest.y, time=latest.time)
@@ -155,6 +170,7 @@ def train(
         metrics = records.log_assessment(run_id, assessment, new.model_id, title, notes, facts)
         summary = [*notes, *findings, "", *headline_metrics(metrics), ""]
         summary += records.log_trials(run_id, trials) + _advice(tested, assessment)
+        summary += _timeline_advice(model, rows)
         if register:
             new = new.register(register, links)
             summary.append(f"Registered as version {new.version} of {register}.")
@@ -232,3 +248,16 @@ def _advice(model: ReliabilityRegressor, assessment: Assessment) -> list[str]:
     if not is_plain_learner or not (gain.value > CLEAR_GAIN and gain.low > 0):
         return []
     return [f"Try --outcome auto: here it should cut the RMSE by about {gain.value:.0%}."]
+
+
+def _timeline_advice(model: ReliabilityRegressor, rows: Labelled) -> list[str]:
+    if model.timeline or rows.time is None or rows.groups is not None:
+        return []
+    if not (timeline := suggested_timeline(as_table(rows.X), rows.time)):
+        return []
+    roles = {"series": ",".join(map(str, timeline.series_columns)), "cutoff": timeline.cutoff}
+    options = " ".join(f"--{role} {name}" for role, name in roles.items() if name)
+    return [
+        f"This looks like a log of forecasts. Add {options} (in Python, timeline={timeline}), and "
+        "each interval will follow its series' own errors up to its cutoff."
+    ]

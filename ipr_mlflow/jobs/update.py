@@ -51,7 +51,8 @@ def update(
     model_uri : such as "models:/prices@champion". That model stays as it is.
     X, y : the rows and their targets.
     time, period : each row's date or number, and a pandas frequency to replay by.
-    ids : one for each row. A label with a known id replaces the earlier one.
+    ids : one for each row. A label with a known id replaces the earlier one. A model's timeline
+        gives both the time and the ids.
     confidence_level : of the intervals that the backtest judges; by default the model's.
     register : the name for the new version; by default the one in `model_uri`.
     promote : give that version the alias, unless the backtest shows it to be clearly worse.
@@ -77,15 +78,16 @@ def update(
     uri = model_uri.uri if isinstance(model_uri, Stored) else str(model_uri)
     name = register or registry.name_in(uri)
     alias = alias or registry.alias_in(uri) or registry.DEFAULT_ALIAS
-    if time is None:
-        raise InputError("update replays the rows in order, so it needs time. Pass their dates.")
     if prune is not None and not (check_count(prune, "prune") and name):
         raise InputError(
             "prune keeps so many versions in the registry: give 1 or more, and a name."
         )
     conditions = Condition.all_of(fail_if)
     check_destination(name, alias, promote=promote)
-    stored, rows = registry.fetch(model_uri), Labelled.of(X, y, time=time)
+    stored = registry.fetch(model_uri)
+    if time is None and not stored.model.timeline_:
+        raise InputError("update replays the rows in order, so it needs time. Pass their dates.")
+    rows = Labelled.on(stored.model.timeline_, X, y, time=time)
     contest = _contest(stored, name, alias) if name and promote else None
     level = stored.model.confidence_level if confidence_level is None else confidence_level
 

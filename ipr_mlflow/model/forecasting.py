@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.frozen import FrozenEstimator
 
 from ipr_mlflow.columns.arguments import check_weights
 from ipr_mlflow.columns.fingerprints import cell_fingerprints
@@ -23,6 +24,7 @@ from ipr_mlflow.model import calibrating, fitting, updating
 from ipr_mlflow.model.calibrating import calibration_of, measured_on
 from ipr_mlflow.model.fitted import Fitted
 from ipr_mlflow.model.forecaster import Forecaster, labelled
+from ipr_mlflow.model.served import log_of
 from ipr_mlflow.model.settings import Settings, draw_seed
 from ipr_mlflow.reference.familiarity import Familiarity
 from ipr_mlflow.reference.seen import SeenRows
@@ -137,6 +139,16 @@ def without_updates(fitted: Forecaster) -> Fitted:
     return updating.without_updates(fitted)
 
 
+def rewound(fitted: Fitted, settings: Settings, cutoff: float) -> Fitted:
+    """With the drift as the labels up to `cutoff` tell it. The history needs no rewinding."""
+    log = log_of(fitted)
+    known = np.flatnonzero(log.identities.time <= cutoff)
+    if len(known) == len(log):
+        return fitted
+    fitted = updating.without_updates(fitted)
+    return updating._following(fitted, settings, log.only(known)) if len(known) else fitted
+
+
 def check_settings(settings: Settings, outcome_data: Any, groups: Any) -> None:
     settings.check()
     if isinstance(settings.make_method(0), Heuristic | Variance):
@@ -190,6 +202,24 @@ def outcome_folds(settings: Settings, outcome: Learner, stamps: Stamps) -> list[
     return rolling_folds(stamps, int(settings.cv or OUTCOME_FOLDS))
 
 
+def tuning_rows(
+    settings: Settings, X: Any, y: Any, sample_weight: Any, n_rows: int, n_folds: int, seed: int
+) -> tuple[Rows, list[Split]]:
+    """At most about `n_rows` rows to tune the outcome model on, with their folds."""
+    check_settings(settings, None, None)
+    _, _, stamps, rows = read_log(settings, X, y, sample_weight)
+    sample = whole_forecasts(stamps, n_rows, seed)
+    return rows[sample], rolling_folds(stamps[sample], int(settings.cv or n_folds))
+
+
+def unknown_to(outcome: Any, timeline: Timeline) -> list[Any]:
+    """The timeline's columns that a frozen model was not fitted on, and so must not be given."""
+    if not isinstance(outcome, FrozenEstimator | LoggedPredictions):
+        return []
+    known = list(getattr(outcome, "feature_names_in_", ()))
+    return [name for name in timeline.columns if name not in known]
+
+
 def _reader(settings: Settings, timeline: Timeline, X: Any) -> Reader:
     """Times never recur, so they are no features. A series' name is one for our learners only."""
     named = isinstance(settings.outcome, str)
@@ -199,6 +229,10 @@ def _reader(settings: Settings, timeline: Timeline, X: Any) -> Reader:
         for name in timeline.time_columns:  # no estimator needs them as the text that they were
             X[name] = timeline.typed(X, name)
     reader = Reader(X, keep_table=not named, not_features=aside, featureless=True)
+    if reader.original:
+        hidden = unknown_to(settings.outcome, timeline)
+        given = [own for own in reader.original.columns if own.column.name not in hidden]
+        reader = reader.but(original=reader.original.but(columns=given))
     if named and not reader.encoder.columns:
         raise InputError(
             f"{settings.outcome!r} has nothing to learn from, since the timeline's times are no "

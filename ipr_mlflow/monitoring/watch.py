@@ -13,6 +13,7 @@ from ipr_mlflow.columns.values import as_numbers
 from ipr_mlflow.conformal.metrics import interval_scores
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.model.forecaster import Forecaster
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.monitoring.alarm import RISK
 from ipr_mlflow.monitoring.band import BAND_LEVEL, Chance
@@ -21,6 +22,7 @@ from ipr_mlflow.monitoring.shifts import Shift, Shifts
 from ipr_mlflow.monitoring.streams import Alarm, Alarms, find_alarms
 from ipr_mlflow.monitoring.worth import design_effects
 from ipr_mlflow.reference.baseline import blocks_of_time
+from ipr_mlflow.timeline.columns import Stamps
 
 SPREAD_ROWS = 2_000
 
@@ -69,7 +71,12 @@ def watch(
     `y` may be missing for some or all rows. A label that the model has learned is judged by the
     answer that it got before.
     """
-    table = model.schema_.select(X)
+    table = model.fitted_.select(X)
+    if timeline := model.timeline_:
+        time, ids = pd.Series(timeline.typed(table, timeline.time), name=timeline.time), None
+        if by is None and timeline.series_columns:
+            name = " / ".join(map(str, timeline.series_columns))
+            by = pd.Series(timeline.series_names(model.schema_, table), name=name)
     if not len(table):
         raise InputError("Monitoring needs at least 1 row, got none. Pass the rows to be scored.")
     if time is None and period is not None:
@@ -136,7 +143,7 @@ def _as_served(
     target = np.full(len(table), np.nan)
     if y is not None:
         target = as_numbers(one_per_row(y, "y", len(table), gaps=True))
-    answers = model.answer(table)
+    answers = model.knowing(table, target).answer(table)
     # Text that is no date only orders the rows, and no log holds such times.
     known_time = time if time is not None and is_measured(time) else None
     rows = model.as_served(
@@ -149,11 +156,25 @@ def _as_served(
     rows["target"] = target
     rows["tests"] = rows["target"].notna() & rows["status"].isin(["fresh", "served"])
     rows["copies"] = 1
+    if isinstance(state := model.fitted_, Forecaster):
+        rows = _on_timeline(rows, state, state.stamps(table))
     rows["error"] = (rows["target"] - rows["prediction"]).abs()
     if level is not None:
         rows["covered"] = rows["lower"].le(target) & rows["upper"].ge(target)
         rows["score"] = interval_scores(target, rows["lower"], rows["upper"], level)
     return rows
+
+
+def _on_timeline(rows: pd.DataFrame, state: Forecaster, stamps: Stamps) -> pd.DataFrame:
+    """The forecasts of one actual count as one label. Each is judged as of its own cutoff."""
+    is_logged, ids = rows["status"] == "served", pd.Series(stamps.ids).where(rows["tests"], 0)
+    tests = rows["tests"] & ~ids.duplicated() & (is_logged | ~state.history.is_forgotten(stamps))
+    has_hindsight = stamps.cutoff < state.history.latest
+    return rows.assign(
+        tests=tests,
+        copies=tests.groupby(stamps.key("series", "time")).transform("sum").clip(lower=1),
+        unfamiliar=rows["unfamiliar"] & ~(tests & has_hindsight),
+    )
 
 
 def _metrics(rows: pd.DataFrame, chance: Chance, shifts: Shifts | None) -> dict[str, float]:

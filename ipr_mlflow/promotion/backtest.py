@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,14 +15,19 @@ from ipr_mlflow.columns.times import read_time
 from ipr_mlflow.columns.wild_times import wild_times
 from ipr_mlflow.conformal.metrics import interval_scores, reliability_metrics
 from ipr_mlflow.conformal.updating import Intake
+from ipr_mlflow.model import forecasting
+from ipr_mlflow.model.forecaster import Forecaster
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.monitoring.periods import period_starts
 from ipr_mlflow.promotion.gate import Check, Decision, as_champion, compare_scores
 from ipr_mlflow.promotion.trial import Trial
+from ipr_mlflow.timeline.columns import as_column
 
 MAX_PERIODS, LEAST_ROWS = 1_000, 5
 GROWTH_ROWS = 2_000
 WITHOUT = "_without_update"
+
+Steps = tuple[Labelled, np.ndarray, pd.DataFrame, pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,17 @@ def replay(
     status = before.as_served(rows.X, rows.y, time=rows.time, ids=ids)["status"]
     intake = model.update(rows.X, rows.y, time=rows.time, ids=ids).intake_
 
-    new, starts = _in_periods(rows[(status == "fresh").to_numpy()], period)
+    fresh, steps = rows[(status == "fresh").to_numpy()], _by_cutoff if model.timeline_ else _by_time
+    new, starts, updated, unchanged = steps(before, fresh, level, period)
+    growth = _error_growth(model, new[np.arange(len(new))[-GROWTH_ROWS:]])
+    return Backtest(intake, level, new, starts, updated, unchanged, growth)
+
+
+def _by_time(
+    before: ReliabilityRegressor, rows: Labelled, level: float, period: str | None
+) -> Steps:
+    """The rows in order, their periods, and their outputs with and without updates."""
+    new, starts = _in_periods(rows, period)
     unchanged = before.answer(new.X).against(new.y, level)
     periods = pd.factorize(starts)[0]
     updated = [unchanged[periods == 0]]
@@ -110,14 +125,44 @@ def replay(
         with warnings.catch_warnings(action="ignore"):  # the update above has given them
             before.update(past.X, past.y, time=past.time)
         updated.append(before.answer(present.X).against(present.y, level))
-    growth = _error_growth(model, new[np.arange(len(new))[-GROWTH_ROWS:]])
-    return Backtest(intake, level, new, starts, pd.concat(updated), unchanged, growth)
+    return new, starts, pd.concat(updated), unchanged
+
+
+def _by_cutoff(
+    before: ReliabilityRegressor, rows: Labelled, level: float, period: str | None
+) -> Steps:
+    """Likewise for forecasts. A period of cutoffs is answered from the labels up to its first."""
+    state, model = before.fitted_, copy.copy(before)
+    assert isinstance(state, Forecaster)
+    stamps = state.stamps(state.select(rows.X))
+    cutoffs = stamps.time if state.timeline.cutoff is None else stamps.cutoff
+    issued = replace(rows, time=pd.Series(as_column(cutoffs, stamps.clock)))
+    # No model could have given the others their answers: the fit itself knew later labels.
+    told = (stamps.cutoff >= state.fitted_history.latest) & ~state.history.is_forgotten(stamps)
+    new, starts = _in_periods(issued[told], period)
+    if not len(new):
+        nothing = before.answer(new.X).against(new.y, level)
+        return new, starts, nothing, nothing
+
+    updated, unchanged, learned = [], [], -np.inf
+    for start in pd.unique(starts):
+        present = new[starts == start]
+        cutoff = state.stamps(state.select(present.X)).cutoff.min()
+        past = rows[(learned < stamps.time) & (stamps.time <= cutoff)]
+        with warnings.catch_warnings(action="ignore"):
+            model, learned = model.update(past.X, past.y), cutoff
+        for outputs, each in ((updated, model), (unchanged, before)):
+            then = forecasting.rewound(each.fitted_, each.settings, cutoff)
+            answers = then.answer(state.select(present.X), each.settings)
+            outputs.append(answers.against(present.y, level))
+    return new, starts, pd.concat(updated), pd.concat(unchanged)
 
 
 def _error_growth(model: ReliabilityRegressor, rows: Labelled) -> float:
+    """What the drift alone adds. A timeline's histories are the same on both sides."""
     now, as_fitted = (
-        each.answer(rows.X).table()["expected_error"].sum()
-        for each in (model, model.without_updates())
+        state.expected_error(state.select(rows.X), model.settings).sum()
+        for state in (model.fitted_, replace(model.fitted_, updates=None))
     )
     return float(now / as_fitted) if as_fitted else 1.0
 

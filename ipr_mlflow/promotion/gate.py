@@ -69,7 +69,9 @@ def check_promotion(
     But the labels that the champion was updated on stay, and judge the answers that it served.
     """
     level = challenger.confidence_level if confidence_level is None else confidence_level
-    rows = Labelled.of(X, y, time=time, groups=groups, sample_weight=sample_weight)
+    per_row = {"time": time, "groups": groups, "sample_weight": sample_weight}
+    rows = Labelled.on(challenger.timeline_, X, y, **per_row)
+    challenger = challenger.knowing(rows.X, rows.y)
     seen = challenger.has_seen(rows.X, rows.y)
     theirs = None
     if champion is not None:

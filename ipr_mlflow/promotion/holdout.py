@@ -13,6 +13,8 @@ from ipr_mlflow.conformal.calibration import rows_needed
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.model.regressor import ReliabilityRegressor, draw_seed
 from ipr_mlflow.promotion.gate import MIN_ROWS, Decision, as_champion, check_promotion
+from ipr_mlflow.promotion.rolling import split_at_origin
+from ipr_mlflow.timeline.columns import Timeline
 
 TEST_SHARE = 0.2
 
@@ -22,6 +24,7 @@ def split_off_test(
     share: float | None,
     random_state: Any,
     champion: ReliabilityRegressor | None = None,
+    timeline: Timeline | None = None,
 ) -> tuple[Labelled, Labelled]:
     """Whole groups go to the test, and with time the latest rows. Copies stay together.
 
@@ -30,6 +33,8 @@ def split_off_test(
     """
     if share is not None and not 0 < share < 1:
         raise InputError(f"test_share must be between 0 and 1, such as 0.2, got {share}.")
+    if timeline:
+        return split_at_origin(rows, timeline, share or TEST_SHARE, champion)
     reader, seed = Reader(rows.X, keep_table=False), draw_seed(random_state)
     blocks = reader.labelled(rows.X, rows.y, seed=seed, **rows.fit_options).blocks
     if champion is not None:

@@ -27,8 +27,7 @@ LARGEST_SHARE = 100  # of a relative tolerance; more must be meant in the target
 class ServedModel:
     def __init__(self, folder: Path) -> None:
         self.folder, self.model = folder, load_folder(folder)
-        source = source_of(self.model)
-        self.optional = source.optional_columns if source else []
+        self.optional = _optional_columns(self.model)
         server.take_over_csv_requests()
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
@@ -86,10 +85,19 @@ def signature(model: ReliabilityRegressor) -> ModelSignature:
     schema, source, inputs = model.schema_, source_of(model), None
     named = schema.named and all(isinstance(name, str) and name for name in schema.names)
     if named and not (source and source.takes_arrays):
-        optional = source.optional_columns if source else []
+        optional = _optional_columns(model)
         inputs = Schema([ColSpec(AnyType(), name, name not in optional) for name in schema.names])
     outputs = Schema([ColSpec(column.type, column.name) for column in model.output_columns()])
     return ModelSignature(inputs, outputs, ParamSchema([*_params(model)]))
+
+
+def _optional_columns(model: ReliabilityRegressor) -> list[Any]:
+    source = source_of(model)
+    return [*(source.optional_columns if source else []), *_cutoff_column(model)]
+
+
+def _cutoff_column(model: ReliabilityRegressor) -> list[Any]:
+    return model.timeline_.time_columns[1:] if model.timeline_ else []
 
 
 def _params(model: ReliabilityRegressor) -> Iterator[ParamSpec]:
@@ -104,6 +112,7 @@ def input_example(model: ReliabilityRegressor, inputs: Schema | None = None) -> 
     It has the types of `inputs`, since MLflow refuses an example that does not fit the signature.
     """
     row = pd.DataFrame([{column.name: column.typical for column in model.schema_.columns}])
+    row = row.drop(columns=_cutoff_column(model))  # a typical one need not precede a typical time
     for spec in inputs.inputs if inputs else []:
         if spec.name in row and isinstance(spec.type, DataType) and row[spec.name].notna().all():
             row[spec.name] = _with_type(row[spec.name], spec.type)

@@ -70,6 +70,13 @@ class SourceModel(EstimatorPart, RegressorMixin, BaseEstimator, name="mlflow_mod
         return schema is None or not schema.has_input_names()
 
     @property
+    def feature_names_in_(self) -> list[str]:
+        """The columns that it is known to take."""
+        if not self.takes_arrays:
+            return self.metadata.get_input_schema().input_names()
+        return list(getattr(self._raw, "feature_names_in_", ()))
+
+    @property
     def optional_columns(self) -> list[str]:
         return [] if self.takes_arrays else self.metadata.get_input_schema().optional_input_names()
 

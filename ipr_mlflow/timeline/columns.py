@@ -115,6 +115,11 @@ class Timeline(Part, name="timeline"):
         hashes = [hash_labels(labels) for labels in self._labels(schema, table)]
         return Stamps(combine([np.zeros(len(table), np.uint64), *hashes]), time, cutoff, clock)
 
+    def read_alone(self, table: pd.DataFrame) -> Stamps:
+        """`read` for a table that no model has been fitted on yet."""
+        self.check_names(table.columns.tolist())
+        return self.read(Schema.of(table[self.columns], verbatim=True), table)
+
     def typed(self, table: pd.DataFrame, name: Any) -> Any:
         """A column of times as dates or numbers, however it was written."""
         return (

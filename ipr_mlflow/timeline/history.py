@@ -94,6 +94,10 @@ class History(Part, name="history"):
         """Which rows lie at or before their series' settled labels, where nothing can change."""
         return stamps.time <= self.by_series.last_times(stamps.series, np.inf)
 
+    def is_forgotten(self, stamps: Stamps) -> np.ndarray:
+        """Which rows' cutoffs precede settled labels, so that their history cannot be told."""
+        return stamps.cutoff < self.by_series.last_times(stamps.series, np.inf)
+
     def last_times(self, stamps: Stamps) -> np.ndarray:
         """Of each row's series' latest label up to its cutoff, or -inf."""
         series, cutoff, known = stamps.series, stamps.cutoff, self.open.stamps

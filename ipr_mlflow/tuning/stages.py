@@ -14,6 +14,7 @@ from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Stage, make_learner
+from ipr_mlflow.model.forecasting import tuning_rows
 from ipr_mlflow.model.regressor import ReliabilityRegressor, draw_seed
 from ipr_mlflow.reliability import make_method
 from ipr_mlflow.reliability.base import Evidence, Method, gather_evidence
@@ -130,9 +131,14 @@ def tune_with_history(
         random_state = model.random_state
     # Stored trials are comparable only on the same folds, so storage implies a fixed seed.
     seed = draw_seed(0 if random_state is None and storage is not None else random_state)
-    _, rows, outcome_rows = model.read_training(X, y, seed, outcome_data, **per_row)
-    if model.cv is None or isinstance(model.cv, int):
-        rows = rows.sample(MAX_ROWS, seed)
+    if model.timeline:
+        weight, outcome_rows = per_row.get("sample_weight"), None
+        rows, splits = tuning_rows(model.settings, X, y, weight, MAX_ROWS, FOLDS, seed)
+    else:
+        _, rows, outcome_rows = model.read_training(X, y, seed, outcome_data, **per_row)
+        if model.cv is None or isinstance(model.cv, int):
+            rows = rows.sample(MAX_ROWS, seed)
+        splits = make_folds(FOLDS if model.cv is None else model.cv, rows.target, rows.blocks)
     history: list[pd.DataFrame] = []
 
     def search(stage: Stage, loss: Objective, name: str, current: Params, *settings: Any) -> None:
@@ -159,11 +165,12 @@ def tune_with_history(
     outcome = model.make_outcome(seed)
     method = make_method(model.reliability, model.reliability_params, seed)
     spaces = {stage: _space(model, stage, search_space) for stage in STAGES}
+    if model.timeline:  # its stage 2 weighs the method against a plain one, on its own folds
+        spaces["reliability"] = {}
     if spaces["outcome"] and not outcome.frozen:
         make = partial(
             make_learner, model.outcome, "outcome", seed=seed, log_target=model.log_target
         )
-        splits = make_folds(FOLDS if model.cv is None else model.cv, rows.target, rows.blocks)
         loss, current = learner_objective(make, rows, splits), outcome.estimator.get_params()
         search("outcome", loss, learner_loss_name(outcome), current, *_outcome_settings(model))
     if spaces["reliability"]:

@@ -7,8 +7,11 @@ to the last bit, and later ones must change, which shows that the test can fail.
 import numpy as np
 import pytest
 
+from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.model import forecasting
-from tests.timeline.logs import day, fitted, inputs, stores
+from ipr_mlflow.promotion.backtest import replay
+from ipr_mlflow.promotion.holdout import split_off_test
+from tests.timeline.logs import TIMELINE, day, fitted, inputs, stores
 
 
 def spoiled(log, after):
@@ -51,3 +54,24 @@ def test_in_rows_that_are_judged():
     )
     assert_only_later_rows_move(test.cutoff, first, second, 50)
     assert not first.unfamiliar.any()
+
+
+def test_in_the_split_of_train():
+    log = stores()
+    train, test = split_off_test(Labelled.of(inputs(log), log.actual), None, 0, timeline=TIMELINE)
+    assert train.X.date.max() == test.X.cutoff.min() == day(32)
+    assert len(test) == len(log) / 5
+
+
+@pytest.mark.parametrize("after", [45, 50])
+def test_in_replayed_updates(after):
+    """An earlier update has reached day 46, which is past the first cutoffs that are replayed."""
+    log, answers = stores(n_cutoffs=54), []
+    start = fitted(log[log.date <= day(40)])
+    for rows in (log, spoiled(log, after)):
+        earlier, later = rows[rows.date.between(day(41), day(46))], rows[rows.date > day(46)]
+        model = start.without_updates().update(inputs(earlier), earlier.actual)
+        backtest = replay(model, Labelled.on(TIMELINE, inputs(later), later.actual), 0.9)
+        answers.append(backtest.updated[["lower", "upper", "expected_error"]])
+    assert len(backtest.rows) == len(later)
+    assert_only_later_rows_move(backtest.rows.X.cutoff, *answers, after)
