@@ -1,4 +1,8 @@
-"""What labels and words say about the target, as features. Every model learns its own."""
+"""What labels and words say about the target, as features. Every model learns its own.
+
+A label's mean is Σ w y / (Σ w + 3) over its rows, for a centred target: target encoding with a
+prior (Micci-Barreca, 2001), taken out of fold.
+"""
 
 from typing import Self
 

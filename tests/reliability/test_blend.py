@@ -5,6 +5,7 @@ import pytest
 
 import ipr_mlflow
 from ipr_mlflow import ReliabilityRegressor
+from ipr_mlflow.columns.folds import k_folds
 from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.conformal.metrics import rmse
 from ipr_mlflow.learners import blend_weights, make_learner
@@ -32,6 +33,20 @@ def test_it_is_as_good_as_the_better_of_xgb_and_lr(truth):
     assert sum(weights.values()) == pytest.approx(1)
     assert sum(weights[name] for name in suited) > 0.7
     assert blend_weights(models[1]) == {}
+
+
+def test_it_learns_a_smooth_truth_and_drops_the_members_that_it_does_not_need():
+    X, _ = line(1200)
+    y = np.sin(6 * (X.a + X.b)) + np.random.default_rng(0).normal(0, 0.02, 1200)
+    rows = Reader(X, keep_table=False).labelled(X, y)
+    splits = k_folds(rows.blocks[:200], 2)
+    *folds, model = make_learner("auto", "outcome", None, 0).cross_fit(rows[:200], splits)
+    assert rmse(model.predict(rows[200:]), rows.target[200:]) < 0.05  # `xgb` has over 0.1
+    for fitted in (*folds, model):
+        weights, members = blend_weights(fitted), fitted.estimator.members(rows.features)
+        assert weights["gaussian_process"] + weights["network"] > 0.9
+        assert weights["xgb"] == 0
+        assert {"xgb", "extra_trees"}.isdisjoint(members)
 
 
 def test_it_is_saved_as_data(tmp_path):

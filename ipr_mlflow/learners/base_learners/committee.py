@@ -3,10 +3,11 @@
 The inputs are each feature x and its waves cos(ω x + φ). Each input has a learned gain g, and two
 SiLU layers follow. Every member minimises, on batches of its own,
 
-    mean of σ̄ [(y − μ)² / 2σ² + ½ log σ]  +  Σ |g| / √rows
+    mean of σ̄ [(y − μ)² / 2σ² + log σ]  +  Σ |g| / √rows
 
-where σ̄ is σ held constant, so that noisy rows count for less without being given up. The penalty
-switches off inputs that do not help, and takes the place of early stopping.
+where σ̄ is σ held constant, so that noisy rows count for less without being given up. The slope
+by log σ is halved, so that the mean is learned first. The penalty switches off inputs that do not
+help, and takes the place of early stopping.
 
 Sources: Holzmüller, Grinsztajn and Steinwart (2024) for the gains and waves; Seitzer and others
 (2022) for the loss; Loshchilov and Hutter (2019) for AdamW.

@@ -50,7 +50,7 @@ def paper_tables(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def winners(results: pd.DataFrame) -> pd.DataFrame:
     """For each data set, the most accurate outcome, and the method that best tracks its errors.
 
-    Correlation alone would favour a poor outcome model, whose errors are easy to foresee.
+    Correlation alone would favour a poor outcome model, whose errors are easy to predict.
     """
     means = mean_results(results)
     settings = _outcome_rmse(means).groupby("dataset", sort=False).idxmin()

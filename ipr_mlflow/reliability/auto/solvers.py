@@ -1,4 +1,10 @@
-"""Linear fits that stay near a prior until the rows say otherwise."""
+"""Linear fits that stay near a prior until the rows say otherwise.
+
+Each adds k Σⱼ mean(xⱼ²) (βⱼ − priorⱼ)² to its loss, which weighs as much as k rows would.
+
+Sources: Lawson and Hanson (1974) for least squares without negative coefficients; Hunter and Lange
+(2000) for quantile regression by reweighting.
+"""
 
 from collections.abc import Callable
 from typing import Any

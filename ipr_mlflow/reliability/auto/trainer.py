@@ -1,4 +1,8 @@
-"""Fit small models on the held-out rows, and answer those same rows out of fold."""
+"""Fit small models on the held-out rows, and answer those same rows out of fold.
+
+A refinement is kept if mean(g) > 1.5 std(g) / √blocks, where g is each block's fall in loss: a
+one-sided paired test.
+"""
 
 from collections.abc import Callable
 from itertools import pairwise
