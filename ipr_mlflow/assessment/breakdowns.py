@@ -35,7 +35,7 @@ def by_expected_error(judged: pd.DataFrame, level: float, bootstrap: Bootstrap) 
     # Estimates that differ by rounding alone belong in one bin.
     codes = error_bins(judged["expected_error"].astype(np.float32))
     ends = judged["expected_error"].groupby(codes).agg(smallest="min", largest="max")
-    return ends.join(_summaries(codes, judged, level, bootstrap)).reset_index(drop=True)
+    return ends.join(summaries(codes, judged, level, bootstrap)).reset_index(drop=True)
 
 
 def by_group(
@@ -45,7 +45,7 @@ def by_group(
     if isinstance(by.dtype, pd.PeriodDtype):
         by = by.astype(str)
     bins = bin_column(Column.of(by), by, BY_BINS)
-    table = _summaries(bins.codes, judged, level, bootstrap)
+    table = summaries(bins.codes, judged, level, bootstrap)
     table.insert(0, "group", [bins.labels[code] for code in table.index])
     error = judged["error"].to_numpy()
     table["less_reliable"] = [
@@ -61,7 +61,7 @@ def worst_first(parts: pd.DataFrame) -> pd.DataFrame:
     return parts.iloc[np.lexsort(keys)]
 
 
-def _summaries(
+def summaries(
     codes: np.ndarray, judged: pd.DataFrame, level: float, bootstrap: Bootstrap
 ) -> pd.DataFrame:
     parts = judged.groupby(codes).indices

@@ -22,6 +22,7 @@ from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.assessment.resampling import CONFIDENCE, Bootstrap, Measured
 from ipr_mlflow.conformal.distribution import PredictiveDistribution
 from ipr_mlflow.core.formats import counted, exact, number, percent, round_percent
+from ipr_mlflow.model.forecaster import Forecaster
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 
 MEAN_SLACK = 0.05  # standard deviations of a row
@@ -155,9 +156,32 @@ def _chance(tested: Tested, what: str, chance: pd.Series, happened: np.ndarray) 
 
 
 def _totals(tested: Tested) -> Comparison | None:
+    if tested.model.timeline_:
+        return _totals_of_a_cutoff(tested, "series", "one series' horizons")
+    return _compare_totals(tested, *_total_of_each_row(tested.rows, tested.seed))
+
+
+def _totals_over_series(tested: Tested) -> Comparison | None:
+    return _totals_of_a_cutoff(tested, "time", "all series at one time")
+
+
+def _totals_of_a_cutoff(tested: Tested, field: str, kind: str) -> Comparison | None:
+    """On a timeline, a total is of forecasts that were made together and agree in this field."""
+    if not isinstance(state := tested.model.fitted_, Forecaster):
+        return None
+    stamps = state.stamps(state.select(tested.rows.X))
+    fields = [stamps.cutoff, getattr(stamps, field)]
+    keys = pd.Series(stamps.time).groupby(fields).ngroup().to_numpy()
+    if keys.max() + 1 == len(keys):  # each is a single row
+        return None
+    # Those that are judged are spread over all cutoffs.
+    number, skipped = np.divmod(keys, keys.max() // MOST_TOTALS + 1)
+    return _compare_totals(tested, np.where(skipped, MOST_TOTALS, number), kind)
+
+
+def _compare_totals(tested: Tested, keys: np.ndarray, kind: str) -> Comparison | None:
     if np.ptp(tested.bootstrap.weights):  # a plain sum of such rows stands for nothing
         return None
-    keys, kind = _total_of_each_row(tested.rows, tested.seed)
     rows, keys = tested.rows[keys < MOST_TOTALS], keys[keys < MOST_TOTALS]
     totals = tested.model.predict_total(rows.X, keys, tested.level)
     actual = np.bincount(keys, rows.target)
@@ -218,6 +242,14 @@ CHECKS = [
         "Recalibrate on fresh rows. If only totals fail, rows err together: retrain, and name the "
         "group or the time that they share.",
         "Use evaluate --recalibrate, or train with --group or --time.",
+    ),
+    Check(
+        "Totals over series",
+        "predict_total",
+        _totals_over_series,
+        "Totals over series miss too often",
+        "The series err together more than they did in training. Retrain on the latest rows.",
+        "Use train --like.",
     ),
     Check(
         "Unfamiliar rows",

@@ -13,6 +13,7 @@ from ipr_mlflow.assessment.binning import bin_table
 from ipr_mlflow.assessment.breakdowns import by_expected_error, by_group, by_level
 from ipr_mlflow.assessment.checks import Outcome, Tested, run_checks
 from ipr_mlflow.assessment.drivers import driver_table, find_drivers
+from ipr_mlflow.assessment.forecasts import Forecasts, judge_forecasts
 from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.assessment.least_reliable import least_reliable
 from ipr_mlflow.assessment.metrics import (
@@ -29,6 +30,7 @@ from ipr_mlflow.columns.arguments import check_weights
 from ipr_mlflow.conformal.calibration import relative_error
 from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.core.rows import sample_index
+from ipr_mlflow.model.forecaster import Forecaster
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 
 LEVELS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -80,6 +82,7 @@ class Assessment:
     acceptance: Acceptance | None
     checks: list[Outcome]
     least_reliable: pd.DataFrame | None
+    forecasts: Forecasts | None = None  # with a timeline
 
     @property
     def has_skill(self) -> bool:
@@ -144,6 +147,10 @@ def assess(
     columns = bin_table(model.schema_.columns, table.iloc[sample])
     sampled = judged.iloc[sample]
     drivers = find_drivers(columns, expected[sample], bootstrap.weights[sample])
+    forecasts = None
+    if isinstance(state := model.fitted_, Forecaster):
+        found = target, answers, judged, level, bootstrap
+        forecasts = judge_forecasts(state, table, *found, show_rows=show_rows)
     return Assessment(
         target=model.target_name_ or rows.y.name,
         outcome=_method_name(model.outcome),
@@ -180,6 +187,7 @@ def assess(
             Tested(model, rows, outputs, answers.distribution, level, bootstrap, seed)
         ),
         least_reliable=least_reliable(model, table, target, judged, level, show_rows=show_rows),
+        forecasts=forecasts,
     )
 
 

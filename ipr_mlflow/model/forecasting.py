@@ -31,6 +31,7 @@ from ipr_mlflow.reference.seen import SeenRows
 from ipr_mlflow.reliability.base import gather_evidence
 from ipr_mlflow.reliability.heuristics import Heuristic, Variance
 from ipr_mlflow.timeline.columns import Stamps, Timeline, as_column
+from ipr_mlflow.timeline.credibility import credible
 from ipr_mlflow.timeline.folds import rolling_folds, whole_forecasts
 from ipr_mlflow.timeline.history import History, Labels
 from ipr_mlflow.timeline.pooled import Forecasts, fit_rolling
@@ -86,6 +87,9 @@ def fit(
         fitted_history=history.settled(everything=True),
         patience=patience,
     )
+    draws = stamps[held].ids / 2.0**64
+    pits = fitted.calibrated(estimate, held_out_table, settings).pit(held_out.target, draws)
+    fitted = replace(fitted, calibration=credible(fitted.calibration, pits, held_out.blocks))
     times = pd.Series(as_column(stamps.time[held], stamps.clock))
     fitted = measured_on(fitted, settings, held_out, estimate, held_out_table, times)
     covariance = Covariance.of(

@@ -13,7 +13,7 @@ from ipr_mlflow.assessment.judging import SMALLEST_DIVISOR, Assessment
 from ipr_mlflow.assessment.resampling import CONFIDENCE
 from ipr_mlflow.core.formats import counted, percent, round_percent
 from ipr_mlflow.decisions.outputs import OUTPUTS
-from ipr_mlflow.report import answers, tables
+from ipr_mlflow.report import answers, forecasts, tables
 from ipr_mlflow.report.figures import figures
 from ipr_mlflow.report.wording import findings, tolerance_text
 from ipr_mlflow.version import __version__
@@ -38,6 +38,9 @@ def render_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    drawn = figures(assessment)
+    if assessment.forecasts:
+        drawn["fan_chart"] = forecasts.fan_chart(assessment.forecasts, assessment.confidence_level)
     return environment.get_template("report.html").render(
         title=title,
         notes=notes,
@@ -47,7 +50,8 @@ def render_report(
         findings=findings(assessment),
         answers=answers,
         tables=tables,
-        images={name: _data_uri(figure) for name, figure in figures(assessment).items()},
+        forecasts=forecasts,
+        images={name: _data_uri(figure) for name, figure in drawn.items()},
         outputs=OUTPUTS,
         tolerance_text=tolerance_text,
         percent=percent,

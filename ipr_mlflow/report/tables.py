@@ -27,7 +27,7 @@ def bins(a: Assessment) -> Table:
     return [
         {
             "Bin": _span(x, write),
-            **_summary(x, write),
+            **summary(x, write),
         }
         for x in a.by_expected_error.itertuples()
     ]
@@ -52,7 +52,7 @@ def groups(a: Assessment) -> Table:
         "too few rows": ("too few rows to judge", "words faint"),
     }
     return [
-        {"Group": Cell(x.group, *standings[x.standing]), **_summary(x, error_format(a))}
+        {"Group": Cell(x.group, *standings[x.standing]), **summary(x, error_format(a))}
         for x in worst_first(a.by_group).itertuples()
     ]
 
@@ -156,7 +156,7 @@ def metrics(a: Assessment) -> Table:
     ]
 
 
-def _summary(line: Any, write: Callable[[float], str]) -> dict[str, Cell]:
+def summary(line: Any, write: Callable[[float], str]) -> dict[str, Cell]:
     return {
         "Rows": Cell(f"{line.rows:,}"),
         "Expected": Cell(write(line.expected_error)),

@@ -148,7 +148,7 @@ def _clues(scale: Scale, forecasts: Forecasts) -> tuple[np.ndarray, np.ndarray]:
     """Each row's scale, and its history in terms that mean the same for a series of any size."""
     prediction, past = forecasts.rows.prediction, forecasts.past
     terms = scale.terms(prediction, past)
-    unit = scale.blended(terms)
+    unit = scale.blended(terms, past)
 
     def faded(values: np.ndarray, recent: Recent) -> np.ndarray:
         """Toward 0, as the labels behind them grow few or old."""

@@ -6,7 +6,8 @@ A series without a history is taken to err as the others do at its prediction's 
 
 Each decayed mean error of the series is carried over to the row's size by √(g(x) / g(its size)),
 and drawn toward a steadier figure as if by one label. The scale is a blend of g and those means.
-The weights of both sums are not negative, and are fitted to the absolute errors.
+The weights of both sums are not negative, and are fitted to the absolute errors. The scale is never
+less than the lower confidence bound of any of the series' means.
 """
 
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from ipr_mlflow.timeline.history import Past, Recent
 
 PRIOR_ROWS, ROUNDS = 30, 5
 WILD = 10  # times the scale; a larger error counts as this large
+SURE = 2  # standard errors
 FLOOR = 1e-3  # of the median error that is not 0
 
 
@@ -60,8 +62,12 @@ class Scale(Part, name="series_scale"):
         means = (drawn_to(long_run, recent) for recent in (past.of_series, past.of_horizon))
         return np.hstack([by_size, *means])
 
-    def blended(self, terms: np.ndarray) -> np.ndarray:
-        return terms @ self.blend + self.floor
+    def blended(self, terms: np.ndarray, past: Past) -> np.ndarray:
+        """Training may show no use in histories, and yet a series may break one day."""
+        weight = past.of_series.weight
+        doubt = np.exp(-SURE / np.sqrt(weight.clip(1e-6)))
+        surely = (terms[:, 1 : 1 + weight.shape[1]] * doubt).max(axis=1)
+        return np.maximum(terms @ self.blend, surely) + self.floor
 
 
 def _powers(prediction: np.ndarray) -> np.ndarray:

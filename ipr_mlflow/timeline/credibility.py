@@ -1,0 +1,39 @@
+"""How far to believe a calibration whose rows are a few spells of one history.
+
+If forecasts ran high all through the held-out cutoffs, as in the decline of an epidemic, their
+scores would move every later interval down. So the scores' quantiles are drawn toward the knots
+that stage 2 meant them to be, and keep only the share
+
+    Z = τ² / (τ² + V)
+
+of their distance (Bühlmann's credibility). V is the variance that the spells' own leans add to the
+mean PIT, and τ is how far off that mean may well be for good. Independent errors have Z near 1.
+"""
+
+import numpy as np
+
+from ipr_mlflow.columns.folds import positions
+from ipr_mlflow.conformal.calibration import Calibration
+from ipr_mlflow.conformal.sample import Sample
+from ipr_mlflow.core.dependence import design_effect
+from ipr_mlflow.reliability.auto.shape import LEVELS
+
+LASTING_LEAN = 0.03  # τ
+N_SPELLS = 8
+
+
+def credible(calibration: Calibration, pits: np.ndarray, blocks: np.ndarray) -> Calibration:
+    """`pits` are those of its own rows, and `blocks` their times."""
+    if not np.ptp(blocks):
+        return calibration
+    spells, lean = (positions(blocks) * N_SPELLS).astype(int), pits - pits.mean()
+    variance = (design_effect(lean, spells) - 1) * lean.var() / len(lean)
+    found = calibration.scores.at_shares(LEVELS)
+    meant = 1 + np.arange(len(LEVELS))  # the first knot is that of the tail
+    moves = (meant - found) * variance / (LASTING_LEAN**2 + variance)
+
+    def moved(scores: Sample) -> Sample:
+        return Sample(scores.values + np.interp(scores.values, found, moves), scores.weight)
+
+    pools = [pool and moved(pool) for pool in calibration.pools]
+    return calibration.but(scores=moved(calibration.scores), pools=pools)
