@@ -14,7 +14,6 @@ from ipr_mlflow.report.figures import BLUE, GREY, ORANGE, tidy
 
 LOSSES = {
     "outcome_rmse": "RMSE of the predictions",
-    "negative_log_likelihood": "negative log-likelihood",
     "reliability_rmse": "RMSE of the expected error",
     "interval_score": "interval score",
     "crps": "CRPS",

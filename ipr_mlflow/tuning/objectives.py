@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy.stats import norm
 
 from ipr_mlflow.columns.folds import Split, positions
 from ipr_mlflow.conformal.calibration import Calibration
@@ -21,7 +22,10 @@ N_BUNDLES = 30  # of neighbouring blocks, over which a loss's noise is measured
 def learner_objective(
     make: Callable[[Params], Learner], rows: Rows, splits: list[Split]
 ) -> Objective:
-    """Held-out RMSE; for a variance network, the negative log-likelihood."""
+    """Held-out RMSE; for a variance network, the CRPS of its normal distribution.
+
+    A likelihood would reward a variance near 0 without limit wherever targets are tied.
+    """
 
     def losses(params: Params) -> Iterator[float]:
         learner, loss, weight = make(params), np.zeros(len(rows)), np.zeros(len(rows))
@@ -30,16 +34,21 @@ def learner_objective(
             held = held.but(prediction=model.predict(held))
             loss[test], weight[test] = held.error**2, held.weight_or_ones
             if learner.name in NETWORKS:
-                variance = model.predict_std(held) ** 2 + 1e-300
-                loss[test] = (loss[test] / variance + np.log(2 * np.pi * variance)) / 2
+                loss[test] = normal_crps(held.error, model.predict_std(held))
             if weight.any():
                 yield _mean(loss, weight, rows.blocks, root=learner.name not in NETWORKS)
 
     return losses
 
 
+def normal_crps(error: np.ndarray, std: np.ndarray) -> np.ndarray:
+    """The closed form of Gneiting and others (2005)."""
+    z = error / (std + 1e-100)
+    return error * (2 * norm.cdf(z) - 1) + std * (2 * norm.pdf(z) - np.pi**-0.5)
+
+
 def learner_loss_name(learner: Learner) -> str:
-    return "negative_log_likelihood" if learner.name in NETWORKS else "outcome_rmse"
+    return "crps" if learner.name in NETWORKS else "outcome_rmse"
 
 
 def check_objective(name: str) -> None:

@@ -5,12 +5,14 @@ import optuna
 import pandas as pd
 import pytest
 from optuna.distributions import FloatDistribution
+from scipy.stats import norm
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 
 from ipr_mlflow import InputError, ReliabilityRegressor, tune
 from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.tuning import tune_with_history
+from ipr_mlflow.tuning.objectives import normal_crps
 from ipr_mlflow.tuning.search import PATIENCE, Loss, Search
 from tests.samples import line
 
@@ -43,6 +45,12 @@ def test_a_network_is_tuned_on_its_four_settings():
     searched = {"hidden_units", "variance_units", "alpha", "variance_alpha"}
     assert set(trials.params.iloc[-1]) == searched | {"n_members"}
     assert None not in trials.params.iloc[-1].values()
+
+
+def test_the_normal_crps_is_the_integral_that_defines_it():
+    grid, step = np.linspace(-30, 30, 60_001, retstep=True)
+    integral = ((norm.cdf(grid, scale=2) - (grid >= 3)) ** 2).sum() * step
+    assert normal_crps(np.array([3.0, 3]), np.array([2.0, 0])) == pytest.approx([integral, 3], 1e-3)
 
 
 def test_a_resumed_search_repeats_nothing_and_ends_where_an_unbroken_one_does(tmp_path):
