@@ -25,7 +25,8 @@ from ipr_mlflow.conformal.calibrated import Calibrated
 from ipr_mlflow.core.dependence import design_effect
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.decisions.components import BlockComponent, Component, HeldOut, fit_components
+from ipr_mlflow.decisions.components import BlockComponent, Component, fit_components
+from ipr_mlflow.decisions.pairs import HeldOut
 from ipr_mlflow.errors import InputError
 
 PLAIN_BIAS = 3  # standard errors; a smaller bias widens totals, and does not move them
@@ -158,7 +159,7 @@ class Tally:
         loadings = covariance.loadings(mean, std)
         terms = pd.DataFrame(np.hstack([loadings, loadings**2]), keys, SUMS + SQUARES)
         totals = terms.assign(rows=1, total=mean, lower=lower, upper=upper, s3=std**3, s4=std**4)
-        values = (pd.Index(groupings[part.grouping]) for part in covariance.components)
+        values = (pd.Index(part.values_in(groupings)) for part in covariance.components)
         cells = [terms.set_index(value, append=True) for value in values]
         doubted = [
             pd.DataFrame({"doubt": doubt, "doubt2": doubt**2}, [keys, grouping])[doubt > 0]

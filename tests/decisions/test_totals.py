@@ -99,6 +99,15 @@ def test_a_shock_adds_or_multiplies(multiplies):
         assert half_width(model, rows) == pytest.approx(true_std, rel=0.15)
 
 
+def test_a_shock_that_only_two_columns_together_tell_is_found():
+    X, y = line(6000, even=True)
+    cell = np.arange(6000) // 20
+    y += np.random.default_rng(9).normal(0, 0.4, 300)[cell]
+    X = X.assign(shop=cell % 20, month=cell // 20)
+    model = ReliabilityRegressor("lr", "constant", cv=2, random_state=0).fit(X, y)
+    assert half_width(model, X, cell) == pytest.approx(np.hypot(0.5 * 20**0.5, 0.4 * 20), rel=0.15)
+
+
 def test_a_lingering_shock_widens_a_run_of_days_more_than_scattered_ones():
     day = np.arange(400).repeat(10)
     X, y = line(4000, even=True)

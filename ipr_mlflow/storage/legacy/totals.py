@@ -71,7 +71,7 @@ def _components(sharing: Sharing, unit: float) -> list[Component]:
         if len(counts := sharing.counts[k]):
             shares = np.tile(counts[:, None] / sharing.n_rows, len(BY_STD))
             shocks = unit * sharing.by_column[k] * BY_STD
-            component = Component(k, shocks, unit * LEARNING, sharing.values[k], counts, shares)
+            component = Component([k], shocks, unit * LEARNING, sharing.values[k], counts, shares)
             found.setdefault(np.sort(counts).tobytes(), component)
     return list(found.values())[:MOST_GROUPINGS]
 
