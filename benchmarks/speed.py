@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 import mlflow
 import numpy as np
 import pandas as pd
+import psutil
 import requests
 from sklearn.datasets import make_friedman1
 
@@ -69,21 +70,32 @@ def served(folder):
                     requests.get(f"http://127.0.0.1:{port}/ping")
                     break
                 time.sleep(0.5)
-            yield f"http://127.0.0.1:{port}/invocations"
+            yield f"http://127.0.0.1:{port}/invocations", psutil.Process(server.pid)
         finally:
             server.terminate()
 
 
+def cpu_seconds(server):
+    return sum(sum(each.cpu_times()[:2]) for each in [server, *server.children(recursive=True)])
+
+
 def latencies(folders, row):
-    """The median seconds of a one-row request to each model, asked in turn."""
+    """For a one-row request to each model, asked in turn: median seconds, and the server's CPU's.
+
+    The second hardly depends on the machine's load, but leaves out the client's part.
+    """
     body = {"dataframe_records": row.to_dict("records")}
     with ExitStack() as servers:
-        urls = [servers.enter_context(served(folder)) for folder in folders]
+        urls, processes = zip(*map(servers.enter_context, map(served, folders)), strict=True)
+        for url in urls:
+            requests.post(url, json=body)
+        before = np.array([*map(cpu_seconds, processes)])
         rounds = [
             [seconds(lambda u=url: requests.post(u, json=body).raise_for_status()) for url in urls]
             for _ in range(300)
         ]
-    return map(statistics.median, zip(*rounds, strict=True))
+        cpu = (np.array([*map(cpu_seconds, processes)]) - before) / len(rounds)
+    return [*map(statistics.median, zip(*rounds, strict=True))], cpu
 
 
 def first_answers(folders, row):
@@ -115,10 +127,14 @@ def serving(name):
             mlflow.pyfunc.save_model(
                 folder, python_model=Trivial(), signature=signature, pip_requirements=[]
             )
-        ours, bare, typed = latencies(folders, data.X.head(1))
+        (ours, bare, typed), cpu = latencies(folders, data.X.head(1))
         started, trivial = first_answers(folders[:2], data.X.head(1))
     print(
         f"{name}: a first answer takes {started:.1f} s, {started / trivial:.2f} times a trivial one"
+    )
+    print(
+        f"{name}: a request takes {1000 * cpu[0]:.1f} ms of the server's CPU, against "
+        f"{1000 * cpu[1]:.1f} for a trivial pyfunc and {1000 * cpu[2]:.1f} with our signature"
     )
     print(
         f"{name}: one row over REST takes {1000 * ours:.1f} ms, {ours / bare:.2f} times a trivial "
