@@ -28,7 +28,7 @@ def clear_splits(most):
     for name, splits in published.groupby("dataset"):
         X = pd.read_csv(DATA / f"clear/{name}.csv.gz")
         y = X.pop("target")
-        for split in splits.head(most(len(X))).itertuples():
+        for split in splits.head(min(most(len(X)), arguments.splits)).itertuples():
             parts = train_test_split(X, y, test_size=0.2, random_state=split.random_state)
             yield name, parts, split.interval_score
 
@@ -125,6 +125,8 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (clear, outcome, names, names_catboost, beyond)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--splits", type=int, default=10, help="at most so many of CLEAR's")
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    for name in parser.parse_args().parts:
+    for name in arguments.parts:
         parts[name]()
