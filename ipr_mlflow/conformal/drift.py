@@ -30,6 +30,7 @@ from ipr_mlflow.core.parts import Part
 BIN_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])  # by which the scores' memory is chosen
 MOST_POOLS = 500  # rarer values of `calibrate_by` move as all rows do
 NEIGHBOURS, WILD = 11, 15  # see `_credible`
+REWEIGH = 1.5  # beyond this change of spread, the line is fitted again with the new one
 TIED = 1e-6  # of a row's range: knots this close mark a pile
 
 
@@ -81,10 +82,13 @@ class Drift(Part, name="drift"):
     fitted_weight: float  # of each fitted score
 
     @classmethod
-    def of(cls, log: LabelLog, fitted: Calibrated, expected: np.ndarray) -> tuple[Self, Move]:
+    def of(
+        cls, log: LabelLog, fitted: Calibrated, expected: np.ndarray, *, moves: bool = True
+    ) -> tuple[Self, Move]:
         """Also how each label's distribution had moved before its time.
 
-        `fitted` and `expected` are the labels' distributions and errors without updates.
+        `fitted` and `expected` are the labels' distributions and errors without updates. Without
+        `moves` only the scores follow, for estimates that follow level and spread by themselves.
         """
         labels, steps = log.outcomes, Steps.of(log.identities.periods())
         pools = pd.Series(labels.pool).value_counts().index[:MOST_POOLS].to_numpy(np.uint64)
@@ -93,22 +97,14 @@ class Drift(Part, name="drift"):
         reach = deviation * _credible((labels.target - mean) / deviation, by_pool.group)
         target = labels.target.clip(mean - reach, mean + reach)
 
-        overall = follow_line(steps, mean, target - mean, deviation)
-        line, shift = overall.latest.repeat(len(pools) + 1, axis=1), overall.predicted
-        if len(pools) > 1:
-            own = follow_line(by_pool, mean, target - mean - shift, deviation)
-            line[:, :-1] += own.latest[:, : len(pools)]
-            shift = shift + own.predicted
+        layers = [steps, by_pool][: min(len(pools), 2)] if moves else []
+        path = _Path.of(layers, len(pools), mean, target, deviation, deviation)
+        if not 1 / REWEIGH < path.spread[-1] < REWEIGH:
+            path = _Path.of(
+                layers, len(pools), mean, target, deviation, deviation * path.move.spread
+            )
 
-        residual = (target - mean - shift) / deviation
-        spread, scale, _ = follow_ratio(steps, np.abs(residual))
-        spread = spread.repeat(len(pools) + 1)
-        if len(pools) > 1:
-            own = follow_ratio(by_pool, np.abs(residual) / scale)
-            spread[:-1] *= own.latest[: len(pools)]
-            scale = scale * own.predicted
-
-        move, earlier = Move(shift, scale), fitted.pools.overall
+        move, earlier = path.move, fitted.pools.overall
         then = replace(fitted, estimate=move.of(fitted.estimate, mean, labels.std))
         scores = then.drawn_score(target, log.identities.key / 2.0**64)
         # A row that was thought nearly certain can get any score, which would widen all others.
@@ -119,16 +115,15 @@ class Drift(Part, name="drift"):
 
         expected = _positive(expected * move.error_ratio(mean - labels.prediction, labels.std))
         error_factor = follow_ratio(steps, np.abs(target - labels.prediction) / expected).latest[0]
-        doubt = (
-            _doubt(steps, overall.trust[:, 0]) + weight @ weight + fitted_share**2 / len(earlier)
-        )
+        doubt = path.doubt + weight @ weight + fitted_share**2 / len(earlier)
+        luck = _common_luck((target - mean - move.shift) / (deviation * move.spread), steps, weight)
         drift = cls(
             pools=pools,
-            shift=line[0],
-            slope=line[1],
-            spread=spread,
+            shift=path.line[0],
+            slope=path.line[1],
+            spread=path.spread,
             error_factor=float(error_factor),
-            shared=min(max(float(doubt), _common_luck(residual / scale, steps, weight)), 1.0),
+            shared=min(max(float(doubt), luck), 1.0),
             scores=scores,
             pool_number=fitted.pools.number,
             weight=weight,
@@ -152,6 +147,40 @@ class Drift(Part, name="drift"):
         return Move(self.shift[entry] + self.slope[entry] * mean, self.spread[entry])
 
 
+class _Path(NamedTuple):
+    """Where a, b and s stand for each entry of a `Drift`, and where they stood for each label."""
+
+    line: np.ndarray
+    spread: np.ndarray
+    move: Move
+    doubt: float  # the variance of all rows' shift, over that of one label: Σ weight²
+
+    @classmethod
+    def of(
+        cls,
+        layers: list[Steps],
+        n_pools: int,
+        mean: np.ndarray,
+        target: np.ndarray,
+        deviation: np.ndarray,
+        noise: np.ndarray,
+    ) -> "_Path":
+        """All rows are the first layer. The pools are the second, and follow what it leaves."""
+        line, spread, doubts = np.zeros((2, n_pools + 1)), np.ones(n_pools + 1), []
+        shift, scale = Move.none(len(mean))
+        entries = slice(None), slice(n_pools)
+        for layer, own in zip(layers, entries, strict=False):
+            followed = follow_line(layer, mean, target - mean - shift, noise)
+            line[:, own] += followed.latest[:, :n_pools]
+            shift += followed.predicted
+            doubts.append(float(followed.weight @ followed.weight))
+        for layer, own in zip(layers, entries, strict=False):
+            followed = follow_ratio(layer, np.abs(target - mean - shift) / (deviation * scale))
+            spread[own] *= followed.latest[:n_pools]
+            scale *= followed.predicted
+        return cls(line, spread, Move(shift, scale), sum(doubts[:1]))
+
+
 def hash_pools(values: np.ndarray | None, n_rows: int) -> np.ndarray:
     """Of each row's value of `calibrate_by`, if there is one."""
     return np.zeros(n_rows, np.uint64) if values is None else hash_labels(values)
@@ -161,13 +190,6 @@ def _credible(z: np.ndarray, pool: np.ndarray) -> np.ndarray:
     """How far out each label is believed. One far beyond its neighbours in time may be mistyped."""
     window = pd.Series(np.abs(z)).groupby(pool).rolling(NEIGHBOURS, min_periods=1, center=True)
     return WILD * np.maximum(window.median().droplevel(0).sort_index().to_numpy(), 1)
-
-
-def _doubt(steps: Steps, trust: np.ndarray) -> float:
-    """The variance of the shift, over that of one label: the sum of the labels' squared weights."""
-    fading = steps.fading()[:-1]
-    weight = trust[:-1] @ (fading / fading.sum(axis=1, keepdims=True))
-    return float(weight @ weight)
 
 
 def _common_luck(z: np.ndarray, steps: Steps, weight: np.ndarray) -> float:

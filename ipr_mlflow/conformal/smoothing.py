@@ -10,7 +10,7 @@ Each group of labels is followed by itself. Arrays are (memories, steps, groups)
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,9 +22,10 @@ LONG = HALF_LIVES > 10  # the memories that hold enough labels to tell tails
 MOST_REGRET = 7  # in units of log-likelihood
 STEP_LABELS = 20  # the fewest in a step. More share their luck, so they count as this many.
 MOST_STEPS = 250
-DELAYS = 3  # labels come late, so they are predicted from one, two or three steps before, in turn
+DELAYS = 4  # labels come late, so they are predicted from 1 to this many steps before, in turn
+HINDSIGHT = 0.5  # the weight of a loss on labels that a memory has already learned
 RIDGE = 0.1  # in labels
-BREAK_SIZE = 10  # see `_breaks`
+BREAK_SIZE, LEAST_GAIN = 10, 0.01  # see `_breaks`
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Steps:
 
     step: np.ndarray
     group: np.ndarray
+    restarts: np.ndarray | None = None  # (steps, groups): where the memories forget all before
 
     @classmethod
     def of(cls, time: np.ndarray) -> "Steps":
@@ -66,21 +68,28 @@ class Steps:
         cell = self.step * n_groups + self.group
         return np.bincount(cell, values, n_steps * n_groups).reshape(n_steps, n_groups)
 
+    def group_sums(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.group, values)
+
     def group_means(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.group, values) / np.bincount(self.group)
+        return self.group_sums(values) / np.bincount(self.group)
 
     def remembered(self, *columns: np.ndarray) -> np.ndarray:
         """Each column's decayed sum in each memory. The last memory holds nothing."""
         by_step = np.array([self.sums(column) for column in columns])[:, None]
         sums, decay = by_step.repeat(len(HALF_LIVES), axis=1), np.exp2(-1 / HALF_LIVES[:, None])
         for step in range(1, sums.shape[2]):
-            sums[:, :, step] += decay * sums[:, :, step - 1]
+            kept = decay if self.restarts is None else decay * ~self.restarts[step]
+            sums[:, :, step] += kept * sums[:, :, step - 1]
         return np.concatenate([sums, np.zeros_like(by_step)], axis=1)
 
     def fading(self) -> np.ndarray:
-        """Each label's weight in each memory, after the last step."""
+        """Each label's weight in each memory, but the empty one, after the last step."""
         weight = np.exp2((self.step - self.step[-1]) / HALF_LIVES[:, None])
-        return np.vstack([weight, np.zeros(len(self.step))])
+        if self.restarts is None:
+            return weight
+        n_restarts = self.restarts.cumsum(axis=0)
+        return weight * (n_restarts == n_restarts[-1])[self.step, self.group]
 
     def losses(self, by_label: np.ndarray) -> np.ndarray:
         return self.say * np.array([self.sums(each) for each in by_label])
@@ -89,7 +98,7 @@ class Steps:
 class Followed(NamedTuple):
     latest: np.ndarray  # the parameters of each group after the last step
     predicted: np.ndarray  # each label's value, from the steps before its own
-    trust: np.ndarray  # the weight of each memory in each group, after the last step
+    weight: np.ndarray  # of each label in the latest parameters of its group
 
 
 def follow_line(steps: Steps, x: np.ndarray, y: np.ndarray, deviation: np.ndarray) -> Followed:
@@ -98,34 +107,38 @@ def follow_line(steps: Steps, x: np.ndarray, y: np.ndarray, deviation: np.ndarra
     typical_weight = steps.group_means(weight)
     centre = steps.group_means(weight * x) / typical_weight
     x = x - centre[steps.group]
-    w, wx, wxx, wy, wxy = steps.remembered(
-        weight, weight * x, weight * x * x, weight * y, weight * x * y
-    )
-    w += RIDGE * typical_weight
-    wxx += RIDGE * steps.group_means(weight * x * x) + 1  # the 1 serves where x hardly varies
-    slope = (wxy - wx * wy / w) / (wxx - wx * wx / w)
-    height = (wy - slope * wx) / w
+
+    def fit(steps: Steps) -> np.ndarray:
+        w, wx, wxx, wy, wxy = steps.remembered(
+            weight, weight * x, weight * x * x, weight * y, weight * x * y
+        )
+        w += RIDGE * typical_weight
+        wxx += RIDGE * steps.group_means(weight * x * x) + 1  # the 1 serves where x hardly varies
+        slope = (wxy - wx * wy / w) / (wxx - wx * wx / w)
+        return np.array([(wy - slope * wx) / w, slope])
 
     def loss(predicted: np.ndarray) -> np.ndarray:
         """The negative log-likelihood of Student's t with 4 degrees of freedom."""
         return 2.5 * np.log1p(((y - predicted) / deviation) ** 2 / 4)
 
-    line = _averaged(steps, np.array([height, slope]), lambda at: at[0] + at[1] * x, loss, 0.0)
+    line = _follow(steps, fit, lambda at: at[0] + at[1] * x, loss)
     height, slope = line.latest
     return line._replace(latest=np.array([height - slope * centre, slope]))
 
 
 def follow_ratio(steps: Steps, size: np.ndarray) -> Followed:
     """The mean of sizes that are 1 on average at first, such as errors over their expectation."""
-    count, total = steps.remembered(np.ones(len(size)), size)
-    ratio = (total + 1) / (count + 1)
+
+    def fit(steps: Steps) -> np.ndarray:
+        count, total = steps.remembered(np.ones(len(size)), size)
+        return np.array([(total + 1) / (count + 1)])
 
     def loss(predicted: np.ndarray) -> np.ndarray:
-        """The negative log-likelihood of an exponential distribution."""
-        return np.log(predicted) + size / predicted
+        """The negative log-likelihood of a gamma distribution of shape 2, near that of |Z|."""
+        return 2 * (np.log(predicted) + size / predicted)
 
-    followed = _averaged(steps, ratio[None], lambda at: at[0], loss, 1.0)
-    return followed._replace(latest=followed.latest[0])
+    ratio = _follow(steps, fit, lambda at: at[0], loss)
+    return ratio._replace(latest=ratio.latest[0])
 
 
 def follow_histogram(
@@ -145,52 +158,62 @@ def follow_histogram(
     chance = (counts / totals)[bins, :, steps.known.clip(0)].T
     losses = steps.losses(np.where(steps.known < 0, 0, -np.log(chance)))
     trust = softmax(-_regret(losses)[:, -1, 0]) / totals[:, -1]
-    return trust @ steps.fading()[:-1][LONG], float(trust @ earlier[:, -1])
+    return trust @ steps.fading()[LONG], float(trust @ earlier[:, -1])
 
 
-def _averaged(
+def _follow(
     steps: Steps,
-    parameters: np.ndarray,
+    fit: Callable[[Steps], np.ndarray],
     predict: Callable[[np.ndarray], np.ndarray],
     loss: Callable[[np.ndarray], np.ndarray],
-    at_first: float,
 ) -> Followed:
-    """Average the memories' `parameters`, which have one more axis in front."""
+    """Average the parameters that `fit` gives each memory. They have one more axis in front."""
 
-    def after(step: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return predict(np.where(step < 0, at_first, values[..., step.clip(0), steps.group]))
+    def after(step: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        return predict(parameters[..., step.clip(0, steps.step[-1]), steps.group])
 
-    losses = steps.losses(loss(after(steps.known, parameters)))
-    losses[:-1, 0] += MOST_REGRET * steps.say[0]  # until labels show otherwise, nothing has moved
-    regret = _regret(losses)
-    # The fit to the latest step counts too, so that a large change is followed at once.
-    trust = softmax(-regret - steps.losses(loss(after(steps.step, parameters))), axis=0)
-    average = (trust * parameters).sum(axis=1)
-    ahead = after(steps.known.clip(0), average)
-    in_hindsight = after(steps.step, average)
-    later = after(np.minimum(steps.step + DELAYS, steps.step[-1]), average)
-    is_break = _breaks(steps, loss(ahead) - loss(in_hindsight), loss(ahead) - loss(later))
-    return Followed(average[:, -1], np.where(is_break, in_hindsight, ahead), trust[:, -1])
+    def averaged(steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+        parameters = fit(steps)
+        losses = steps.losses(loss(after(steps.known, parameters)) * (steps.known >= 0))
+        losses[:-1, 0] += MOST_REGRET * steps.say[0]  # until labels show otherwise, nothing moved
+        # The fit to the latest step counts too, so that a large change is followed at once.
+        hindsight = HINDSIGHT * steps.losses(loss(after(steps.step, parameters)))
+        trust = softmax(-_regret(losses, steps.restarts) - hindsight, axis=0)
+        return (trust * parameters).sum(axis=1), trust
+
+    average, trust = averaged(steps)
+    ahead, own, later = (
+        loss(after(step, average)) for step in (steps.known, steps.step, steps.step + DELAYS)
+    )
+    breaks = _breaks(steps, ahead - own, ahead - later)
+    if breaks.any():
+        steps = replace(steps, restarts=breaks)
+        average, trust = averaged(steps)
+    known = np.where(breaks[steps.step, steps.group], steps.step, steps.known)
+    shares = [each / steps.group_sums(each).clip(1e-300)[steps.group] for each in steps.fading()]
+    weight = (trust[:-1, -1, steps.group] * shares).sum(axis=0)
+    return Followed(average[:, -1], after(known, average), weight)
 
 
-def _regret(losses: np.ndarray) -> np.ndarray:
+def _regret(losses: np.ndarray, restarts: np.ndarray | None = None) -> np.ndarray:
     """Each memory's L after each step, less the least."""
     regret, running = np.empty_like(losses), np.zeros_like(losses[:, 0])
     for step in range(losses.shape[1]):
         running = running + losses[:, step]
+        if restarts is not None and (anew := restarts[step]).any():
+            running[:-1, anew] = running[:-1, anew].min(axis=0)  # they all hold the same labels
         regret[:, step] = running = np.minimum(running - running.min(axis=0), MOST_REGRET)
     return regret
 
 
 def _breaks(steps: Steps, gain: np.ndarray, later_gain: np.ndarray) -> np.ndarray:
-    """The labels of the few steps where hindsight gains far more than usual, and still does later.
+    """The few steps where hindsight gains far more than usual, and still does later.
 
-    A lasting change is missed once and then learned, so those misses say nothing of later errors.
-    A bad day that passes does count, and so do changes that keep coming.
+    After such a lasting change the memories start anew. Its labels are predicted in hindsight, as
+    their misses say nothing of later errors. A bad day that passes does count, and so does a trend.
     """
     gain, later_gain = (steps.sums(each) / steps.counts.clip(1) for each in (gain, later_gain))
     sizes = np.where(steps.counts, np.abs(gain), np.nan)
-    usual = np.nanquantile(sizes, 0.5, axis=0, method="lower")
+    usual = np.nanquantile(sizes, 0.5, axis=0, method="lower").clip(LEAST_GAIN)
     rank = np.argsort(np.argsort(-gain, axis=0), axis=0)
-    is_break = (rank <= DELAYS) & (gain > BREAK_SIZE * usual) & (later_gain > gain / 2)
-    return is_break[steps.step, steps.group]
+    return (rank <= DELAYS) & (gain > BREAK_SIZE * usual) & (later_gain > gain / 2)

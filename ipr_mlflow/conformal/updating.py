@@ -55,7 +55,7 @@ class Updates(Part, name="label_updates"):
 def admitting(calibration: Calibration, target: np.ndarray) -> Calibration:
     """Without the rounding, the ends or the piles that these targets, oldest first, contradict."""
     support = calibration.support.admitting(target)
-    piles = support.piles
-    if len(target) >= PILE_GONE and len(piles) and not np.isin(target[-PILE_GONE:], piles).any():
+    is_gone = len(target) >= PILE_GONE and not np.isin(target[-PILE_GONE:], support.piles).any()
+    if support.has_piles and is_gone:
         support = replace(support, hidden=np.empty(0), targets=np.empty(0))
     return calibration.but(support=support)

@@ -150,7 +150,7 @@ def rewound(fitted: Fitted, settings: Settings, cutoff: float) -> Fitted:
     if len(known) == len(log):
         return fitted
     fitted = updating.without_updates(fitted)
-    return updating._following(fitted, settings, log.only(known)) if len(known) else fitted
+    return updating.following(fitted, settings, log.only(known)) if len(known) else fitted
 
 
 def check_settings(settings: Settings, outcome_data: Any, groups: Any) -> None:

@@ -60,7 +60,7 @@ def update(
     log = replace(rest, since=since).plus(identities[kept], outcomes, served)
     if not corrects.all():
         _check_pace(log)
-    return _following(fitted, settings, log), intake
+    return following(fitted, settings, log), intake
 
 
 def without_updates(fitted: Fitted) -> Fitted:
@@ -68,11 +68,12 @@ def without_updates(fitted: Fitted) -> Fitted:
     return replace(fitted, updates=None, review=review)
 
 
-def _following(fitted: Fitted, settings: Settings, log: LabelLog) -> Fitted:
+def following(fitted: Fitted, settings: Settings, log: LabelLog) -> Fitted:
     """The state that this log gives, however its labels came."""
     outcomes, start = log.outcomes, admitting(fitted.start, log.outcomes.target)
     labels = distributions(start, settings, outcomes)
-    drift, moves = Drift.of(log, labels, start.stage_2_error(labels.estimate))
+    expected = start.stage_2_error(labels.estimate)
+    drift, moves = Drift.of(log, labels, expected, moves=settings.timeline is None)
     updates = fitted.updates.but(log=log, drift=drift) if fitted.updates else Updates(log, drift)
     fitted = replace(fitted, updates=updates)
     if not fitted.review:

@@ -104,7 +104,9 @@ def replay(
     """
     before = copy.copy(model)
     status = before.as_served(rows.X, rows.y, time=rows.time, ids=ids)["status"]
-    intake = model.update(rows.X, rows.y, time=rows.time, ids=ids).intake_
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Skipped")  # a file that keeps growing has those nightly
+        intake = model.update(rows.X, rows.y, time=rows.time, ids=ids).intake_
 
     fresh, steps = rows[(status == "fresh").to_numpy()], _by_cutoff if model.timeline_ else _by_time
     new, starts, updated, unchanged = steps(before, fresh, level, period)

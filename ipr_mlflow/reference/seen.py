@@ -58,7 +58,8 @@ class SeenRows(Part, name="seen"):
         # Even where no pair was found, a table with commonplace rows leaves a little chance.
         least = bool(len(self.commonplace)) / len(self.fitted)
         chance = max(_at_most(self.chance, self._n_rows) * len(known) / len(self.fitted), least)
-        if not _beyond_chance(keys, rare, chance):
+        # In a file that keeps growing, the later rows would drown the evidence of the first.
+        if not any(_beyond_chance(some, rare, chance) for some in (keys, keys[: self._n_rows])):
             return np.zeros(len(keys), bool)
         if self.few_values and len(self.n_commonplace):
             return _paired(keys, np.append(rare, self.commonplace.repeat(self.n_commonplace)))
