@@ -22,7 +22,7 @@ from ipr_mlflow.conformal.sample import Sample, check_support, tail_of
 from ipr_mlflow.conformal.support import ALL_NUMBERS, Support
 
 UNBOUNDED = (-np.inf, np.inf)
-GRID_ROWS = 1_000  # bounds the memory that a grid takes
+GRID_ROWS = 250  # a grid that fits the processor's cache takes half the time
 
 
 @dataclass(frozen=True)
