@@ -38,6 +38,7 @@ nav:
       - tuning.md
       - report.md
       - decisions.md
+      - forecasts.md
       - serving.md
       - production.md
       - monitoring.md
@@ -50,6 +51,7 @@ nav:
       - results/truth.md
       - results/decisions.md
       - results/drift.md
+      - results/forecasts.md
       - results/tuning.md
       - results/speed.md
       - results/comparison.md

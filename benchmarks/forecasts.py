@@ -178,7 +178,7 @@ def peer(names):
     show(found)
 
 
-def size(_, n_series=10_000, n_horizons=14, n_cutoffs=20, n_nights=8):
+def size(_, n_series=10_000, n_horizons=14, n_cutoffs=20, n_nights=6):
     """A log that ends on one day, as a nightly job sees it, and the nights after."""
     random = np.random.default_rng(0)
     level, n_days = np.geomspace(0.5, 500, n_series), n_cutoffs + n_nights

@@ -67,8 +67,8 @@ class Pooled(Part, name="pooled"):
     learned_share: float
 
     @classmethod
-    def of(cls, forecasts: Forecasts, method: Method, learned_share: float, seed: int) -> Self:
-        """`method` is unfitted, and stays so."""
+    def of(cls, forecasts: Forecasts, method: Method, losses: np.ndarray, seed: int) -> Self:
+        """`method` is unfitted, and stays so. `losses` are those of earlier folds, if any."""
         rows, method = forecasts.rows, copy.deepcopy(method)
         scale, residual = Scale.of(rows, forecasts.past), rows.target - rows.prediction
         unit, clues = _clues(scale, forecasts)
@@ -85,8 +85,13 @@ class Pooled(Part, name="pooled"):
         evidence = gather_evidence(
             NO_ERROR, scaled, folds, max_rows=method.max_rows, seed=seed, timed=True
         )
-        scores = np.quantile(method.fit(evidence).score(evidence.held_out.target), LEVELS)
-        return cls(scale, plain, new, ranges, method, scores, learned_share)
+        estimate, held_out = method.fit(evidence), evidence.held_out
+        scores = np.quantile(estimate.score(held_out.target), LEVELS)
+        if not len(losses):  # the first fold goes by the method's own folds
+            mixed = _mixed(estimate.targets_at(scores), terms[evidence.positions] @ plain, SHARES)
+            losses = _losses(held_out.target, mixed, held_out.weight_or_ones)
+        share = float(SHARES[losses.sum(axis=0).argmin()])
+        return cls(scale, plain, new, ranges, method, scores, share)
 
     @property
     def keeps_rows(self) -> bool:
@@ -101,16 +106,14 @@ class Pooled(Part, name="pooled"):
     def losses(self, forecasts: Forecasts) -> np.ndarray:
         """Each row's pinball loss in units of its scale, for each of `SHARES`."""
         rows, (unit, errors) = forecasts.rows, self._error_quantiles(forecasts, SHARES)
-        misses = (rows.target - rows.prediction)[:, None] - errors
-        return (pinball(LEVELS, misses).sum(axis=2) * rows.weight_or_ones / unit).T
+        return _losses(rows.target - rows.prediction, errors, rows.weight_or_ones / unit)
 
     def _error_quantiles(self, forecasts: Forecasts, shares: Any) -> tuple[np.ndarray, np.ndarray]:
         """The rows' scales, and their quantiles for each share: (shares, rows, levels)."""
         rows, terms = forecasts.rows, _horizon_terms(forecasts)
         unit, clues = _clues(self.scale, forecasts)
         estimate = self.method.estimate(_for_method(rows, clues, self.ranges), NO_ERROR)
-        share = np.reshape(shares, (-1, 1, 1))
-        known = share * estimate.targets_at(self.scores) + (1 - share) * (terms @ self.plain)
+        known = _mixed(estimate.targets_at(self.scores), terms @ self.plain, shares)
 
         new = self.scale.at_size(rows.prediction)[:, None] * (terms @ self.new)
         newness = _newness(forecasts.past)[:, None]
@@ -125,8 +128,7 @@ def fit_rolling(
 
     def fitted_on(known: np.ndarray) -> Pooled:
         judged = losses[known][~np.isnan(losses[known, 0])]
-        share = SHARES[judged.sum(axis=0).argmin()] if len(judged) else 0.5
-        return Pooled.of(forecasts.of(known), method, float(share), seed)
+        return Pooled.of(forecasts.of(known), method, judged, seed)
 
     estimates = []
     for known, held_out in folds:
@@ -134,6 +136,16 @@ def fit_rolling(
         estimates.append(pooled.estimate(asked))
         losses[held_out] = pooled.losses(asked)
     return fitted_on(np.arange(len(losses))), Estimate.joined(estimates)
+
+
+def _mixed(learned: np.ndarray, plain: np.ndarray, shares: Any) -> np.ndarray:
+    share = np.reshape(shares, (-1, 1, 1))
+    return share * learned + (1 - share) * plain
+
+
+def _losses(residual: np.ndarray, mixed: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """(rows, shares)"""
+    return (pinball(LEVELS, residual[:, None] - mixed).sum(axis=2) * weight).T
 
 
 def _newness(past: Past) -> np.ndarray:
