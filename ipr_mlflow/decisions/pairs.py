@@ -85,9 +85,9 @@ class Pairs:
                 for key, term in zip(keys, terms, strict=True)
             ]
         )
-        gram = gram.reshape(len(moments), -1)
-        np.fill_diagonal(gram, gram.diagonal().clip(min=0))  # rounding, where there is no pair
-        return gram / 2, moments / 2
+        flat = gram.reshape(len(moments), -1)
+        np.fill_diagonal(flat, flat.diagonal().clip(min=0))  # rounding, where there is no pair
+        return flat / 2, moments / 2
 
     def _terms(self, key: np.ndarray) -> np.ndarray:
         """The loadings, and that of the error in learning the value from the other folds."""

@@ -49,7 +49,7 @@ def hidden_groupings(
 ) -> list[np.ndarray]:
     """The user's groups or times, and the periods of those if no column tells them."""
     numbers = np.unique(blocks, return_inverse=True)[1]
-    lengths = _lengths_within(numbers.max()) if timed and not periods else []
+    lengths = _lengths_within(numbers.max() if timed and not periods else 0)
     return [numbers // length for length in [1, *lengths]] if grouped or timed else []
 
 

@@ -81,7 +81,7 @@ class Limits(Part, name="limits"):
 
     def placed(self, features: np.ndarray) -> np.ndarray:
         """For distances, which a code must not rule: it counts as the main range's median."""
-        for side in np.flatnonzero(self.is_code.any(axis=1)):
+        for side in np.flatnonzero(self.is_code.any(axis=1)).tolist():
             is_code = self.is_code[side] & self._within(features, side)
             features = np.where(is_code, self.median, features)
         return self._squashed(features)
