@@ -51,6 +51,7 @@ nav:
       - results/truth.md
       - results/decisions.md
       - results/drift.md
+      - results/alarm.md
       - results/forecasts.md
       - results/tuning.md
       - results/speed.md

@@ -6,7 +6,7 @@ import warnings
 import pandas as pd
 
 from ipr_mlflow.assessment.resampling import slices_of_time
-from ipr_mlflow.columns.times import as_times, read_time
+from ipr_mlflow.columns.times import as_times, iso_dates, read_time
 from ipr_mlflow.columns.wild_times import wild_times
 from ipr_mlflow.core.formats import counted, exact
 from ipr_mlflow.errors import InputError
@@ -22,6 +22,9 @@ def period_starts(
     """The start of each row's period. By default the finest that keeps periods few and full."""
     most = max(1, min(limit, len(time) // usual_rows))
     time = as_times(time, len(time))
+    if period is not None and time.dtype.kind in "iu" and time.between(10**7, 10**8).all():
+        dates = iso_dates(time.astype(str))  # such as 20240131
+        time = dates if dates.notna().all() else time
     if time.dtype.kind != "M":
         if period is not None:
             raise InputError(

@@ -78,7 +78,8 @@ def find_alarms(
     risk = RISK / 2 if len(values) > 1 else RISK
 
     labels["worth"] = worth_among_all(labels, baseline, timed=time is not None)
-    labels["design_effect"] = 1 / labels["worth"]
+    if labels["block"].nunique() > 1:  # the labels themselves may show that they are worth less
+        labels["design_effect"] = 1 / labels["worth"]
     bets = Bets([*TAILS, CENTRE, BELOW_THE_TOP], SLACK, calibration_worth, risk)
     overall = next((_alarm(labels, bets, moment) for moment in first_alarms(labels, bets)), None)
     if by is None or streams is None or len(values) < 2:

@@ -37,7 +37,7 @@ def worth_among_all(labels: pd.DataFrame, baseline: Baseline | None, *, timed: b
     sizes = blocks["size"].to_numpy()
     trained_size = baseline.block_size if baseline else None
     trained_effect = baseline.design_effect if baseline else 1.0
-    expected = (trained_effect - 1 + UNMEASURED) / (trained_size or SPELL)
+    expected = (trained_effect - 1) / (trained_size or SPELL) + UNMEASURED / (trained_size or 1)
     unmeasured_rows = (sizes - (trained_size or 1)).clip(0)
     effects = np.maximum(
         design_effects(baseline, sizes if timed else None),

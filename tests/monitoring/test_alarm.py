@@ -83,7 +83,9 @@ def test_bad_days_are_no_change_where_they_were_known_to_come_but_a_run_of_them_
     assert 200 < DAY[run.raised] < 206
 
 
-@pytest.mark.parametrize("baseline", [trained(1, 1), trained(2.7, 10), trained(5.4, None)])
+@pytest.mark.parametrize(
+    "baseline", [trained(1, 1), trained(2.7, 10), trained(5.4, None), trained(1, None)]
+)
 def test_more_rows_a_day_than_training_had_tell_no_more_than_their_day(baseline):
     day = np.arange(300 * 40) // 300
     calm = [

@@ -33,6 +33,10 @@ def test_dates_of_any_type_give_the_same_days(time):
     assert period_starts(time, "D").tolist() == HOURS.dt.normalize().tolist()
 
 
+def test_dates_in_digits_alone_can_be_cut_into_periods():
+    assert period_starts(HOURS.dt.strftime("%Y%m%d"), "M").equals(period_starts(HOURS, "M"))
+
+
 def test_few_values_are_periods_and_many_are_sliced():
     batches = pd.Series(["b", "a"] * 20)
     assert period_starts(batches, None).tolist() == batches.tolist()
