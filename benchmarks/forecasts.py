@@ -136,7 +136,7 @@ def logs(names):
     for name in names or LOGS:
         log, started = read(name), time.process_time()
         found[name] = figures(log, start_of(log, name))[1] | {"s": time.process_time() - started}
-    show(found)
+        show({name: found[name]})
     print(f"Geometric mean: {np.exp(np.mean([np.log(f['ratio']) for f in found.values()])):.3f}")
 
 
@@ -178,7 +178,7 @@ def peer(names):
     show(found)
 
 
-def size(_, n_series=10_000, n_horizons=14, n_cutoffs=20, n_nights=6):
+def size(_, n_series=10_000, n_horizons=14, n_cutoffs=20, n_nights=30):
     """A log that ends on one day, as a nightly job sees it, and the nights after."""
     random = np.random.default_rng(0)
     level, n_days = np.geomspace(0.5, 500, n_series), n_cutoffs + n_nights
@@ -212,7 +212,7 @@ def size(_, n_series=10_000, n_horizons=14, n_cutoffs=20, n_nights=6):
     del X
     for night in range(n_cutoffs, n_days):
         timed(f"update {night - n_cutoffs + 1}", model.update, *rows([night]))
-        if night in (n_cutoffs + 2, n_days - 1):
+        if night - n_cutoffs + 1 in (10, 20, n_nights):
             report_size(model)
     X, y = rows([n_days - 1], ahead=True)
     answers = timed(f"answer {len(X):,} rows", model.predict_reliability, X)

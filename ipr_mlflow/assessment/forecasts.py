@@ -49,7 +49,7 @@ def judge_forecasts(
     stamps = state.stamps(table)
     horizon = _parts(state.history.rhythm.steps_ahead(stamps), MOST_HORIZONS)
     spans = pd.Series(stamps.horizon).groupby(horizon).agg(["min", "max"])
-    horizons = [_between(*ends, stamps.clock) for ends in spans.to_numpy()]
+    horizons = [_between(least, most, stamps.clock) for least, most in spans.to_numpy()]
     if state.timeline.cutoff is None:
         horizons = ["the next time"]
 

@@ -16,7 +16,7 @@ from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.jobs.train import train
-from ipr_mlflow.model.forecasting import unknown_to
+from ipr_mlflow.model.forecast_log import unknown_to
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.source import SourceModel
 from ipr_mlflow.tracking.result import Result

@@ -58,9 +58,10 @@ class Forecaster(Fitted):
 
     def news(self, table: pd.DataFrame, y: Any) -> Labels:
         """The labels that would change the history. Targets may be missing."""
-        table, target = table.iloc[(known := labelled(y, len(table)))[0]], known[1]
+        known, target = labelled(y, len(table))
+        table = table.iloc[known]
         stamps = self.stamps(table)
-        rows = self.timeline.distinct(stamps, target, table.index)
+        rows = self.timeline.distinct(stamps, target, table)
         rows = rows[~self.history.is_settled(stamps[rows])]
         labels = Labels(stamps[rows], self.predict(table.iloc[rows]), target[rows])
         held = self.history.held(labels.stamps)
@@ -112,7 +113,7 @@ class Forecaster(Fitted):
         assert self.background
         values, history = list(self.background.values), self.history
         n_rows, names = len(values[0]), self.reader.schema.names
-        ahead = history.rhythm.step
+        ahead = np.full(n_rows, history.rhythm.step)
         if self.timeline.cutoff is not None:
             ahead = history.rhythm.longest * np.arange(1, n_rows + 1) / n_rows
         for name, offset in zip(self.timeline.time_columns, [ahead, 0.0], strict=False):

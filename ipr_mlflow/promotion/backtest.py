@@ -146,7 +146,7 @@ def _by_cutoff(
         nothing = before.answer(new.X).against(new.y, level)
         return new, starts, nothing, nothing
 
-    updated, unchanged, learned = [], [], -np.inf
+    updated, unchanged, learned = list[pd.DataFrame](), list[pd.DataFrame](), -np.inf
     for start in pd.unique(starts):
         present = new[starts == start]
         cutoff = state.stamps(state.select(present.X)).cutoff.min()

@@ -20,9 +20,9 @@ def split_at_origin(
 
     If the log allows, a `champion` was fitted on no label after that cutoff either.
     """
-    stamps, index = _stamps(rows, timeline), as_table(rows.X).index
-    timeline.check_order(stamps, index)
-    kept = timeline.distinct(stamps, rows.target, index)
+    stamps, table = _stamps(rows, timeline), as_table(rows.X)
+    timeline.check_order(stamps, table.index)
+    kept = timeline.distinct(stamps, rows.target, table)
     rows, stamps = rows[kept], stamps[kept]
     (origin,) = origins_at(stamps, np.array([1 - share]))
     if champion is not None and isinstance(champion.fitted_, Forecaster):

@@ -1,5 +1,6 @@
 """Which columns say what a forecast is of and when it was made, and how they are read."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -145,9 +146,9 @@ class Timeline(Part, name="timeline"):
                 f"when the forecast was made. Correct or drop the {late.sum():,} such row(s)."
             )
 
-    def distinct(self, stamps: Stamps, target: np.ndarray, index: pd.Index) -> np.ndarray:
+    def distinct(self, stamps: Stamps, target: np.ndarray, table: pd.DataFrame) -> np.ndarray:
         """The position of one row for each id, in the order of time whatever the rows' order."""
-        order = np.lexsort([stamps.cutoff, stamps.series, stamps.time])
+        order, index = np.lexsort([stamps.cutoff, stamps.series, stamps.time]), table.index
         ids, target = stamps.ids[order], target[order]
         repeated = ids[1:] == ids[:-1]
         if (conflicts := repeated & (target[1:] != target[:-1])).any():
@@ -157,7 +158,24 @@ class Timeline(Part, name="timeline"):
                 f"have the targets {exact(target[at])} and {exact(target[at + 1])}. Keep the "
                 "right one, or name all the columns of the series and the cutoff in the timeline."
             )
+        earlier, later = order[:-1][repeated], order[1:][repeated]
+        self._warn_of_rivals(*(table.iloc[rows] for rows in (earlier, later)))
         return np.delete(order, np.flatnonzero(repeated))
+
+    def _warn_of_rivals(self, earlier: pd.DataFrame, later: pd.DataFrame) -> None:
+        """Several forecasts of one actual under one id suggest that their cutoffs are missing."""
+        first, second = (
+            pd.util.hash_pandas_object(rows.drop(columns=self.columns).assign(_=0), index=False)
+            for rows in (earlier, later)
+        )
+        if len(differ := np.flatnonzero(first.to_numpy() != second.to_numpy())):
+            warnings.warn(
+                f"Rows {earlier.index[differ[0]]} and {later.index[differ[0]]} agree in "
+                f"{self.columns}, but not in their other columns. Only the last of such rows "
+                f"counts, which leaves out {len(differ):,}. If they were forecast at different "
+                "times, give each its cutoff.",
+                stacklevel=2,
+            )
 
     def _labels(self, schema: Schema, table: pd.DataFrame) -> list[np.ndarray]:
         columns = [schema.column(name).labels(table[name]) for name in self.series_columns]

@@ -81,10 +81,9 @@ class History(Part, name="history"):
     @classmethod
     def of(cls, rhythm: Rhythm, labels: Labels) -> Self:
         """With every label open."""
-        sums = (
-            DecayedSums.empty(HALF_LIVES * unit, N_VALUES) for unit in (rhythm.step, rhythm.round)
-        )
-        return cls(rhythm, labels[np.arange(0)], *sums).with_labels(labels)
+        by_series = DecayedSums.empty(HALF_LIVES * rhythm.step, N_VALUES)
+        by_horizon = DecayedSums.empty(HALF_LIVES * rhythm.round, N_VALUES)
+        return cls(rhythm, labels[np.arange(0)], by_series, by_horizon).with_labels(labels)
 
     @property
     def clock(self) -> str:

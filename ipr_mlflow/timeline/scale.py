@@ -6,23 +6,27 @@ A series without a history is taken to err as the others do at its prediction's 
 
 Each decayed mean error of the series is carried over to the row's size by √(g(x) / g(its size)),
 and drawn toward a steadier figure as if by one label. The scale is a blend of g and those means.
-The weights of both sums are not negative, and are fitted to the absolute errors. The scale is never
-less than the lower confidence bound of any of the series' means.
+The weights of both sums are not negative, and are fitted to the absolute errors.
+
+A series whose mean error over W labels is r times that blend may have broken. For exponential
+errors the log of the likelihood ratio is W (r - 1 - log r), and the scale grows r-fold with the
+probability that this gives.
 """
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.reliability.auto.solvers import nonnegative
-from ipr_mlflow.timeline.history import Past, Recent
+from ipr_mlflow.timeline.history import HALF_LIVES, Past, Recent
 
 PRIOR_ROWS, ROUNDS = 30, 5
 WILD = 10  # times the scale; a larger error counts as this large
-SURE = 2  # standard errors
+BREAK_ODDS = 1e-3
 FLOOR = 1e-3  # of the median error that is not 0
 
 
@@ -64,10 +68,12 @@ class Scale(Part, name="series_scale"):
 
     def blended(self, terms: np.ndarray, past: Past) -> np.ndarray:
         """Training may show no use in histories, and yet a series may break one day."""
-        weight = past.of_series.weight
-        doubt = np.exp(-SURE / np.sqrt(weight.clip(1e-6)))
-        surely = (terms[:, 1 : 1 + weight.shape[1]] * doubt).max(axis=1)
-        return np.maximum(terms @ self.blend, surely) + self.floor
+        by_size, means = terms[:, :1], terms[:, 1 : 1 + len(HALF_LIVES)]
+        over_horizons = np.hstack([by_size, means, means]) @ self.blend + self.floor
+        ratio = (means / over_horizons[:, None]).clip(min=1)
+        evidence = past.of_series.weight * (ratio - 1 - np.log(ratio))
+        excess = expit(evidence + np.log(BREAK_ODDS)) * (ratio - 1)
+        return (terms @ self.blend + self.floor) * (1 + excess.max(axis=1))
 
 
 def _powers(prediction: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Stage, make_learner
-from ipr_mlflow.model.forecasting import tuning_rows
+from ipr_mlflow.model.forecast_log import tuning_rows
 from ipr_mlflow.model.regressor import ReliabilityRegressor, draw_seed
 from ipr_mlflow.reliability import make_method
 from ipr_mlflow.reliability.base import Evidence, Method, gather_evidence

@@ -28,7 +28,13 @@ def assert_only_later_rows_move(cutoffs, first, second, after):
 
 @pytest.mark.parametrize(
     ("reliability", "outcome", "after"),
-    [("auto", None, 26), ("lr", None, 13), ("lr", None, 28), ("lr", "lr", 20), ("lr", "lr", 33)],
+    [
+        pytest.param("auto", None, 26, marks=pytest.mark.slow),
+        ("lr", None, 13),
+        ("lr", None, 28),
+        ("lr", "lr", 20),
+        ("lr", "lr", 33),
+    ],
 )
 def test_in_folds(reliability, outcome, after, monkeypatch):
     calibrated_on, calibration_of = [], forecasting.calibration_of

@@ -203,3 +203,18 @@ def test_a_faulty_row_is_refused_by_name(model, change, message):
 def test_a_faulty_timeline_is_refused(settings, log, message):
     with pytest.raises(InputError, match=message):
         fitted(log, **settings)
+
+
+def test_forecasts_of_one_actual_without_their_cutoffs_get_a_warning():
+    with pytest.warns(UserWarning, match="give each its cutoff"):
+        fitted(KNOWN.drop(columns="cutoff"), timeline=Timeline("date", "store"))
+
+
+def test_a_series_that_breaks_widens_although_training_showed_no_use_in_histories():
+    log = stores(n_stores=20, n_cutoffs=60, n_horizons=1)
+    noise = np.random.default_rng(0).normal(size=len(log))
+    broken = (log.store == "S07") & (log.date > day(40))
+    log = log.assign(forecast=100.0, actual=100 + noise * np.where(broken, 10, 1))
+    *_, answers = nightly(fitted(log[log.date <= day(40)]), log, range(41, 55))
+    width = (answers.upper - answers.lower).groupby(log.store).mean()
+    assert width["S07"] > 3 * width.drop("S07").median()
