@@ -13,6 +13,7 @@ from xgboost import XGBRegressor
 
 import ipr_mlflow
 from ipr_mlflow.data import load_dataset
+from projects.production import year
 
 
 @contextmanager
@@ -106,3 +107,6 @@ with mlflow.start_run():
         model = ipr_mlflow.ReliabilityRegressor(**settings)
         weekly = {"n_trials": 0, "refit": True, "register": "bike", "promote": True}
         show(ipr_mlflow.train(model, **rows(day < "2012-04-01"), **weekly))
+
+    # `bike` has no broken feed and no regions, so the nightly loop gets a simulated year.
+    year.run()
