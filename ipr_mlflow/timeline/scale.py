@@ -8,9 +8,9 @@ Each decayed mean error of the series is carried over to the row's size by √(g
 and drawn toward a steadier figure as if by one label. The scale is a blend of g and those means.
 The weights of both sums are not negative, and are fitted to the absolute errors.
 
-A series whose mean error over W labels is r times that blend may have broken. For exponential
-errors the log of the likelihood ratio is W (r - 1 - log r), and the scale grows r-fold with the
-probability that this gives.
+A series whose mean error over W labels is r times the usual may have broken. With the deviance
+D = 2 W (r - 1 - log r) and its mean φ in training, the quasi-likelihood ratio is exp(D / 2φ)
+(Wedderburn, 1974). With the probability that this gives, the mean takes the blend's place.
 """
 
 from dataclasses import dataclass
@@ -27,6 +27,7 @@ from ipr_mlflow.timeline.history import HALF_LIVES, Past, Recent
 PRIOR_ROWS, ROUNDS = 30, 5
 WILD = 10  # times the scale; a larger error counts as this large
 BREAK_ODDS = 1e-3
+LEAST_DISPERSION = 0.5  # that of decayed means of independent exponential errors
 FLOOR = 1e-3  # of the median error that is not 0
 
 
@@ -35,6 +36,7 @@ class Scale(Part, name="series_scale"):
     floor: float
     curve: np.ndarray  # a, b and c
     blend: np.ndarray
+    dispersion: np.ndarray  # φ for each half-life
 
     @classmethod
     def of(cls, rows: Rows, past: Past) -> Self:
@@ -43,10 +45,14 @@ class Scale(Part, name="series_scale"):
         terms = _powers(rows.prediction)
         typical = np.maximum(terms.mean(axis=0), 1e-300)
         start = (rows.error.mean() + floor) / typical * (terms.any(axis=0) / terms.shape[1])
-        scale = cls(floor, _fit_weights(terms, rows, start, floor, prior_rows=0), np.empty(0))
+        curve = _fit_weights(terms, rows, start, floor, prior_rows=0)
+        scale = cls(floor, curve, blend=np.empty(0), dispersion=np.empty(0))
+
         terms = scale.terms(rows.prediction, past)
         even = np.full(terms.shape[1], 1 / terms.shape[1])
-        return scale.but(blend=_fit_weights(terms, rows, even, floor, PRIOR_ROWS))
+        scale = scale.but(blend=_fit_weights(terms, rows, even, floor, PRIOR_ROWS))
+        _, deviance = scale._departures(terms, past)
+        return scale.but(dispersion=deviance.mean(axis=0).clip(min=LEAST_DISPERSION))
 
     def at_size(self, prediction: np.ndarray) -> np.ndarray:
         """g."""
@@ -68,12 +74,22 @@ class Scale(Part, name="series_scale"):
 
     def blended(self, terms: np.ndarray, past: Past) -> np.ndarray:
         """Training may show no use in histories, and yet a series may break one day."""
+        ratio, deviance = self._departures(terms, past)
+        is_break = expit(deviance / self.dispersion / 2 + np.log(BREAK_ODDS))
+        excess = (is_break * (ratio - 1)).max(axis=1).clip(min=0)
+        return (terms @ self.blend + self.floor) * (1 + excess)
+
+    def _departures(self, terms: np.ndarray, past: Past) -> tuple[np.ndarray, np.ndarray]:
+        """For each half-life: the series' mean over the blend, and its deviance from the usual."""
         by_size, means = terms[:, :1], terms[:, 1 : 1 + len(HALF_LIVES)]
-        over_horizons = np.hstack([by_size, means, means]) @ self.blend + self.floor
-        ratio = (means / over_horizons[:, None]).clip(min=1)
-        evidence = past.of_series.weight * (ratio - 1 - np.log(ratio))
-        excess = expit(evidence + np.log(BREAK_ODDS)) * (ratio - 1)
-        return (terms @ self.blend + self.floor) * (1 + excess.max(axis=1))
+        long_run = np.broadcast_to(means[:, -1:], means.shape)
+        # Like the means, both are over all horizons.
+        blend, usual = (
+            (np.hstack([by_size, each, each]) @ self.blend + self.floor)[:, None]
+            for each in (means, long_run)
+        )
+        r = means / usual
+        return means / blend, 2 * past.of_series.weight * (r - 1 - np.log(r))
 
 
 def _powers(prediction: np.ndarray) -> np.ndarray:

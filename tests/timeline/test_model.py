@@ -214,7 +214,8 @@ def test_a_series_that_breaks_widens_although_training_showed_no_use_in_historie
     log = stores(n_stores=20, n_cutoffs=60, n_horizons=1)
     noise = np.random.default_rng(0).normal(size=len(log))
     broken = (log.store == "S07") & (log.date > day(40))
-    log = log.assign(forecast=100.0, actual=100 + noise * np.where(broken, 10, 1))
-    *_, answers = nightly(fitted(log[log.date <= day(40)]), log, range(41, 55))
-    width = (answers.upper - answers.lower).groupby(log.store).mean()
-    assert width["S07"] > 3 * width.drop("S07").median()
+    log = log.assign(forecast=100.0, actual=100 + np.where(broken, 8 * np.sign(noise), noise))
+    answers = pd.concat(nightly(fitted(log[log.date <= day(40)]), log, range(41, 55)))
+    later = log.loc[answers.index].join(answers)[lambda rows: rows.cutoff >= day(46)]
+    assert held(later, later)[later.store == "S07"].all()
+    assert later[later.store != "S07"].eval("upper - lower").median() < 4
