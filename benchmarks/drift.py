@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 import ipr_mlflow
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.conformal.metrics import interval_scores
+from ipr_mlflow.data import friedman
 from ipr_mlflow.monitoring.watch import watch
 
 LEVEL, LEVELS = 0.9, [0.5, 0.8, 0.9, 0.95]
@@ -118,6 +119,22 @@ def mapie(method, held_out, prediction, y, day, gamma=None):
     return replay(predict, learn, day).replace({-np.inf: y.min(), np.inf: y.max()})
 
 
+def tracked(model, X, y, day, step):
+    """Quantile tracking (Angelopoulos, Candès and Tibshirani, 2023), in units of expected error."""
+    fixed, offsets = model.predict_reliability(X).reset_index(drop=True), np.zeros(2)
+    ends, tail = fixed[["lower", "upper"]].copy(), (1 - LEVEL) / 2
+
+    def predict(rows):
+        ends.loc[rows] += fixed.loc[rows, ["expected_error"]].to_numpy() * offsets * [-1, 1]
+        return ends[rows]
+
+    def learn(rows):
+        missed = np.column_stack([y < ends["lower"], y > ends["upper"]])[rows]
+        offsets[:] += step * (missed - tail).sum(axis=0)
+
+    return replay(predict, learn, day)
+
+
 def bike():
     X, y, day = bike_stream()
     old = day < 300
@@ -126,6 +143,8 @@ def bike():
     fit_seconds = time.process_time() - started
     X_old, y_old, X, y, day = X[old], y[old], X[~old], y[~old], day[~old]
     outputs = {"no update": at_levels(model, X), "update": updated(model, X, y, day)}
+    for step in (0.03, 0.1, 0.3):
+        outputs[f"quantile tracking, step {step}"] = tracked(model, X, y, day, step)
     plain = clone(model).set_params(reliability="constant", cv=2)
     held_out = cross_val_predict(plain, X_old, y_old, cv=5)[:, None], y_old
     stream = held_out, model.predict(X), y, day
@@ -153,6 +172,33 @@ def calm():
     for name, (model, X, y, day) in streams.items():
         cost = score(updated(model, X, y, day), y) / score(model.predict_reliability(X), y) - 1
         print(f"{name}: updating changes the interval score by {cost:+.2%}")
+
+
+def kinds():
+    """A model of `friedman` gets 3,000 changed labels, and is asked about 4,000 more."""
+    model, by = fitted(*friedman(1000, random_state=0)), np.arange(4000) // 200
+    for name, (factor, shift) in {"+ 8": (1, 8), "× 3": (3, 0)}.items():
+        figures = []
+        for seed in range(10):
+            X, y = friedman(7000, random_state=1 + seed)
+            y, new = factor * y + shift, model.without_updates()
+            new.update(X[:3000], y[:3000], time=np.arange(3000) // 30)
+            X, y = X[3000:], y[3000:]
+            outputs, totals = new.predict_reliability(X, corrected=True), new.predict_total(X, by)
+            known = factor * outputs["prediction"] + shift
+            is_quiet = outputs["reliability"] > outputs["reliability"].median()
+            figures.append(
+                {
+                    "RMSE of the mean": np.sqrt(
+                        np.mean((outputs["corrected_prediction"] - y) ** 2)
+                    ),
+                    "with the change known": np.sqrt(np.mean((known - y) ** 2)),
+                    "quiet rows": covers(outputs, y)[is_quiet].mean(),
+                    "noisy rows": covers(outputs, y)[~is_quiet].mean(),
+                    "totals": covers(totals, y.groupby(by).sum()).mean(),
+                }
+            )
+        print(name, pd.DataFrame(figures).mean().round(3).to_dict())
 
 
 def alarms():
@@ -239,7 +285,7 @@ def train(settings, X, targets, y, day, options):
     ).promoted
 
 
-PARTS = {part.__name__: part for part in (bike, calm, alarms, size, weekly)}
+PARTS = {part.__name__: part for part in (bike, calm, kinds, alarms, size, weekly)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -25,7 +25,7 @@ MOST_STEPS = 250
 DELAYS = 4  # labels come late, so they are predicted from 1 to this many steps before, in turn
 HINDSIGHT = 0.5  # the weight of a loss on labels that a memory has already learned
 RIDGE = 0.1  # in labels
-BREAK_SIZE, LEAST_GAIN = 10, 0.01  # see `_breaks`
+BREAK_SIZE, LEAST_GAIN = 10, 0.02  # see `_breaks`
 
 
 @dataclass(frozen=True)
@@ -215,5 +215,6 @@ def _breaks(steps: Steps, gain: np.ndarray, later_gain: np.ndarray) -> np.ndarra
     gain, later_gain = (steps.sums(each) / steps.counts.clip(1) for each in (gain, later_gain))
     sizes = np.where(steps.counts, np.abs(gain), np.nan)
     usual = np.nanquantile(sizes, 0.5, axis=0, method="lower").clip(LEAST_GAIN)
-    rank = np.argsort(np.argsort(-gain, axis=0), axis=0)
-    return (rank <= DELAYS) & (gain > BREAK_SIZE * usual) & (later_gain > gain / 2)
+    stands_out = gain > BREAK_SIZE * usual
+    # One change is missed for `DELAYS` steps. If more than two changes' steps stand out, none does.
+    return stands_out & (stands_out.sum(axis=0) <= 2 * DELAYS) & (later_gain > gain / 2)

@@ -20,13 +20,7 @@ QUICK = [
     Case("overdispersed counts", "groups", "lr"),
 ]
 # For a case, the stages and answers that miss. docs/results/truth.md says why.
-KNOWN_MISSES = {
-    Case("continuous", "0 or a year", "constant"): {
-        ("update", "interval"),
-        ("update", "mean"),
-        ("update", "quantiles"),
-    },
-}
+KNOWN_MISSES = {}
 
 
 def figures_of(case):
