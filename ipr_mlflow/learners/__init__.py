@@ -25,6 +25,7 @@ from ipr_mlflow.learners.named import (
     OUTCOMES,
     RATIO_LOSSES,
     Stage,
+    leaf_params,
     ratio_loss,
     sized_params,
 )
@@ -138,6 +139,8 @@ class Learner(Part, name="learner"):
         effects, features = Effects.learn(rows, target)
         with _quiet(), self._blaming_given_params():
             sized = sized_params(self.name, estimator, rows)
+            if self.name == "xgb" and ratio_loss(self.params):
+                sized |= leaf_params(estimator, target, self.given)
             estimator.set_params(**sized).fit(features, target, **own.fit_params(estimator, rows))
         return replace(
             self,
@@ -248,7 +251,8 @@ def make_learner(
             "each is a way to learn a skewed target."
         )
     if unknown := sorted(set(params) - set(known)):
-        raise InputError(f"{choice!r} has no parameter {unknown}. It has {sorted(known)}.")
+        names = sorted([*known, "target_power"])
+        raise InputError(f"{choice!r} has no parameter {unknown}. It has {names}.")
     seeded = {"random_state": seed} if "random_state" in known else {}
     chosen = recipe.defaults(stage) | seeded | params
     return Learner(

@@ -84,6 +84,7 @@ NETWORKS = {
 BLEND = Recipe(f"{PACKAGE}.learners.blend.Blend", {}, keeps_rows=True)
 # The libraries' names for losses of counts and amounts, and whether each takes a target of 0.
 RATIO_LOSSES = {"count:poisson": True, "poisson": True, "reg:tweedie": True, "reg:gamma": False}
+LEAF_INFORMATION = 20  # see `leaf_params`
 OUTCOMES = {"auto": BLEND} | LEARNERS | NETWORKS
 
 
@@ -101,3 +102,14 @@ def sized_params(name: str, estimator: Any, rows: Rows) -> dict[str, Any]:
         # A budget of steps: early stopping would need a split that knows nothing of groups.
         return {"max_iter": int(np.clip(400_000 // len(rows), 20, 200))}
     return {}
+
+
+def leaf_params(estimator: Any, target: np.ndarray, given: tuple[str, ...]) -> dict[str, float]:
+    """XGBoost's least leaf and its penalty, for a ratio loss and a target whose mean is 1.
+
+    A leaf of n rows knows its mean to a relative variance of Var(y) / n. Smaller leaves often hold
+    only zeros and sink without limit, and on rare claims the predictions lose most of their sum.
+    """
+    n_rows = LEAF_INFORMATION * float(target.var())
+    names = [name for name in ("min_child_weight", "reg_lambda") if name not in given]
+    return {name: max(getattr(estimator, name), n_rows) for name in names}

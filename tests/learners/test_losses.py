@@ -55,6 +55,22 @@ def test_the_prediction_is_the_mean_and_is_saved(name, params, tmp_path):
     assert (loaded.predict(new) == prediction).all()
 
 
+@pytest.mark.parametrize("objective", ["count:poisson", "reg:tweedie"])
+def test_the_default_trees_keep_the_sum_of_rare_claims(objective):
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame(generator.uniform(size=(4_000, 4)), columns=list("abcd"))
+    y = 1_000 * generator.poisson(0.16 * X.a)
+    model = fitted("xgb", {"objective": objective}, X[:2_000], y[:2_000], random_state=0)
+    assert model.predict(X[2_000:]).mean() == pytest.approx(y[:2_000].mean(), rel=0.15)
+
+
+def test_a_leaf_that_the_user_chose_is_kept():
+    X, y, _ = amounts(200, 0)
+    rows = np.arange(len(y)) % 20 == 0
+    chosen = {"objective": "reg:tweedie", "min_child_weight": 1, "reg_lambda": 0}
+    assert fitted("xgb", chosen, X, y * rows).predict(X)[rows].mean() > 0.5 * y[rows].mean()
+
+
 @pytest.mark.parametrize("power", [0, 0.5])
 def test_a_scale_turns_back_has_its_slope_and_never_explodes(power):
     scale, target = PowerScale(power, largest=50.0), np.array([0.5, 7, 49])
