@@ -30,12 +30,15 @@ OPTIONS = {
 
 
 def run(arguments: Namespace) -> Result:
-    from ipr_mlflow.cli.inputs import given, per_row, read
+    from ipr_mlflow.cli.inputs import filled, given, per_row, read
+    from ipr_mlflow.data import ReadOptions
     from ipr_mlflow.data.names import matches
+    from ipr_mlflow.jobs.predict import kinds_to_read
     from ipr_mlflow.tracking.registry import fetch
 
     stored = fetch(arguments.model_uri)
-    kinds, target = stored.model.schema_.kinds, stored.model.target_name_
+    kinds = kinds_to_read(stored.model, arguments.data, filled(ReadOptions, arguments))
+    target = stored.model.target_name_
     data = read(arguments, arguments.data, kinds, labelled=False)
     if data.y is None and target and matches(target, data.dropped):
         data = read(arguments, arguments.data, kinds, target, labelled=False)

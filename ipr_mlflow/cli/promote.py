@@ -13,10 +13,13 @@ class MayBeLeftOut(Action):
     """A positional argument. With nargs="?", argparse would not find it after an option."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"required": False})
+        super().__init__(*arguments, **options)
+        self.required = False
 
-    def __call__(self, _parser: Any, namespace: Namespace, value: Any, *_: Any, **__: Any) -> None:
-        setattr(namespace, self.dest, value)
+    def __call__(
+        self, parser: Any, namespace: Namespace, values: Any, option_string: str | None = None
+    ) -> None:
+        setattr(namespace, self.dest, values)
 
 
 OPTIONS = {

@@ -99,15 +99,23 @@ class _Unfamiliar:
         return [f"{said} The first is {self.first}."] if self.count else []
 
 
-def _batches(
-    model: ReliabilityRegressor, source: str, options: ReadOptions, more: dict[str, Kind]
-) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    kinds = model.schema_.kinds
-    kinds = kinds | {name: kind for name, kind in more.items() if name not in kinds}
+def kinds_to_read(
+    model: ReliabilityRegressor, source: str, options: ReadOptions
+) -> dict[str, Kind]:
+    """The model's columns, less a timeline's cutoff if the file leaves that out."""
+    kinds = dict(model.schema_.kinds)
     if model.timeline_ and (cutoff := model.timeline_.cutoff) is not None:
         first_row, _ = next(read_batches(source, {}, options, batch_rows=1))
         if not matches(str(cutoff), first_row):
             del kinds[str(cutoff)]
+    return kinds
+
+
+def _batches(
+    model: ReliabilityRegressor, source: str, options: ReadOptions, more: dict[str, Kind]
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    kinds = kinds_to_read(model, source, options)
+    kinds = kinds | {name: kind for name, kind in more.items() if name not in kinds}
     with tqdm(desc="Predicting", unit=" rows", delay=2) as bar:
         for rows, X in read_batches(source, kinds, options, numbered=True):
             yield rows, X

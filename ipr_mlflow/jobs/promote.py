@@ -1,12 +1,12 @@
 """`promote`: move an alias to a version that passes its checks."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.jobs.preamble import run_on_model
-from ipr_mlflow.promotion.gate import check_promotion
+from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.promotion.gate import Decision, check_promotion
 from ipr_mlflow.tracking import registry, runs
 from ipr_mlflow.tracking.previous import version_named
 from ipr_mlflow.tracking.promotion import Contest
@@ -59,7 +59,7 @@ def promote(
     if (X is None or y is None) and not force:
         raise InputError(
             "promote needs labelled rows to judge the version on. Pass them, or move the alias "
-            "unchecked with force."
+            "unchecked with force=True, or --force."
         )
     version = version_named(name, version, alias)
     if X is None or y is None:
@@ -69,9 +69,11 @@ def promote(
     run_name = f"promote {name} {version}"
     with run_on_model("promote", stored, X, y, source, run_name) as (run_id, stored):
         options = {"time": time, "groups": groups, "sample_weight": sample_weight}
-        judge = partial(
-            check_promotion, stored.model, X=X, y=y, confidence_level=confidence_level, **options
-        )
+        options["confidence_level"] = confidence_level
+
+        def judge(champion: ReliabilityRegressor | None) -> Decision:
+            return check_promotion(stored.model, champion, X, y, **options)
+
         contest = Contest.open(name, alias)
         if force:
             decision = judge(contest.champion_against(version))

@@ -57,7 +57,7 @@ def _best_cut(
     calm, faulty = 0.0, np.full(n_bets, -np.inf)
     starts = np.zeros(n_bets, int)
     calm_cut: list[tuple[int, int, int]] = []
-    calm_cuts = []  # as it stood before each step
+    calm_cuts: list[list[tuple[int, int, int]]] = []  # as it stood before each step
 
     def ending_in_a_fault(stop: int) -> list[tuple[int, int, int]]:
         bet = int(faulty.argmax())

@@ -54,7 +54,8 @@ class Alarms:
     n_values: int = 0
     raised: dict[Any, int] = field(default_factory=dict)  # the row, for every value with an alarm
     of_values: dict[Any, Alarm] = field(default_factory=dict)  # the gravest first
-    labels: pd.DataFrame | None = None  # those that were tested, as they were served
+    labels: pd.DataFrame = field(default_factory=pd.DataFrame)  # those tested, as they were served
+    others_are_calm: bool = False  # so those values are all of the overall fault
 
     @property
     def rows_at_fault(self) -> list[int]:
@@ -85,7 +86,8 @@ def find_alarms(
     if by is None or streams is None or len(values) < 2:
         return Alarms(overall, labels=labels)
 
-    labels["stream"] = streams[labels.index]
+    together, overall_bets = labels, bets
+    labels = labels.assign(stream=streams[labels.index])
     labels["worth"], labels["discount"] = worth_in_streams(labels)
     bets = Bets(TAILS, SLACK_OF_A_VALUE, calibration_worth, risk / len(values))
     moments = first_alarms(labels, bets).sort_values(ascending=False, kind="stable")
@@ -97,7 +99,10 @@ def find_alarms(
     gravest = sorted(examined.items(), key=lambda each: _gravity(each[1].fault), reverse=True)
     raised = {values[stream]: _first_row(labels, moment) for stream, moment in moments.items()}
     column = "by" if by.name is None else str(by.name)
-    return Alarms(overall, column, len(values), raised, dict(gravest), labels)
+    rows = overall.fault.rows if overall else labels.index[:0]
+    others = together.loc[rows[~np.isin(streams[rows], moments.index)]]
+    others_are_calm = len(others) > len(rows) / 2 and first_alarms(others, overall_bets).empty
+    return Alarms(overall, column, len(values), raised, dict(gravest), labels, others_are_calm)
 
 
 def _in_order(labels: pd.DataFrame, time: pd.Series | None) -> pd.DataFrame:

@@ -200,7 +200,7 @@ def _judged(
     rows = rows.dropna(subset="error")
     if not len(rows):
         return {"labelled_rows": 0, "outside_band": False, "failed": False}
-    if alarms.labels is not None:  # the labels themselves may show that they are worth less
+    if len(alarms.labels):  # the labels themselves may show that they are worth less
         rows = rows.assign(design_effect=alarms.labels["design_effect"])
     true_mae, (lower, upper) = rows["error"].mean(), chance.band(rows)
     failed = true_mae > chance.band_if_familiar(rows, 1 - risk)[1]

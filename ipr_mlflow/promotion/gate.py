@@ -87,6 +87,8 @@ def check_promotion(
     trial = Trial.of(rows, ours, level, seed)
 
     checks = _shortages(trial) or _checks(trial, ours, theirs)
+    if champion is not None and theirs is not None and all(check.passed for check in checks):
+        checks += _check_targets(trial, ours, theirs, champion, rows)
     if seen.any():
         checks.append(Check(True, left_out))
     metrics = reliability_metrics(rows.target, ours, level, rows.sample_weight)
@@ -224,6 +226,29 @@ def _check_prediction(trial: Trial, ours: pd.DataFrame, theirs: pd.DataFrame) ->
         f"{percent(their_share.value)}."
     )
     return [error, Check(False, blind)]
+
+
+def _check_targets(
+    trial: Trial,
+    ours: pd.DataFrame,
+    theirs: pd.DataFrame,
+    champion: ReliabilityRegressor,
+    rows: Labelled,
+) -> list[Check]:
+    """Where the test's own targets are shuffled, a constant wins every comparison."""
+    is_update = np.array_equal(ours["prediction"], theirs["prediction"])
+    if is_update or _beats_a_constant(trial.explained(ours)):
+        return []
+    fitted = champion.without_updates().answer(rows.X)
+    signal, noise = fitted.prediction.var(), np.mean(fitted.calibrated.moments[1] ** 2)
+    # Twice the usual share, since a prediction's own noise passes for signal here.
+    if signal <= 2 * CLEARLY_EXPLAINED * (signal + noise):
+        return []
+    reason = (
+        "The challenger's prediction does not clearly beat a constant, while the champion's did "
+        "when it was fitted. Check that the targets belong to their rows."
+    )
+    return [Check(False, reason)]
 
 
 def _compare(trial: Trial, what: str, ours: np.ndarray, theirs: np.ndarray, whose: str) -> Check:

@@ -91,8 +91,8 @@ def monitoring_figure(monitoring: Monitoring) -> Figure:
 
 def _labelled(watched: Monitoring) -> list[str]:
     metrics, periods = watched.metrics, watched.periods
-    judged = periods[periods["labelled_rows"] > 0]
-    outside = f"in {judged['outside_band'].sum()} of {counted(len(judged), 'periods')}"
+    judged, unit = periods[periods["labelled_rows"] > 0], _unit(periods["period"])
+    outside = f"in {judged['outside_band'].sum()} of {counted(len(judged), f'{unit}s')}"
     if len(periods) == 1:
         band = f"It is {'outside' if judged['outside_band'].any() else 'inside'} its band."
     else:
@@ -108,13 +108,14 @@ def _labelled(watched: Monitoring) -> list[str]:
             f"{number(metrics['interval_score'])}"
         )
         latest = period_names(judged["period"]).iloc[-1], percent(judged["picp"].iloc[-1])
-        found += "." if len(periods) == 1 else f", and {latest[1]} in the period of {latest[0]}."
+        found += "." if len(periods) == 1 else f", and {latest[1]} in the {unit} of {latest[0]}."
     lines = [found]
     if len(periods) > 1 and periods["failed"].any():
         names = period_names(periods["period"])[periods["failed"]].tolist()
+        which = f"the {unit}{'s' * (len(names) > 1)} of " if unit in ("week", "month") else ""
         lines.append(
             f"{counted(len(names), 'periods')} failed, with coverage too low or errors too large "
-            f"for chance: {listed(names[::-1])}."
+            f"for chance: {which}{listed(names[::-1])}."
         )
     if watched.n_stale and watched.n_tested:
         lines.append(
@@ -122,6 +123,14 @@ def _labelled(watched: Monitoring) -> list[str]:
             "learned from them, or from later ones, and has no record of its answers."
         )
     return lines
+
+
+def _unit(starts: pd.Series) -> str:
+    """What to call a period, whose length the user may not have chosen."""
+    if starts.dtype.kind != "M" or len(starts) == 1:
+        return "period"
+    days = starts.diff().min().days
+    return "week" if days == 7 else "month" if 28 <= days <= 31 else "period"
 
 
 def _moves(shifts: Sequence[Shift]) -> str:

@@ -21,13 +21,15 @@ def monitoring_verdict(watched: Monitoring) -> str:
     if not watched.alarm:
         return _no_alarm(watched)
 
-    # All rows come before single values, but only among faults that matter as much.
+    # Among faults that matter as much, that of all rows leads, unless some values are all of it.
     alarms = watched.alarms
     streams = [("", alarms.overall)] if alarms.overall else []
     streams += [
         (f"for {alarms.column} {_name(value)}, ", alarm)
         for value, alarm in alarms.of_values.items()
     ]
+    if alarms.others_are_calm:
+        streams = [*streams[1:], streams[0]]
     whose, alarm = min(
         streams, key=lambda each: (each[1].fault.has_ended, each[1].meaning == SMALLER)
     )
@@ -37,7 +39,7 @@ def monitoring_verdict(watched: Monitoring) -> str:
         _how_much(watched, fault),
         *_earlier_fault(watched, alarm),
         *_other_values(watched, fault),
-        _advice(fault),
+        _advice(watched, fault),
     ]
     return " ".join(sentences)
 
@@ -124,11 +126,20 @@ def _other_values(watched: Monitoring, told: Fault) -> list[str]:
     return sentences
 
 
-def _advice(fault: Fault) -> str:
+def _advice(watched: Monitoring, fault: Fault) -> str:
     if fault.has_ended:
         return (
             "If those labels were wrong and update has learned them, pass it the right ones with "
             "their ids. To clear the alarm, start the file after that time."
+        )
+    if watched.alarms.labels.loc[fault.rows[-1], "status"] == "served":
+        learned = (
+            "The model has since learned these labels; newer ones will show if that mended it."
+        )
+        if fault.meaning == SMALLER:
+            return learned
+        return (
+            f"{learned} If they are wrong, correct them or roll back. If they are right, retrain."
         )
     if fault.meaning == SMALLER:
         return "The intervals are wider than they need be: run update, or retrain."

@@ -93,6 +93,8 @@ class Contest:
 
     def _headline(self, version: str, outcome: str, held_by: str | None) -> str:
         who, alias = f"version {version} of {self.name}", f"@{self.alias}"
+        if outcome == "passed" and held_by == version:
+            return f"Passed: {who} is {alias} already, and stays."
         if outcome == "passed":
             return f"Promoted: {who} is now {alias}."
         if outcome == "forced":

@@ -21,7 +21,7 @@ def champion(store):
 
 def test_force_overrules_the_gate_and_previous_undoes_it(champion, cli, write, store):
     write("fresh.csv", seed=1)
-    assert "with force" in cli("promote", "flats", 1, status=2)
+    assert "--force" in cli("promote", "flats", 1, status=2)
     cli("promote", "flats", 1, "--time", "sold", "fresh.csv")
     assert "Give a version's number" in cli("promote", "flats", "previous", "--force", status=2)
 

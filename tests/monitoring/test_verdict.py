@@ -157,3 +157,20 @@ def test_after_updates_it_measures_from_the_intervals_and_recalls_the_cause(mode
     ]
     assert float(size) == pytest.approx(5, abs=0.3)
     assert "Before that, targets were higher than expected from 2025-01-01 to 2025-02-28." in said
+
+
+def test_a_value_that_is_the_whole_fault_leads_with_its_own_size(model):
+    late = DATE >= "2025-03-01"
+    watched = watch(model, X, Y + 15 * (late & (X.region == "S")), time=DATE, by=X.region)
+    said = monitoring_verdict(watched)
+    assert watched.alarms.overall
+    assert said.startswith("Alarm: for region 'S', targets are higher")
+    assert float(re.search(r"lie ([\d.]+) above", said)[1]) == pytest.approx(15, abs=0.3)
+    assert "in the week of 2025-04-07" in " ".join(monitoring_summary(watched))
+    assert verdict(model, Y + 15 * late, by=X.region).startswith("Alarm: targets are higher")
+
+
+def test_it_does_not_ask_for_the_update_that_has_been_run(model):
+    updated = model.without_updates().update(X, Y + 9, time=DATE)
+    assert "run update" in verdict(model, Y + 9)
+    assert "has since learned these labels" in verdict(updated, Y + 9)

@@ -260,3 +260,10 @@ def test_uncertain_coverage_is_no_bar_to_a_clearly_better_score(sharp, blunt):
     y = np.where(groups == 0, sharp.predict_reliability(X)["upper"] + 0.01, Y)
     assert "too uncertain" in check_promotion(sharp, None, X, y, groups=groups).reasons[0]
     assert check_promotion(sharp, blunt, X, y, groups=groups).passed
+
+
+@pytest.mark.parametrize("spoil", [np.random.default_rng(0).permutation, np.zeros_like])
+def test_targets_that_are_spoiled_in_the_test_too_are_refused(sharp, spoil):
+    decision = check_promotion(fitted(TRAINING[0], spoil(TRAINING[1])), sharp, X, spoil(Y))
+    assert not decision.passed
+    assert "Check that the targets belong to their rows" in decision.reasons[0]
