@@ -15,7 +15,7 @@ from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.conformal.calibration import rows_needed
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.jobs.preamble import check_destination
-from ipr_mlflow.learners import LEARNERS
+from ipr_mlflow.learners import LEARNERS, LoggedPredictions
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.promotion import rolling
 from ipr_mlflow.promotion.holdout import check_retrained, halves_in_time, split_off_test
@@ -140,6 +140,7 @@ def train(
             f"Fitted on {len(rows):,} rows of {name} and tested on {len(test):,} others.",
             *notes,
             *_unweighted_test(rows, test),
+            *_other_inputs(tested),
             *records.warn_if_seen(tested, test.X, test.y),
         ]
         challenges = contest is not None and contest.champion is not None
@@ -239,6 +240,17 @@ def _unweighted_test(rows: Labelled, test: Labelled) -> list[str]:
     note = "The model is calibrated with weights, but the test rows have none, and count alike."
     warnings.warn(note, stacklevel=3)
     return [note]
+
+
+def _other_inputs(model: ReliabilityRegressor) -> list[str]:
+    """A file of cross-validation often has the columns of other forecasters too."""
+    if not (model.timeline_ and isinstance(model.outcome, LoggedPredictions)):
+        return []
+    names = ", ".join(str(column.name) for column in model.fitted_.reader.encoder.columns)
+    note = (
+        f"Besides the forecast, every request must have the inputs {names}. --drop leaves them out."
+    )
+    return [note] if names else []
 
 
 def _advice(model: ReliabilityRegressor, assessment: Assessment) -> list[str]:

@@ -54,6 +54,7 @@ def read_log(
     table = reader.schema.select(X)
     stamps = timeline.read(reader.schema, table)
     timeline.check_order(stamps, table.index)
+    _refuse_coded_dates(timeline, stamps)
 
     known, target = labelled(y, len(table))
     if not len(known):
@@ -92,6 +93,21 @@ def unknown_to(outcome: Any, timeline: Timeline) -> list[Any]:
         return []
     known = list(getattr(outcome, "feature_names_in_", ()))
     return [name for name in timeline.columns if name not in known]
+
+
+def _refuse_coded_dates(timeline: Timeline, stamps: Stamps) -> None:
+    """As numbers, 202412 and 202501 are 89 apart."""
+    times = np.unique(stamps.time)
+    first, last = times[0] // 100, times[-1] // 100
+    has_a_year = stamps.clock == "numbers" and any(
+        1900 * unit <= first <= last < 2200 * unit for unit in (1, 100)
+    )
+    if has_a_year and np.isin(times % 100, np.arange(1, 54)).all():
+        raise InputError(
+            f"Column {timeline.time!r} seems to hold dates written as numbers, such as "
+            f"{times[0]:.0f}, whose differences are no spans of time. Write them as 2024-01-31, or "
+            "count the periods from 0."
+        )
 
 
 def _reader(settings: Settings, timeline: Timeline, X: Any) -> Reader:

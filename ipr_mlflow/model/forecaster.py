@@ -15,9 +15,10 @@ from ipr_mlflow.decisions.answers import Answers
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.model.fitted import Fitted
 from ipr_mlflow.model.settings import Settings
-from ipr_mlflow.timeline.columns import Stamps, Timeline, as_column, written, written_span
+from ipr_mlflow.timeline.columns import Stamps, Timeline, as_column
 from ipr_mlflow.timeline.history import History, Labels
 from ipr_mlflow.timeline.pooled import Forecasts, Pooled
+from ipr_mlflow.timeline.usual import Usual
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -26,12 +27,19 @@ class Forecaster(Fitted):
     timeline: Timeline
     history: History
     fitted_history: History  # all settled, for `without_updates`
-    patience: float  # how old a series' last label may be at a cutoff
+    usual: Usual
 
     def select(self, X: Any) -> pd.DataFrame:
         """With a cutoff for each row that has none."""
         table, name = as_table(X), self.timeline.cutoff
-        if name is not None and name not in table and self.timeline.time in table:
+        needed = [self.timeline.time, *self.timeline.series_columns]
+        given = {*map(str, table.columns)}
+        if hasattr(X, "columns") and (absent := [n for n in needed if str(n) not in given]):
+            raise InputError(
+                f"The model's timeline needs the missing column(s) {absent}. Add them, with a "
+                "value in every row."
+            )
+        if name is not None and str(name) not in given and hasattr(X, "columns"):
             table = table.copy(deep=False)
             table[name] = None
         table = super().select(table)
@@ -53,6 +61,18 @@ class Forecaster(Fitted):
         stamps = self.stamps(table)
         return as_column(stamps.time, stamps.clock), stamps.ids
 
+    def next_time(self) -> Any:
+        """A time that could be forecast now, as JSON would hold it."""
+        history = self.history
+        time = history.latest + min(history.rhythm.step, history.rhythm.longest)
+        if self.timeline.cutoff is None:
+            time = history.latest + history.rhythm.step
+        return (
+            as_column(np.array([time]), "dates")[0].isoformat()
+            if history.clock == "dates"
+            else time
+        )
+
     def knowing(self, table: pd.DataFrame, y: Any) -> Self:
         return replace(self, history=self.history.with_labels(self.news(table, y)))
 
@@ -73,28 +93,13 @@ class Forecaster(Fitted):
 
     def answer(self, table: pd.DataFrame, settings: Settings) -> Answers:
         answers = super().answer(table, settings)
-        unfamiliar = answers.notes["unfamiliar"] | np.any(self._doubts(self.stamps(table)), axis=0)
-        return replace(answers, notes=answers.notes | {"unfamiliar": unfamiliar})
+        is_unusual = self.usual.reasons(self.history, self.stamps(table), answers.prediction) != ""
+        notes = answers.notes | {"unfamiliar": answers.notes["unfamiliar"] | is_unusual}
+        return replace(answers, notes=notes)
 
     def unfamiliar_reasons(self, table: pd.DataFrame) -> np.ndarray:
-        reasons, stamps = super().unfamiliar_reasons(table), self.stamps(table)
-        hindsight, beyond, stale = map(np.flatnonzero, self._doubts(stamps))
-        clock, last_time = stamps.clock, self.history.last_times(stamps[stale])
-        for row, last in zip(stale, last_time, strict=True):
-            reasons[row] = (
-                f"the history is stale: its series' last label is of {written(last, clock)}"
-            )
-        longest = written_span(self.history.rhythm.longest, clock)
-        for row, horizon in zip(beyond, stamps.horizon[beyond], strict=True):
-            reasons[row] = (
-                f"its horizon of {written_span(horizon, clock)} is beyond the longest in "
-                f"training, {longest}"
-            )
-        latest = written(self.history.latest, clock)
-        reasons[hindsight] = (
-            f"its cutoff precedes labels that the model has learned, up to {latest}"
-        )
-        return reasons
+        own = self.usual.reasons(self.history, self.stamps(table), self.predict(table))
+        return np.where(own != "", own, super().unfamiliar_reasons(table))
 
     def groupings(self, table: pd.DataFrame) -> list[np.ndarray]:
         stamps, by_column = self.stamps(table), super().groupings(table)
@@ -124,15 +129,6 @@ class Forecaster(Fitted):
 
     def _estimate(self, table: pd.DataFrame, rows: Rows, novel: np.ndarray) -> Estimate:
         return self.reliability.estimate(Forecasts.on(self.history, self.stamps(table), rows))
-
-    def _doubts(self, stamps: Stamps) -> list[np.ndarray]:
-        """Which rows have hindsight, a horizon beyond training's, and a stale history."""
-        age = stamps.cutoff - self.history.last_times(stamps)
-        return [
-            stamps.cutoff < self.history.latest,
-            self.history.rhythm.is_beyond(stamps),
-            np.isfinite(age) & (age > self.patience),
-        ]
 
     def _with_cutoffs(self, table: pd.DataFrame, missing: np.ndarray) -> pd.DataFrame:
         """The latest label's time; or for a row that is no later, one step before its own."""

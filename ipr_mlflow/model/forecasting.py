@@ -29,6 +29,7 @@ from ipr_mlflow.timeline.folds import rolling_folds, whole_forecasts
 from ipr_mlflow.timeline.history import History, Labels
 from ipr_mlflow.timeline.pooled import Forecasts, fit_rolling
 from ipr_mlflow.timeline.rhythm import Rhythm
+from ipr_mlflow.timeline.usual import Usual
 
 STAGE_2_FOLDS = 2
 MOST_ROWS = 30_000  # that stage 2 learns from; the histories have all
@@ -65,7 +66,8 @@ def fit(
 
     held = sample[np.concatenate([held for _, held in folds])]
     held_out, held_out_table = predicted[held], table.iloc[evidence.positions[held]]
-    patience, history = history.patience(stamps[sample]), history.settled()
+    usual = Usual.of(history, pooled.scale, stamps[sample], predicted.prediction[sample])
+    history = history.settled()
     fitted = Forecaster(
         reader=reader,
         outcome=evidence.final.model,
@@ -78,7 +80,7 @@ def fit(
         timeline=settings.timeline,
         history=history,
         fitted_history=history.settled(everything=True),
-        patience=patience,
+        usual=usual,
     )
     return _measured(fitted, settings, held_out, estimate, held_out_table)
 

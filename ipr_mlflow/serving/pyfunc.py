@@ -16,6 +16,7 @@ from mlflow.types.schema import AnyType
 
 from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.model.forecaster import Forecaster
 from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.serving import server
 from ipr_mlflow.serving.loading import load_folder
@@ -112,7 +113,9 @@ def input_example(model: ReliabilityRegressor, inputs: Schema | None = None) -> 
     It has the types of `inputs`, since MLflow refuses an example that does not fit the signature.
     """
     row = pd.DataFrame([{column.name: column.typical for column in model.schema_.columns}])
-    row = row.drop(columns=_cutoff_column(model))  # a typical one need not precede a typical time
+    if isinstance(state := model.fitted_, Forecaster):  # a forecast that is made now
+        row = row.drop(columns=_cutoff_column(model))
+        row[state.timeline.time] = state.next_time()
     for spec in inputs.inputs if inputs else []:
         if spec.name in row and isinstance(spec.type, DataType) and row[spec.name].notna().all():
             row[spec.name] = _with_type(row[spec.name], spec.type)

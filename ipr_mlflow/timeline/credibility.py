@@ -12,21 +12,18 @@ mean PIT, and τ is how far off that mean may well be for good. Independent erro
 
 import numpy as np
 
-from ipr_mlflow.columns.folds import positions
 from ipr_mlflow.conformal.calibration import Calibration
 from ipr_mlflow.conformal.sample import Sample
 from ipr_mlflow.core.dependence import design_effect
 from ipr_mlflow.reliability.auto.shape import LEVELS
+from ipr_mlflow.timeline.folds import spells_of
 
 LASTING_LEAN = 0.03  # τ
-N_SPELLS = 8
 
 
 def credible(calibration: Calibration, pits: np.ndarray, blocks: np.ndarray) -> Calibration:
     """`pits` are those of its own rows, and `blocks` their times."""
-    if not np.ptp(blocks):
-        return calibration
-    spells, lean = (positions(blocks) * N_SPELLS).astype(int), pits - pits.mean()
+    spells, lean = spells_of(blocks), pits - pits.mean()
     variance = (design_effect(lean, spells) - 1) * lean.var() / len(lean)
     found = calibration.scores.at_shares(LEVELS)
     meant = 1 + np.arange(len(LEVELS))  # the first knot is that of the tail

@@ -7,11 +7,12 @@ that cutoff or a later one. Rows that were forecast before it but fall after it 
 import numpy as np
 
 from ipr_mlflow.columns.fingerprints import combine
-from ipr_mlflow.columns.folds import Split
+from ipr_mlflow.columns.folds import Split, positions
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.timeline.columns import Stamps
 
 FEWEST_ROWS = 10  # to learn from
+N_SPELLS = 8
 
 
 def rolling_folds(stamps: Stamps, n_folds: int) -> list[Split]:
@@ -28,6 +29,11 @@ def whole_forecasts(stamps: Stamps, size: int, seed: int) -> np.ndarray:
     """About `size` positions, in order. The horizons of one series and cutoff stay together."""
     draw = combine([stamps.key("series", "cutoff"), np.full(len(stamps), seed, np.uint64)])
     return np.flatnonzero(draw <= np.sort(draw)[:size][-1])
+
+
+def spells_of(blocks: np.ndarray) -> np.ndarray:
+    """A few runs of time, long enough that their errors are nearly independent."""
+    return (positions(blocks) * N_SPELLS).astype(int) if np.ptp(blocks) else blocks
 
 
 def origins_at(stamps: Stamps, shares: np.ndarray) -> np.ndarray:

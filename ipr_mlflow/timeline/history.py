@@ -5,7 +5,9 @@ cutoff precedes them. Older ones are *settled*: folded into decayed sums, of whi
 number for each series. So the state grows with the series, and never with time.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,6 +22,7 @@ from ipr_mlflow.timeline.sums import DecayedSums, last_entries, positions_of, st
 
 # In steps for a series, and in rounds of forecasts for one of its horizons.
 HALF_LIVES = np.array([0.5, 3, 12, 100])
+MIDDLE_LIFE = 2  # the place of the one that tells a series' level, and whether it is new
 OPEN_ROUNDS = 7  # a label can be corrected for this many rounds and the longest horizon
 N_VALUES = 4  # see `Recent`
 
@@ -105,12 +108,6 @@ class History(Part, name="history"):
         times[entry >= 0] = known.time[entry[entry >= 0]]
         return times
 
-    def patience(self, stamps: Stamps) -> float:
-        """How old a last label may be: as in these rows, and a horizon or a missed round more."""
-        age = stamps.cutoff - self.last_times(stamps)
-        usual = np.quantile(np.append(age[np.isfinite(age)], 0.0), 0.99)
-        return float(usual + max(self.rhythm.longest, self.rhythm.round))
-
     def held(self, stamps: Stamps) -> Labels:
         """The open labels with these ids. NaN where there is none."""
         labels = self.open[self._of_times(stamps)]
@@ -149,18 +146,23 @@ class History(Part, name="history"):
 
     def as_of(self, stamps: Stamps) -> Past:
         """No label dated after a row's cutoff is read. Before the open labels, none at all is."""
-        labels = self.open[positions_of(self.open.stamps.series, stamps.series)]
-        time, values = labels.stamps.time, labels.values
+        return Past(self.of_series(stamps), self._recent(self.by_horizon, self._horizons, stamps))
 
-        def recent(sums: DecayedSums, keys: np.ndarray, asked: np.ndarray) -> Recent:
-            needed = pd.Index(keys).isin(asked)
-            running = sums.of_keys(asked).extended(keys[needed], time[needed], values[needed])
-            return Recent(*running.as_of(asked, stamps.cutoff))
+    def of_series(self, stamps: Stamps) -> Recent:
+        return self._recent(self.by_series, attrgetter("series"), stamps)
 
-        return Past(
-            recent(self.by_series, labels.stamps.series, stamps.series),
-            recent(self.by_horizon, self._horizons(labels.stamps), self._horizons(stamps)),
+    def _recent(
+        self, settled: DecayedSums, key_of: Callable[[Stamps], np.ndarray], stamps: Stamps
+    ) -> Recent:
+        asked, labels = (
+            key_of(stamps),
+            self.open[positions_of(self.open.stamps.series, stamps.series)],
         )
+        keys = key_of(labels.stamps)
+        needed = pd.Index(keys).isin(asked)
+        time, values = labels.stamps.time[needed], labels.values[needed]
+        running = settled.of_keys(asked).extended(keys[needed], time, values)
+        return Recent(*running.as_of(asked, stamps.cutoff))
 
     def _of_times(self, stamps: Stamps) -> np.ndarray:
         """Which open labels have one of these rows' times."""

@@ -6,7 +6,7 @@ Three sets of quantiles of the error are averaged, level by level (Vincent, 1912
     learned   s times what the reliability method reads from the scaled history and other columns
     new       g (α' + β' √horizon), which is how the errors spread if only their size is known
 
-The learned ones get the share, beside the plain ones, that did best on earlier folds: a method may
+The learned ones get the share, beside the plain ones, that earlier folds bear out: a method may
 learn a pattern of one season that the next lacks. The new ones get the share 2^-W, where W counts
 the series' recent labels, so they answer for a series that is new or has long been silent.
 """
@@ -27,12 +27,12 @@ from ipr_mlflow.reliability.auto.shape import LEVELS, with_tails
 from ipr_mlflow.reliability.auto.solvers import pinball, quantiles
 from ipr_mlflow.reliability.base import Method, gather_evidence
 from ipr_mlflow.timeline.columns import Stamps
-from ipr_mlflow.timeline.history import History, Past, Recent
+from ipr_mlflow.timeline.folds import spells_of
+from ipr_mlflow.timeline.history import MIDDLE_LIFE, History, Past, Recent
 from ipr_mlflow.timeline.scale import Scale
 
 SHARES = np.linspace(0, 1, 5)  # that the learned quantiles may get
 MASS = np.diff([0, *(LEVELS[1:] + LEVELS[:-1]) / 2, 1])  # what each level stands for
-MIDDLE_LIFE = 2  # the place of the half-life by which a series counts as new
 # The method's target is the scaled error, of which the outcome model has predicted 0.
 NO_ERROR = Learner(LoggedPredictions("predicted_error"))
 
@@ -68,7 +68,7 @@ class Pooled(Part, name="pooled"):
 
     @classmethod
     def of(cls, forecasts: Forecasts, method: Method, losses: np.ndarray, seed: int) -> Self:
-        """`method` is unfitted, and stays so. `losses` are those of earlier folds, if any."""
+        """`method` is unfitted, and stays so. `losses` are NaN for rows that no fold held out."""
         rows, method = forecasts.rows, copy.deepcopy(method)
         scale, residual = Scale.of(rows, forecasts.past), rows.target - rows.prediction
         unit, clues = _clues(scale, forecasts)
@@ -87,10 +87,11 @@ class Pooled(Part, name="pooled"):
         )
         estimate, held_out = method.fit(evidence), evidence.held_out
         scores = np.quantile(estimate.score(held_out.target), LEVELS)
-        if not len(losses):  # the first fold goes by the method's own folds
+        if np.isnan(losses).all():  # the first fold goes by the method's own folds
             mixed = _mixed(estimate.targets_at(scores), terms[evidence.positions] @ plain, SHARES)
-            losses = _losses(held_out.target, mixed, held_out.weight_or_ones)
-        share = float(SHARES[losses.sum(axis=0).argmin()])
+            losses = losses.copy()
+            losses[evidence.positions] = _losses(held_out.target, mixed, held_out.weight_or_ones)
+        share = _likely_share(losses, rows.blocks)
         return cls(scale, plain, new, ranges, method, scores, share)
 
     @property
@@ -127,8 +128,7 @@ def fit_rolling(
     losses = np.full((len(forecasts.rows), len(SHARES)), np.nan)
 
     def fitted_on(known: np.ndarray) -> Pooled:
-        judged = losses[known][~np.isnan(losses[known, 0])]
-        return Pooled.of(forecasts.of(known), method, judged, seed)
+        return Pooled.of(forecasts.of(known), method, losses[known], seed)
 
     estimates = []
     for known, held_out in folds:
@@ -136,6 +136,15 @@ def fit_rolling(
         estimates.append(pooled.estimate(asked))
         losses[held_out] = pooled.losses(asked)
     return fitted_on(np.arange(len(losses))), Estimate.joined(estimates)
+
+
+def _likely_share(losses: np.ndarray, blocks: np.ndarray) -> float:
+    """The mean of the shares. One that loses by t standard errors counts exp(-t² / 2)."""
+    judged = ~np.isnan(losses[:, 0])
+    by_spell = pd.DataFrame(losses[judged]).groupby(spells_of(blocks[judged])).sum()
+    regret = by_spell.sub(by_spell[by_spell.sum().idxmin()], axis="index")
+    t = (regret.mean() / regret.sem()).fillna(0)
+    return float(np.average(SHARES, weights=np.exp(-(t**2) / 2)))
 
 
 def _mixed(learned: np.ndarray, plain: np.ndarray, shares: Any) -> np.ndarray:

@@ -55,8 +55,9 @@ def test_prophets_file_of_one_series_and_few_cutoffs(cli):
     pd.DataFrame(columns | {"y": log.actual, "cutoff": log.cutoff}).to_csv("cv.csv", index=False)
     options = ["--target", "y", "--prediction-column", "yhat", "--time", "ds", *QUICK]
     assert "Add --cutoff cutoff (" in cli("train", "cv.csv", *options, "--trials", 0)
-    uri = cli("train", "cv.csv", *options, "--cutoff", "cutoff", "--json")["model_uri"]
-    assert ipr_mlflow.load_model(uri).fitted_.history.latest == log.date.max().timestamp()
+    said = cli("train", "cv.csv", *options, "--cutoff", "cutoff", "--register", "p")
+    assert "every request must have the inputs yhat_lower." in said
+    assert ipr_mlflow.load_model("models:/p/1").fitted_.history.latest == log.date.max().timestamp()
 
 
 def test_a_faulty_file_is_refused_with_the_row(cli):

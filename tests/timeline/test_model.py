@@ -4,6 +4,7 @@ import pytest
 from sklearn.base import clone
 
 from ipr_mlflow import InputError, Timeline, load_model, save_model
+from ipr_mlflow.serving.pyfunc import input_example
 from tests.timeline.logs import day, fitted, held, inputs, stores, unfitted
 
 LOG = stores(n_stores=30, n_cutoffs=70)
@@ -89,6 +90,23 @@ def test_unfamiliar_rows_say_why(model, cutoff, date, reason):
     row = inputs(NEXT).head(1).assign(cutoff=day(cutoff), date=day(date))
     answer = model.predict_reliability(row, reasons=2).iloc[0]
     assert (answer.unfamiliar, answer.unfamiliar_reason) == (bool(reason), reason)
+
+
+@pytest.mark.parametrize("factor", [0, 100])
+def test_a_forecast_far_from_its_series_is_unfamiliar(model, factor):
+    rows = inputs(NEXT).assign(forecast=NEXT.forecast * factor)
+    answers = model.predict_reliability(rows)
+    assert answers.unfamiliar.mean() > 0.9
+    (reason,) = model.fitted_.unfamiliar_reasons(rows[answers.unfamiliar].head(1))
+    assert "is far from its series' recent actuals" in reason
+
+
+def test_the_example_request_is_familiar(model):
+    example = input_example(model).assign(store="new")
+    assert list(example) == ["store", "date", "forecast"]
+    assert not model.predict_reliability(example).unfamiliar.any()
+    with pytest.raises(InputError, match=r"\['date'\]. Add them, with a value in every row"):
+        model.predict(example.drop(columns="date"))
 
 
 def test_a_corrected_actual_replaces_the_wrong_one(model):
@@ -197,6 +215,7 @@ def test_a_faulty_row_is_refused_by_name(model, change, message):
         ({"reliability": "variance"}, KNOWN, "cannot read a series' history"),
         ({}, KNOWN.assign(cutoff=3), "'date' holds dates, but 'cutoff' holds numbers"),
         ({}, KNOWN.assign(date="soon"), "'date' of the timeline is faulty"),
+        ({}, KNOWN.assign(date=202501, cutoff=202412), "dates written as numbers"),
         ({}, NEXT, "too few cutoffs"),
     ],
 )
