@@ -9,6 +9,7 @@ Source: Vovk, Gammerman and Shafer (2005), inductive and Mondrian conformal pred
 
 import math
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ from ipr_mlflow.core.rows import Rows
 
 RARE_ROWS = 50  # values of `calibrate_by` with fewer rows share one pool
 POOL_ROWS = 20  # the fewest that make a pool
-CUT_ROUNDS = 3  # more change little
+CUT_ROUNDS = 3  # two leave expected errors 8% too large; more let a skewed mean stray
 CUT_DRAWS = 100_000  # from the held-out rows' distributions, to place the cuts by
 
 
@@ -106,16 +107,31 @@ class Calibration(Part, name="calibration"):
             weight = rows.weight_or_ones[members]
             return Sample(scores_within(low[members], high[members], weight), weight)
 
-        self.scores, self.pools = scores_of(slice(None)), []
+        self.scores = scores_of(slice(None))
+        self.pools = [scores_of(m) if m.sum() >= POOL_ROWS else None for m in self._members(labels)]
+
+    def _restore_coverage(self, rows: Rows, estimate: Estimate, labels: np.ndarray | None) -> None:
+        """Coverage needs each quantile of the scores between those of their ranges' two ends."""
+        low, high = self.support.score_range(estimate, rows.target)
+
+        def restored(scores: Sample, members: np.ndarray | slice) -> Sample:
+            weight = rows.weight_or_ones[members]
+            return scores.between(Sample(low[members], weight), Sample(high[members], weight))
+
+        self.scores = restored(self.scores, slice(None))
+        pools = zip(self.pools, self._members(labels), strict=True)
+        self.pools = [pool and restored(pool, members) for pool, members in pools]
+
+    def _members(self, labels: np.ndarray | None) -> Iterator[np.ndarray]:
+        """Which rows belong to each pool."""
         if labels is not None:
             number = self._pool_numbers(labels)
-            members = (number == k for k in range(len(self.labels) + 1))
-            self.pools = [scores_of(m) if m.sum() >= POOL_ROWS else None for m in members]
+            yield from (number == k for k in range(len(self.labels) + 1))
 
     def _fit_cuts_and_scores(
         self, cuts: Cuts, rows: Rows, estimate: Estimate, labels: np.ndarray | None
     ) -> None:
-        """Each depends on the other. The cuts come last, so that their shares come true."""
+        """Each depends on the other. The last cuts stand, so that their shares come true."""
         if not cuts.has_piles:
             self._fit_scores(rows, estimate, labels)
             if not cuts.are_missed_by(self._hidden_values(rows, estimate, labels)):
@@ -124,6 +140,7 @@ class Calibration(Part, name="calibration"):
         for _ in range(CUT_ROUNDS):
             self._fit_scores(rows, estimate, labels)
             self.support = cuts.placed(self.support, self._hidden_values(rows, estimate, labels))
+        self._restore_coverage(rows, estimate, labels)
 
     def _hidden_values(self, rows: Rows, estimate: Estimate, labels: np.ndarray | None) -> Sample:
         """Even draws from all the rows' hidden distributions."""

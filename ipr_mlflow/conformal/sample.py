@@ -46,6 +46,11 @@ class Sample(Part, name="sample"):
         weight = shares * self.weight_before[-1]
         return self.values[np.searchsorted(self.weight_before[1:-1], weight, "right")]
 
+    def between(self, low: "Sample", high: "Sample") -> "Sample":
+        """Each value moved as little as it takes to lie between theirs at the same share."""
+        shares = (self.weight_before[1:] - self.weight / 2) / self.weight_before[-1]
+        return self.but(values=self.values.clip(low.at_shares(shares), high.at_shares(shares)))
+
     def supports(self, p: Fraction) -> bool:
         return len(self) >= _rows_for(p)
 

@@ -162,3 +162,15 @@ def test_constant_keeps_one_width_where_its_shares_are_about_right():
     X, y = logged("heavy tails", 3000)
     outputs = fitted(X, y).predict_reliability(X)
     assert np.ptp(outputs.upper - outputs.lower) < 1e-9
+
+
+def test_bending_a_skewed_target_leaves_its_tails_their_shares():
+    X, y = logged("skewed", 3000)
+    X["logged"] *= np.random.default_rng(1).lognormal(0, 0.4, 3000)
+    model = ReliabilityRegressor(LoggedPredictions("logged"), "var_a", cv=2).fit(X, y)
+    assert len(model.fitted_.calibration.support.hidden)
+    X, y = logged("skewed", 10_000, seed=2)
+    X["logged"] *= np.random.default_rng(3).lognormal(0, 0.4, 10_000)
+    outputs = model.predict_reliability(X, 0.9)
+    misses = [np.mean(y < outputs.lower), np.mean(y > outputs.upper)]
+    assert misses == pytest.approx([0.05, 0.05], abs=0.015)
