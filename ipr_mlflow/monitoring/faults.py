@@ -6,7 +6,7 @@ log(1 / RISK), so a fault lasts until the labels show that it has ended. That co
 discount for persistence, or a fault of all streams at once would linger in each.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -43,8 +43,11 @@ def find_faults(labels: pd.DataFrame, bets: Bets, raised: int) -> list[Fault]:
         if start == last_stop and faults[-1].meaning == meaning:  # it only grew or faded
             earlier = faults.pop()
             rows, evidence = earlier.rows.append(rows), earlier.evidence + evidence
-        faults.append(Fault(meaning, rows, own["moment"].max(), evidence, stop < len(gains)))
+        faults.append(Fault(meaning, rows, own["moment"].max(), evidence, has_ended=True))
         last_stop = stop
+    # One good day may be luck.
+    if labels["block"][step >= last_stop].nunique() < 2:
+        faults[-1] = replace(faults[-1], has_ended=False)
     return faults
 
 

@@ -56,7 +56,7 @@ def test_it_says_what_changed_and_when(shift, scale, word):
 
 def test_each_of_several_faults_is_told_with_its_end():
     errors = noise(0) * np.where((DAY >= 20) & (DAY < 60), 0.3, 1)
-    errors += np.select([(DAY >= 100) & (DAY < 106), (DAY >= 110) & (DAY < 364)], [-9, 3])
+    errors += np.select([(DAY >= 100) & (DAY < 106), (DAY >= 110) & (DAY < 363)], [-9, 3])
     told = [
         (each.meaning.split()[2], *DAY[each.rows[[0, -1]]], each.has_ended)
         for each in alarm(errors).faults
@@ -64,8 +64,9 @@ def test_each_of_several_faults_is_told_with_its_end():
     assert told == [
         ("smaller", 20, 59, True),
         ("lower", 100, 105, True),
-        ("higher", 110, 363, True),
+        ("higher", 110, 362, True),
     ]
+    assert not alarm(errors[DAY < 364]).fault.has_ended  # after one good day
 
 
 def test_a_longer_file_never_changes_when_it_was_raised():
