@@ -5,7 +5,7 @@ With m the mean of a row's fitted distribution and Y a draw from it, the row's t
     m + a + b m + s (Y - m)
 
 for an added shift a, a factor 1 + b and a change of spread s. Each is followed over all rows, and
-then for each value of `calibrate_by` in what that leaves (see `smoothing`). Last, each label is
+then for each value of `calibrate_by`, which may go with the rest (see `smoothing`). Each label is
 scored against the a, b and s of before its time, and those scores gradually replace the fitted
 ones. That is filtered historical simulation (Barone-Adesi, Giannopoulos and Vosper, 1999).
 """
@@ -114,7 +114,9 @@ class Drift(Part, name="drift"):
         weight, fitted_share = follow_histogram(steps, bins, shares, len(earlier))
 
         expected = _positive(expected * move.error_ratio(mean - labels.prediction, labels.std))
-        error_factor = follow_ratio(steps, np.abs(target - labels.prediction) / expected).latest[0]
+        error_factor = follow_ratio(steps, np.abs(target - labels.prediction) / expected).path[
+            0, -1, 0
+        ]
         doubt = path.doubt + weight @ weight + fitted_share**2 / len(earlier)
         luck = _common_luck((target - mean - move.shift) / (deviation * move.spread), steps, weight)
         drift = cls(
@@ -165,19 +167,18 @@ class _Path(NamedTuple):
         deviation: np.ndarray,
         noise: np.ndarray,
     ) -> "_Path":
-        """All rows are the first layer. The pools are the second, and follow what it leaves."""
-        line, spread, doubts = np.zeros((2, n_pools + 1)), np.ones(n_pools + 1), []
+        """All rows are the first layer. The pools are the second, and may go with the first."""
+        line, spread = np.zeros((2, n_pools + 1)), np.ones(n_pools + 1)
         shift, scale = Move.none(len(mean))
-        entries = slice(None), slice(n_pools)
+        entries, doubts, followed = (slice(None), slice(n_pools)), [], None
         for layer, own in zip(layers, entries, strict=False):
-            followed = follow_line(layer, mean, target - mean - shift, noise)
-            line[:, own] += followed.latest[:, :n_pools]
-            shift += followed.predicted
+            followed = follow_line(layer, mean, target - mean, noise, followed)
+            line[:, own], shift = followed.path[:, -1, :n_pools], followed.predicted
             doubts.append(float(followed.weight @ followed.weight))
+        size, followed = np.abs(target - mean - shift) / deviation, None
         for layer, own in zip(layers, entries, strict=False):
-            followed = follow_ratio(layer, np.abs(target - mean - shift) / (deviation * scale))
-            spread[own] *= followed.latest[:n_pools]
-            scale *= followed.predicted
+            followed = follow_ratio(layer, size, followed)
+            spread[own], scale = followed.path[0, -1, :n_pools], followed.predicted
         return cls(line, spread, Move(shift, scale), sum(doubts[:1]))
 
 

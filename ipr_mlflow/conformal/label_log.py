@@ -182,10 +182,12 @@ class LabelLog(Part, name="label_log"):
         return self.only(np.delete(np.arange(len(self)), positions))
 
     def only(self, positions: np.ndarray) -> Self:
-        identities, outcomes, served = (
-            part[positions] for part in (self.identities, self.outcomes, self.served)
+        return replace(
+            self,
+            identities=self.identities[positions],
+            outcomes=self.outcomes[positions],
+            served=self.served[positions],
         )
-        return replace(self, identities=identities, outcomes=outcomes, served=served)
 
     def plus(self, identities: Identities, outcomes: Outcomes, served: Served) -> Self:
         order, since = self.kept(self.identities + identities)

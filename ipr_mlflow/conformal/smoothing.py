@@ -6,7 +6,8 @@ averaged with weights exp(-L), where L sums a memory's loss on the labels that i
 learned. No L may exceed the least by more than `MOST_REGRET`, so that a memory which failed can
 soon return. That is the fixed-share forecaster (Herbster and Warmuth, 1998).
 
-Each group of labels is followed by itself. Arrays are (memories, steps, groups), or end in labels.
+Each group of labels is followed by itself, and may be given the path of all labels as one more
+memory. Arrays are (memories, steps, groups), or end in labels.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,7 @@ import numpy as np
 from scipy.special import softmax
 
 HALF_LIVES = np.array([0.1, 1, 4, 16, 64, np.inf])  # in steps
+N_MOVING = len(HALF_LIVES)  # the memories after these learn nothing from their group
 LONG = HALF_LIVES > 10  # the memories that hold enough labels to tell tails
 MOST_REGRET = 7  # in units of log-likelihood
 STEP_LABELS = 20  # the fewest in a step. More share their luck, so they count as this many.
@@ -96,37 +98,37 @@ class Steps:
 
 
 class Followed(NamedTuple):
-    latest: np.ndarray  # the parameters of each group after the last step
+    path: np.ndarray  # (parameters, steps, groups), after each step
     predicted: np.ndarray  # each label's value, from the steps before its own
     weight: np.ndarray  # of each label in the latest parameters of its group
 
 
-def follow_line(steps: Steps, x: np.ndarray, y: np.ndarray, deviation: np.ndarray) -> Followed:
+def follow_line(
+    steps: Steps, x: np.ndarray, y: np.ndarray, deviation: np.ndarray, rest: Followed | None = None
+) -> Followed:
     """The intercept and slope of y on x, by weighted least squares. Both are 0 at first."""
     weight = deviation**-2
     typical_weight = steps.group_means(weight)
     centre = steps.group_means(weight * x) / typical_weight
-    x = x - centre[steps.group]
+    dx = x - centre[steps.group]
 
     def fit(steps: Steps) -> np.ndarray:
         w, wx, wxx, wy, wxy = steps.remembered(
-            weight, weight * x, weight * x * x, weight * y, weight * x * y
+            weight, weight * dx, weight * dx**2, weight * y, weight * dx * y
         )
         w += RIDGE * typical_weight
-        wxx += RIDGE * steps.group_means(weight * x * x) + 1  # the 1 serves where x hardly varies
+        wxx += RIDGE * steps.group_means(weight * dx**2) + 1  # the 1 serves where x hardly varies
         slope = (wxy - wx * wy / w) / (wxx - wx * wx / w)
-        return np.array([(wy - slope * wx) / w, slope])
+        return np.array([(wy - slope * wx) / w - slope * centre, slope])
 
     def loss(predicted: np.ndarray) -> np.ndarray:
         """The negative log-likelihood of Student's t with 4 degrees of freedom."""
         return 2.5 * np.log1p(((y - predicted) / deviation) ** 2 / 4)
 
-    line = _follow(steps, fit, lambda at: at[0] + at[1] * x, loss)
-    height, slope = line.latest
-    return line._replace(latest=np.array([height - slope * centre, slope]))
+    return _follow(steps, fit, lambda at: at[0] + at[1] * x, loss, rest)
 
 
-def follow_ratio(steps: Steps, size: np.ndarray) -> Followed:
+def follow_ratio(steps: Steps, size: np.ndarray, rest: Followed | None = None) -> Followed:
     """The mean of sizes that are 1 on average at first, such as errors over their expectation."""
 
     def fit(steps: Steps) -> np.ndarray:
@@ -137,8 +139,7 @@ def follow_ratio(steps: Steps, size: np.ndarray) -> Followed:
         """The negative log-likelihood of a gamma distribution of shape 2, near that of |Z|."""
         return 2 * (np.log(predicted) + size / predicted)
 
-    ratio = _follow(steps, fit, lambda at: at[0], loss)
-    return ratio._replace(latest=ratio.latest[0])
+    return _follow(steps, fit, lambda at: at[0], loss, rest)
 
 
 def follow_histogram(
@@ -166,6 +167,7 @@ def _follow(
     fit: Callable[[Steps], np.ndarray],
     predict: Callable[[np.ndarray], np.ndarray],
     loss: Callable[[np.ndarray], np.ndarray],
+    rest: Followed | None,
 ) -> Followed:
     """Average the parameters that `fit` gives each memory. They have one more axis in front."""
 
@@ -174,8 +176,13 @@ def _follow(
 
     def averaged(steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         parameters = fit(steps)
+        if rest:
+            theirs = np.broadcast_to(rest.path[:, None], parameters[:, :1].shape)
+            parameters = np.concatenate([parameters, theirs], axis=1)
         losses = steps.losses(loss(after(steps.known, parameters)) * (steps.known >= 0))
-        losses[:-1, 0] += MOST_REGRET * steps.say[0]  # until labels show otherwise, nothing moved
+        losses[:N_MOVING, 0] += (
+            MOST_REGRET * steps.say[0]
+        )  # until labels show otherwise, nothing moved
         # The fit to the latest step counts too, so that a large change is followed at once.
         hindsight = HINDSIGHT * steps.losses(loss(after(steps.step, parameters)))
         trust = softmax(-_regret(losses, steps.restarts) - hindsight, axis=0)
@@ -191,8 +198,8 @@ def _follow(
         average, trust = averaged(steps)
     known = np.where(breaks[steps.step, steps.group], steps.step, steps.known)
     shares = [each / steps.group_sums(each).clip(1e-300)[steps.group] for each in steps.fading()]
-    weight = (trust[:-1, -1, steps.group] * shares).sum(axis=0)
-    return Followed(average[:, -1], after(known, average), weight)
+    weight = (trust[:N_MOVING, -1, steps.group] * shares).sum(axis=0)
+    return Followed(average, after(known, average), weight)
 
 
 def _regret(losses: np.ndarray, restarts: np.ndarray | None = None) -> np.ndarray:
@@ -201,7 +208,7 @@ def _regret(losses: np.ndarray, restarts: np.ndarray | None = None) -> np.ndarra
     for step in range(losses.shape[1]):
         running = running + losses[:, step]
         if restarts is not None and (anew := restarts[step]).any():
-            running[:-1, anew] = running[:-1, anew].min(axis=0)  # they all hold the same labels
+            running[:N_MOVING, anew] = running[:N_MOVING, anew].min(axis=0)  # they are now alike
         regret[:, step] = running = np.minimum(running - running.min(axis=0), MOST_REGRET)
     return regret
 

@@ -1,6 +1,7 @@
 """`update`: let a logged model follow its recent errors, and log it as a new one."""
 
 import copy
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -80,7 +81,8 @@ def update(
     alias = alias or registry.alias_in(uri) or registry.DEFAULT_ALIAS
     if prune is not None and not (check_count(prune, "prune") and name):
         raise InputError(
-            "prune keeps so many versions in the registry: give 1 or more, and a name."
+            "prune is how many registered versions to keep, so it needs a number of 1 or more, "
+            "and a registered model or register."
         )
     conditions = Condition.all_of(fail_if)
     check_destination(name, alias, promote=promote)
@@ -137,10 +139,11 @@ def _failures(
         conditions = [each for each in conditions if each.metric in metrics]
     elif conditions:
         metrics |= reliability_metrics(rows.target, backtest.unchanged, level)
-        metrics |= watch(model, rows.X, rows.y, time=rows.time, confidence_level=level).metrics
+        with warnings.catch_warnings(action="ignore"):  # the update has given them
+            metrics |= watch(model, rows.X, rows.y, time=rows.time, confidence_level=level).metrics
     return {
         each.text: f"Failed: {each.text} holds, since {each.metric} is "
-        f"{exact(metrics[each.metric], 3)} on the new labels."
+        f"{exact(metrics[each.metric], 3)} on the new labels as they were served."
         for each in conditions
         if each.holds(metrics)
     }

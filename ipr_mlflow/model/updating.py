@@ -39,6 +39,12 @@ def update(
             "Use the same column."
         )
     n_labels, arrivals = len(arrivals), arrivals.latest_of_each_id()
+    if len(arrivals) < n_labels:
+        warnings.warn(
+            f"{n_labels - len(arrivals):,} of these {n_labels:,} labels have the id of a later "
+            "row, which replaces them. Unless those are corrections, give each row its own id.",
+            stacklevel=STACK - 1,
+        )
     log = replace(log, clock=log.clock or arrivals.clock)
     known = recognise(fitted, log, arrivals)
     news = np.flatnonzero(known.is_news)

@@ -98,6 +98,16 @@ def test_one_drifting_region_is_mended_without_widening_the_others():
     assert after[~west].mean() == pytest.approx(before[~west].mean(), rel=0.1)
 
 
+def test_the_other_regions_stay_put_soon_after_one_has_jumped():
+    base, west = fitted(calibrate_by="region"), TEST.region == "w"
+    for seed in range(2, 8):
+        X, y = rows(1200, seed)
+        y = y + 8 * (X.region == "w") * (days(1200) >= 20)
+        model = copy.copy(base).update(X, y, time=days(1200))
+        covered = coverage(model, TEST, *truth(TEST, shift=8 * west))
+        assert pd.Series(covered).groupby(TEST.region).mean().drop("w").min() > 0.85
+
+
 def test_a_few_calm_labels_move_next_to_nothing():
     model = fitted(calibrate_by="region").update(*rows(4, 2))
     assert coverage(model, TEST, *truth(TEST)).mean() == pytest.approx(0.9, abs=0.03)

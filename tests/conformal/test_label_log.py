@@ -87,8 +87,9 @@ def test_a_correction_leaves_no_trace_but_the_answers_that_were_served(base, mod
 def test_in_one_call_the_last_label_of_an_id_counts(base, model):
     twice, y = np.r_[:40, :400], np.append(np.zeros(40), Y)
     given = {"time": DATES[twice], "ids": pd.DataFrame({"shop": twice % 7, "sale": twice // 7})}
-    assert model.update(X.iloc[twice], y, **given).intake_ == (400, 40, 0)
-    assert model.update(X.iloc[twice], y, **given).intake_ == (0, 440, 0)
+    for intake in [(400, 40, 0), (0, 440, 0)]:
+        with pytest.warns(UserWarning, match="40 of these 440 labels have the id of a later row"):
+            assert model.update(X.iloc[twice], y, **given).intake_ == intake
     status = model.as_served(X.iloc[twice], y, **given).status
     assert status.tolist() == ["forgotten"] * 40 + ["served"] * 400
 
