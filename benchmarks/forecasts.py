@@ -25,8 +25,9 @@ from ipr_mlflow.storage import to_files
 LEVEL, BASELINE_ERRORS = 0.9, 40
 LOGS = ["flu", "tourism", "m5", "m4_hourly"]
 INPUTS = ["series", "cutoff", "date", "forecast"]
-# For the peer: the frequency, the season's length, the horizons, and how many series.
-PEER_LOGS = {"tourism": ("QS", 4, 4, 60), "m5": ("D", 7, 7, 8), "m4_hourly": ("h", 24, 24, 41)}
+# For the peer: the frequency, the season, which is also the horizon, and the steps between cutoffs.
+PEER_LOGS = {"tourism": ("QS", 4, 1), "m5": ("D", 7, 7), "m4_hourly": ("h", 24, 24)}
+PEER_SERIES = 20
 
 
 def read(name):
@@ -146,21 +147,19 @@ def peer_log(name):
     from statsforecast.models import SeasonalExponentialSmoothing
     from statsforecast.utils import ConformalIntervals
 
-    frequency, season, horizons, n_series = PEER_LOGS[name]
+    frequency, season, step = PEER_LOGS[name]
     series = read(name).drop_duplicates(["series", "date"]).sort_values(["series", "date"])
     names = series.series.unique()
-    series = series[series.series.isin(names[:: len(names) // n_series][:n_series])]
+    series = series[series.series.isin(names[:: max(len(names) // PEER_SERIES, 1)][:PEER_SERIES])]
     series = series[["series", "date", "actual"]].set_axis(["unique_id", "ds", "y"], axis=1)
-    n_windows = series.groupby("unique_id").size().min() // horizons - 4
-    log = StatsForecast(
-        [SeasonalExponentialSmoothing(season, 0.3, "f")], frequency
-    ).cross_validation(
+    forecaster = StatsForecast([SeasonalExponentialSmoothing(season, 0.3, "f")], frequency)
+    log = forecaster.cross_validation(
         df=series,
-        h=horizons,
-        step_size=horizons,
-        n_windows=int(n_windows),
+        h=season,
+        step_size=step,
+        n_windows=int(series.groupby("unique_id").size().min() - 4 * season) // step,
         level=[round(100 * LEVEL)],
-        prediction_intervals=ConformalIntervals(n_windows=BASELINE_ERRORS, h=horizons),
+        prediction_intervals=ConformalIntervals(n_windows=BASELINE_ERRORS, h=season),
     )
     log.columns = ["series", "date", "cutoff", "actual", "forecast", "peer_lower", "peer_upper"]
     return log.assign(peer_lower=log.peer_lower.clip(0))
