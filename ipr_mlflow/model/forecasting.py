@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.columns.fingerprints import cell_fingerprints
+from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.conformal.updating import Intake
 from ipr_mlflow.core.autologging import no_autologging
@@ -18,6 +19,7 @@ from ipr_mlflow.model.calibrating import calibration_of, measured_on
 from ipr_mlflow.model.fitted import Fitted
 from ipr_mlflow.model.forecast_log import check_settings, outcome_folds, read_log
 from ipr_mlflow.model.forecaster import Forecaster
+from ipr_mlflow.model.new_labels import NEW_LABEL
 from ipr_mlflow.model.served import log_of
 from ipr_mlflow.model.settings import Settings, draw_seed
 from ipr_mlflow.reference.familiarity import Familiarity
@@ -64,6 +66,11 @@ def fit(
         forecasts = Forecasts.on(history, stamps[sample], predicted[sample])
         pooled, estimate = fit_rolling(forecasts, folds, method, seed)
 
+    if outcome.name and settings.timeline.series_columns:
+        strangers = _as_new_series(reader, settings, table.iloc[evidence.positions[sample]])
+        unknown = forecasts.rows.but(prediction=evidence.final.model.predict(strangers))
+        pooled = pooled.with_new_series_like(forecasts._replace(rows=unknown))
+
     held = sample[np.concatenate([held for _, held in folds])]
     held_out, held_out_table = predicted[held], table.iloc[evidence.positions[held]]
     usual = Usual.of(history, pooled.scale, stamps[sample], predicted.prediction[sample])
@@ -83,6 +90,14 @@ def fit(
         usual=usual,
     )
     return _measured(fitted, settings, held_out, estimate, held_out_table)
+
+
+def _as_new_series(reader: Reader, settings: Settings, table: pd.DataFrame) -> Rows:
+    """Our learners know a series by its name, and err far more on one that they never saw."""
+    table = table.copy()
+    for name in settings.timeline.series_columns:
+        table[name] = NEW_LABEL if reader.schema.column(name).kind == "category" else np.nan
+    return reader.read(table)[0]
 
 
 def _measured(

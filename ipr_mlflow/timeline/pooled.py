@@ -72,11 +72,8 @@ class Pooled(Part, name="pooled"):
         rows, method = forecasts.rows, copy.deepcopy(method)
         scale, residual = Scale.of(rows, forecasts.past), rows.target - rows.prediction
         unit, clues = _clues(scale, forecasts)
-        solve, terms, weight = quantiles(LEVELS), _horizon_terms(forecasts), rows.weight_or_ones
-        plain = solve(terms, residual / unit, weight)
-        # How much series differ is known only from so many of them.
-        doubt = 1 + 1 / np.sqrt(len(np.unique(forecasts.series)))
-        new = doubt * solve(terms, residual / scale.at_size(rows.prediction), weight)
+        terms = _horizon_terms(forecasts)
+        plain = quantiles(LEVELS)(terms, residual / unit, rows.weight_or_ones)
 
         ranges = np.vstack([np.quantile(clues, [0, 0.5, 1], axis=0), clues.std(axis=0) + 1e-9])
         scaled = _for_method(rows, clues, ranges).but(target=residual / unit)
@@ -92,7 +89,11 @@ class Pooled(Part, name="pooled"):
             losses = losses.copy()
             losses[evidence.positions] = _losses(held_out.target, mixed, held_out.weight_or_ones)
         share = _likely_share(losses, rows.blocks)
-        return cls(scale, plain, new, ranges, method, scores, share)
+        return cls(scale, plain, _new_series(scale, forecasts), ranges, method, scores, share)
+
+    def with_new_series_like(self, forecasts: Forecasts) -> Self:
+        """For an outcome model that would predict these if it did not know their series."""
+        return self.but(new=_new_series(self.scale, forecasts))
 
     @property
     def keeps_rows(self) -> bool:
@@ -136,6 +137,14 @@ def fit_rolling(
         estimates.append(pooled.estimate(asked))
         losses[held_out] = pooled.losses(asked)
     return fitted_on(np.arange(len(losses))), Estimate.joined(estimates)
+
+
+def _new_series(scale: Scale, forecasts: Forecasts) -> np.ndarray:
+    """α' and β'. They are widened, since only so many series tell how much series differ."""
+    rows, n_series = forecasts.rows, len(np.unique(forecasts.series))
+    errors = (rows.target - rows.prediction) / scale.at_size(rows.prediction)
+    found = quantiles(LEVELS)(_horizon_terms(forecasts), errors, rows.weight_or_ones)
+    return found * (1 + 1 / np.sqrt(n_series))
 
 
 def _likely_share(losses: np.ndarray, blocks: np.ndarray) -> float:

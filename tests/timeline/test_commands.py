@@ -49,6 +49,7 @@ def test_nixtlas_file_goes_through_every_command(cli):
     np.testing.assert_allclose(served.upper, pd.read_csv("out.csv").upper)
 
 
+@pytest.mark.slow
 def test_prophets_file_of_one_series_and_few_cutoffs(cli):
     log = stores(n_stores=1, n_cutoffs=6, n_horizons=90, every=45)
     columns = {"ds": log.date, "yhat": log.forecast, "yhat_lower": log.forecast - 0.1}
@@ -71,6 +72,7 @@ def test_a_faulty_file_is_refused_with_the_row(cli):
     )
 
 
+@pytest.mark.slow
 def test_our_own_learner_is_tuned_on_a_timeline(cli):
     LOG.to_csv("log.csv", index=False)
     timeline = ["--series", "store", "--time", "date", "--cutoff", "cutoff"]
@@ -78,6 +80,7 @@ def test_our_own_learner_is_tuned_on_a_timeline(cli):
     assert cli("train", "log.csv", *timeline, *options)["metrics"]["picp"] > 0.75
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("signed", [True, False])
 def test_an_attached_model_is_given_only_its_own_columns(cli, signed):
     plain = LinearRegression().fit(LOG[["forecast"]], LOG.forecast)

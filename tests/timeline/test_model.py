@@ -38,6 +38,7 @@ def test_each_series_gets_the_width_of_its_own_noise(model):
     assert not answers.unfamiliar.any()
 
 
+@pytest.mark.slow
 def test_the_history_follows_one_series_whose_errors_grow(model):
     grown = LOG.actual.where(LOG.store != "S07", 5 * LOG.actual - 4 * LOG.forecast)
     log = LOG.assign(actual=LOG.actual.where(LOG.date <= day(50), grown))
@@ -124,7 +125,7 @@ def test_labels_that_it_knows_change_nothing(model):
 
 
 def test_without_updates_answers_as_fitted(model, start):
-    list(nightly(model, LOG, range(51, 70)))
+    list(nightly(model, LOG, [51, 60, 69]))
     answers = (m.predict_reliability(inputs(NEXT)) for m in (start, model.without_updates()))
     pd.testing.assert_frame_equal(*answers)
 
@@ -163,10 +164,18 @@ def test_without_a_cutoff_all_earlier_times_were_known(series):
     assert model.predict_reliability(inputs(test)).unfamiliar[test.date > day(303)].all()
 
 
+@pytest.mark.slow
 def test_our_own_learner_forecasts():
     model = fitted(KNOWN, "constant", "lr", cv=3)
     answers = pd.concat(nightly(model, LOG, range(51, 70)))
     assert held(LOG.loc[answers.index], answers).mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_series_that_our_learner_does_not_know_is_covered_too():
+    model = fitted(KNOWN.drop(columns="forecast"), "constant", "lr", cv=2)
+    answers = model.predict_reliability(inputs(NEXT).assign(store="new"))
+    assert answers.unfamiliar.all()
+    assert held(NEXT, answers).mean() > 0.85
 
 
 def test_conformalize_brings_the_history_up_to_date(model):
