@@ -99,7 +99,9 @@ class Pairs:
         return len(pd.unique(self._cells(*keys)))
 
     def _cells(self, *keys: np.ndarray) -> np.ndarray:
-        return combine([key[self.used].astype(np.uint64) for key in (self.all_folds, *keys)])
+        # Numbered anew, since a crossing's key may be the very hash that it is chained to.
+        numbers = (pd.factorize(key[self.used])[0] for key in (self.all_folds, *keys))
+        return combine([each.astype(np.uint64) for each in numbers])
 
 
 def ignorance(n_rows: np.ndarray) -> np.ndarray:
