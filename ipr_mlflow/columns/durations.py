@@ -22,6 +22,8 @@ _WORDS = {
     "s|secs?|seconds?": 1,
 }
 _WORDED = re.compile("".join(rf"(?:([0-9]+(?:\.[0-9]+)?) ?(?:{word})\.?,? ?)?" for word in _WORDS))
+# ISO 8601's PT2H50M, as APIs write it. Without the T, P1D may as well be a part's code.
+_ISO = re.compile(r"p((?:[0-9]+d)?)t((?:[0-9.]+[hms])+)")
 _CLOCK = re.compile(
     r"(?:(?P<days>-?[0-9]+) days?,? \+?)?"  # as Python and pandas write a duration
     r"(?P<first>[0-9]{1,4})(?P<rest>(?::[0-5][0-9]){1,2})(?P<fraction>\.[0-9]+)?"
@@ -34,6 +36,8 @@ def seconds_in(text: str, two_fields: str = HOURS_FIRST) -> float | None:
     text = " ".join(text.lower().split())
     if clock := _CLOCK.fullmatch(text):
         return _clock_seconds(clock, two_fields)
+    if iso := _ISO.fullmatch(text):
+        return seconds_in("".join(iso.groups()))
     if re.match("-[0-9]", text):
         length = seconds_in(text[1:], two_fields)
         return length and -length
