@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> Result:
 
     stored = fetch(arguments.model_uri)
     data, chosen = judged(arguments, stored.model)
-    # The holder of the alias may need columns that this model does without.
+    # The champion may need columns that this model does without.
     X = data.X.join(data.dropped) if arguments.promote else data.X
     chosen |= given(arguments, ["period", "register", "promote", "alias", "fail_if", "prune"])
     return ipr_mlflow.update(stored, X, data.y, **chosen)

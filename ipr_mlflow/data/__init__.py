@@ -1,4 +1,4 @@
-"""Reading tables, writing predictions, and the built-in data sets."""
+"""Reading and writing tables. It also offers the built-in sets of `datasets`."""
 
 from ipr_mlflow.columns.values import Kind
 from ipr_mlflow.data.loading import Dataset, load_dataset, read_batches
