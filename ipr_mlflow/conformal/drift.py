@@ -94,10 +94,12 @@ class Drift(Part, name="drift"):
         pools = pd.Series(labels.pool).value_counts().index[:MOST_POOLS].to_numpy(np.uint64)
         by_pool = Steps(steps.step, pd.Index(pools).get_indexer(labels.pool) % (len(pools) + 1))
         mean, deviation = labels.mean, _positive(labels.deviation)
-        reach = deviation * _credible((labels.target - mean) / deviation, by_pool.group)
+        layers = [steps, by_pool][: min(len(pools), 2)]
+        z = (labels.target - mean) / deviation
+        reach = deviation * np.max([_credible(z, layer.group) for layer in layers], axis=0)
         target = labels.target.clip(mean - reach, mean + reach)
 
-        layers = [steps, by_pool][: min(len(pools), 2)] if moves else []
+        layers = layers if moves else []
         path = _Path.of(layers, len(pools), mean, target, deviation, deviation)
         if not 1 / REWEIGH < path.spread[-1] < REWEIGH:
             path = _Path.of(

@@ -108,6 +108,13 @@ def test_the_other_regions_stay_put_soon_after_one_has_jumped():
         assert pd.Series(covered).groupby(TEST.region).mean().drop("w").min() > 0.85
 
 
+def test_all_rows_bear_out_a_leap_that_each_region_has_seen_only_a_few_times():
+    model = fitted(calibrate_by="region").update(*rows(800, 2), time=days(800))
+    model.update(*rows(20, 3, shift=100), time=20)
+    outputs = model.predict_reliability(TEST, corrected=True)
+    assert (outputs.corrected_prediction - outputs.prediction).mean() == pytest.approx(100, abs=3)
+
+
 def test_a_few_calm_labels_move_next_to_nothing():
     model = fitted(calibrate_by="region").update(*rows(4, 2))
     assert coverage(model, TEST, *truth(TEST)).mean() == pytest.approx(0.9, abs=0.03)
