@@ -153,13 +153,16 @@ def peer_log(name):
     series = series[series.series.isin(names[:: max(len(names) // PEER_SERIES, 1)][:PEER_SERIES])]
     series = series[["series", "date", "actual"]].set_axis(["unique_id", "ds", "y"], axis=1)
     forecaster = StatsForecast([SeasonalExponentialSmoothing(season, 0.3, "f")], frequency)
+    length = int(series.groupby("unique_id").size().min())
+    # As many past windows as the first tested cutoff has, with a season left to fit the first on.
+    n_past = length // 2 // season
     log = forecaster.cross_validation(
         df=series,
         h=season,
         step_size=step,
-        n_windows=int(series.groupby("unique_id").size().min() - 4 * season) // step,
+        n_windows=(length - 4 * season) // step,
         level=[round(100 * LEVEL)],
-        prediction_intervals=ConformalIntervals(n_windows=BASELINE_ERRORS, h=season),
+        prediction_intervals=ConformalIntervals(n_windows=n_past, h=season),
     )
     log.columns = ["series", "date", "cutoff", "actual", "forecast", "peer_lower", "peer_upper"]
     return log.assign(peer_lower=log.peer_lower.clip(0))
@@ -170,6 +173,7 @@ def peer(names):
     for name in names or PEER_LOGS:
         log = peer_log(name)
         rows, ours = figures(log, start := start_of(log))
+        assert rows.peer_upper.notna().all()
         found[name] = {
             "peer": score(rows, log[log.date <= start], "peer_"),
             "peer's coverage": held(rows, "peer_").mean(),
@@ -177,7 +181,7 @@ def peer(names):
     show(found)
 
 
-def size(_, n_series=10_000, n_horizons=14, n_cutoffs=20, n_nights=30):
+def size(_, n_series=10_000, n_horizons=14, n_cutoffs=20, n_nights=6):
     """A log that ends on one day, as a nightly job sees it, and the nights after."""
     random = np.random.default_rng(0)
     level, n_days = np.geomspace(0.5, 500, n_series), n_cutoffs + n_nights
@@ -211,7 +215,7 @@ def size(_, n_series=10_000, n_horizons=14, n_cutoffs=20, n_nights=30):
     del X
     for night in range(n_cutoffs, n_days):
         timed(f"update {night - n_cutoffs + 1}", model.update, *rows([night]))
-        if night - n_cutoffs + 1 in (10, 20, n_nights):
+        if night - n_cutoffs + 1 in (3, n_nights):
             report_size(model)
     X, y = rows([n_days - 1], ahead=True)
     answers = timed(f"answer {len(X):,} rows", model.predict_reliability, X)
