@@ -200,7 +200,10 @@ class Tally:
 
 
 def keys_of(X: Any, by: Any) -> pd.Index:
-    """The total that each row belongs to. `by` is a column's name, or has one value per row."""
+    """The total that each row belongs to. `by` names columns, or has one value per row.
+
+    Several columns give a tuple for each row, and the index has the tuple of their names.
+    """
     table = as_table(X)
     if by is None:
         return pd.Index(np.zeros(len(table), int))
@@ -211,7 +214,18 @@ def keys_of(X: Any, by: Any) -> pd.Index:
                 "or give one value for each row."
             )
         by = table[by]
+    elif _names_columns(by, table):
+        by = table[by] if len(by) > 1 else table[by[0]]
+    if isinstance(by, pd.DataFrame) and by.shape[1] > 1:
+        columns = [one_per_row(by[name], "by", len(table), gaps=True) for name in by]
+        return pd.MultiIndex.from_arrays(columns).to_flat_index().rename(tuple(by))
     return pd.Index(one_per_row(by, "by", len(table), gaps=True))
+
+
+def _names_columns(by: Any, table: pd.DataFrame) -> bool:
+    if not isinstance(by, list) or not all(isinstance(name, str) for name in by):
+        return False
+    return 0 < len(by) == len(set(by) & set(table.columns))
 
 
 def _summed(table: pd.DataFrame) -> pd.DataFrame:

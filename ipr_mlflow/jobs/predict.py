@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
 
+from ipr_mlflow.columns.schema import Kinds
 from ipr_mlflow.columns.values import Kind
 from ipr_mlflow.data import ReadOptions, read_batches, write_batches
 from ipr_mlflow.data.names import matches
@@ -58,17 +60,19 @@ def total_file(
     prefix: str = "",
     confidence_level: float | None = None,
 ) -> list[str]:
-    """Write a total for each value of the column `by`, and say what was written."""
+    """Write a total for each value of `by`, a column or a comma list, and say what was written."""
     if Path(source).expanduser().resolve() == Path(output).expanduser().resolve():
         raise InputError(f"The totals would replace the rows of {source}. Name another output.")
 
     unfamiliar = _Unfamiliar(model)
+    is_list = "," in by and not _has_column(source, options, by)
+    names = [name.strip() for name in by.split(",")] if is_list else [by]
 
-    def batches() -> Iterator[tuple[pd.DataFrame, str]]:
-        for _, X in _batches(model, source, options, {by: "category"}):
+    def batches() -> Iterator[tuple[pd.DataFrame, Any]]:
+        for _, X in _batches(model, source, options, dict.fromkeys(names, "category")):
             answers = model.answer(X)
             unfamiliar.add(X[answers.notes["unfamiliar"]])
-            yield X, by
+            yield X, X[names] if is_list else by
 
     def totals() -> Iterator[pd.DataFrame]:
         table = model.total_of_batches(batches(), confidence_level)
@@ -99,16 +103,17 @@ class _Unfamiliar:
         return [f"{said} The first is {self.first}."] if self.count else []
 
 
-def kinds_to_read(
-    model: ReliabilityRegressor, source: str, options: ReadOptions
-) -> dict[str, Kind]:
+def kinds_to_read(model: ReliabilityRegressor, source: str, options: ReadOptions) -> Kinds:
     """The model's columns, less a timeline's cutoff if the file leaves that out."""
-    kinds = dict(model.schema_.kinds)
-    if model.timeline_ and (cutoff := model.timeline_.cutoff) is not None:
-        first_row, _ = next(read_batches(source, {}, options, batch_rows=1))
-        if not matches(str(cutoff), first_row):
-            del kinds[str(cutoff)]
-    return kinds
+    cutoff = model.timeline_.cutoff if model.timeline_ else None
+    if cutoff is None or _has_column(source, options, str(cutoff)):
+        return model.schema_.kinds
+    return Kinds([column for column in model.schema_.columns if column.name != cutoff])
+
+
+def _has_column(source: str, options: ReadOptions, name: str) -> bool:
+    batches = read_batches(source, {}, options, batch_rows=1)
+    return any(matches(name, first_row) for first_row, _ in islice(batches, 1))
 
 
 def _batches(

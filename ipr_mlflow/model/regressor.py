@@ -385,9 +385,9 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     ) -> pd.DataFrame:
         """The sum of the rows' targets: a table of `rows`, `total`, `lower` and `upper`.
 
-        `by` is the name of one of X's columns, or has one value per row. Its values are the
-        index; without it there is one row. The interval allows for errors that cancel, and for
-        those that similar rows share.
+        `by` is the name of one of X's columns or a list of them, or has one value per row. Its
+        values are the index; without it there is one row. The interval allows for errors that
+        cancel, and for those that similar rows share.
 
         Examples
         --------

@@ -83,6 +83,33 @@ def test_totals_are_written_in_place_of_rows(cli, write, model, by):
     assert "Leave one of them out" in cli(*words, "--corrected", status=2)
 
 
+def test_a_total_for_each_pair_of_values(cli, write, model):
+    table = write(n_rows=60, seed=1, change=lambda t: t.assign(agent=["007", "b", None] * 20))
+    totals = model.predict_total(table, ["agent", "rooms"])
+    assert totals.index.names == ["agent", "rooms"]
+    pair = table.groupby(["agent", "rooms"], dropna=False).ngroup()
+    assert_same(
+        totals.reset_index(drop=True), model.predict_total(table, pair).reset_index(drop=True)
+    )
+
+    cli("predict", "model", "flats.csv", "-o", "out.csv", "--total-by", "agent,rooms")
+    written = pd.read_csv("out.csv", dtype={"agent": str})
+    assert written.iloc[0, :2].tolist() == list(totals.index[0])
+    assert_same(written.iloc[:, 2:], totals.reset_index(drop=True))
+
+
+def test_files_are_read_by_the_models_own_rules(cli, write, train):
+    def with_loads(cells):
+        return lambda table: table.assign(load=cells[: len(table)])
+
+    cells = [f"{n} kg" if n % 20 else f"{n} lb" for n in range(400)]
+    write("mixed.csv", change=with_loads(cells))
+    train("--register", "flats", data="mixed.csv")
+    write(n_rows=3, change=with_loads(["5 lb", "6 lb", "7 lb"]))
+    said = cli("predict", "models:/flats/1", "flats.csv", "-o", "out.csv")
+    assert "Wrote 3 row(s)" in said
+
+
 def test_totals_say_when_rows_are_unfamiliar(cli, write, model):
     write(n_rows=20, seed=1, change=lambda table: table.assign(area=table.area * 1000))
     said = cli("predict", "model", "flats.csv", "-o", "out.csv", "--total-by", "rooms")
