@@ -10,6 +10,7 @@ import warnings
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import mlflow
 import numpy as np
@@ -23,9 +24,11 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from ipr_mlflow import ReliabilityRegressor, save_model
 from ipr_mlflow.learners import LoggedPredictions
+from ipr_mlflow.reliability.auto import Auto
 from ipr_mlflow.serving.source import SourceModel
 from ipr_mlflow.storage import FORMAT_VERSION
 from tests.samples import flats, line
+from tests.timeline.logs import TIMELINE, inputs, stores
 
 
 def hard(n_rows, seed):
@@ -47,16 +50,38 @@ def ratings(n_rows, seed):
 
 
 def named(n_rows, seed):
-    """Many labels with shared words, a unit, a time zone, and gaps in every kind of column."""
+    """Many labels with shared words, a unit, a duration, a time zone, and gaps in each kind."""
     (X, y), random = flats(n_rows, seed), np.random.default_rng(seed + 50)
     shop = random.integers(0, 90 + 10 * seed, n_rows)
     X["shop"] = [f"{['Großer', 'Kleiner', 'Alter'][k % 3]} Laden {k}" for k in shop]
     X["weight"] = [f"{weight:.1f} kg" for weight in random.uniform(1, 9, n_rows)]
+    X["commute"] = [f"{k // 60}h {k % 60}m" for k in random.integers(20, 200, n_rows)]
     X["sold"] = (X.sold + pd.to_timedelta(shop % 24, "h")).dt.tz_localize("Asia/Tokyo")
     X["lift"] = X.lift.astype("boolean")
     for name in ("sold", "lift", "area"):
         X[name] = X[name].mask(random.random(n_rows) < 0.08)
     return X, y + 20 * (shop % 3) + 3 * (shop % 7)
+
+
+def waves(n_rows, seed):
+    """Smooth and nearly free of noise, which suits a Gaussian process."""
+    X, _ = line(n_rows, seed)
+    return X, np.sin(6 * X.a * X.b) + np.random.default_rng(seed + 50).normal(0, 0.03, n_rows)
+
+
+def days(n_rows, seed):
+    """Counts with a trend, and a shock that the rows of a day share."""
+    (X, _), random = line(n_rows, seed), np.random.default_rng(seed + 50)
+    X["day"] = np.arange(n_rows) // 10 + 50 * seed
+    shock = random.lognormal(0, 0.4, n_rows // 10).repeat(10)
+    return X, random.poisson((2 + 6 * X.a + X.day / 20) * shock)
+
+
+def forecasts(_, seed):
+    """Those of seed 0 come first, and the others at the next cutoff."""
+    log = stores(n_stores=8, n_cutoffs=32)
+    rows = log[log.date <= log.cutoff.max()] if not seed else log[log.cutoff == log.cutoff.max()]
+    return inputs(rows).iloc[:, ::-1].copy(), rows.actual
 
 
 def recipes():
@@ -67,8 +92,21 @@ def recipes():
     yield "auto_fallback", line, 28, {"outcome": "lr"}
     yield "auto_named", named, 400, {"outcome_params": few, "log_target": True}
     yield "auto_outcome", line, 150, {"outcome": "auto"}
+    yield "auto_waves", waves, 150, {"outcome": "auto"}
+    yield "auto_large", named, 900, {"outcome": "lr"}
+    yield "auto_days", days, 500, {"outcome_params": few | {"objective": "count:poisson"}}
+    yield "power", flats, 200, {"outcome": "lr", "outcome_params": {"target_power": 0.5}}
+    for name, method in [("timeline", "auto"), ("timeline_updated", "constant")]:
+        logged = {"outcome": LoggedPredictions("forecast"), "timeline": TIMELINE}
+        yield name, forecasts, None, logged | {"reliability": method}
     review = {"tolerance": 0.1, "min_precision": 0.7, "error_scale": "relative"}
     yield "updated", flats, 400, {"outcome": "lr", "reliability": "lr"} | review
+    yield (
+        "updated_pools",
+        flats,
+        400,
+        {"outcome": "lr", "reliability": "lr", "calibrate_by": "lift"},
+    )
     yield "knn_svr", flats, 300, {"outcome": "knn", "reliability": "svr", "calibrate_by": "lift"}
     yield "rf_nn", line, 80, {"outcome": "rf", "reliability": "nn", "outcome_params": few}
     for heuristic in ("var_bag", "mse_ae", "lcv", "sav"):
@@ -90,12 +128,24 @@ def recipes():
     yield "pickled", line, 60, {"outcome": pickled, "reliability": "lr"}
 
 
+def fitted(name, draw, X, y, settings):
+    model = ReliabilityRegressor(**{"cv": 2, "random_state": 0} | settings)
+    if name == "auto_large":
+        with patch.object(Auto, "max_rows", len(X) // 3):  # so that a small table counts as large
+            return model.fit(X, y)
+    if name == "timeline_updated":
+        early = X.date < X.date.quantile(0.8)
+        return model.fit(X[early], y[early]).update(X[~early], y[~early])
+    model.fit(X, y, time=X.day if draw is days else None)
+    if name.startswith("updated"):
+        later, target = draw(200, 2)
+        model.update(later, target + 10, time=np.arange(200) // 10, ids=np.arange(200))
+    return model
+
+
 def write(name, draw, n_rows, settings):
     X, y = draw(n_rows, 0)
-    model = ReliabilityRegressor(**{"cv": 2, "random_state": 0} | settings).fit(X, y)
-    if name == "updated":
-        later, target = draw(200, 2)
-        model.update(later, target + 10, time=np.arange(200) // 10)
+    model = fitted(name, draw, X, y, settings)
     save_model(model, name, allow_pickle=name == "pickled")
     shutil.rmtree(Path(name, "code"))  # the point is to load it with a later release's code
     rows = draw(30, 1)[0]
