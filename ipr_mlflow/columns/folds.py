@@ -124,6 +124,8 @@ def _copies(features: np.ndarray, target: np.ndarray) -> np.ndarray:
     Equal inputs whose targets differ, or that come in crowds, are repeated measurements rather
     than copies: new rows will share those inputs too, so they may sit on both sides of a split.
     """
+    if not features.shape[1]:  # as in a log of forecasts with no other column
+        return np.arange(len(target))
     inputs = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(features), index=False))[0]
     rows = pd.DataFrame({"inputs": inputs, "target": target})
     row = rows.groupby(["inputs", "target"], sort=False).ngroup().to_numpy()
