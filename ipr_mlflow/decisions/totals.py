@@ -177,13 +177,24 @@ class Tally:
         return self.totals.index.get_indexer(cells.index.get_level_values(0))
 
     def table(
-        self, covariance: Covariance, level: float, bounds: tuple[float, float]
+        self,
+        covariance: Covariance,
+        level: float,
+        bounds: tuple[float, float],
+        *,
+        own_spreads: bool = False,
     ) -> pd.DataFrame:
-        """`rows`, `total`, `lower` and `upper`."""
+        """`rows`, `total`, `lower` and `upper`.
+
+        With `own_spreads`, each row's s was measured on its own series, shocks included. Then no
+        total varies by more than Σs, however large a shock the other series showed.
+        """
         names = ["rows", "total", "lower", "upper", "s", "s3", "s4"]
         n, mean, lower, upper, s, s3, s4 = self.totals[names].to_numpy(float).T
         spread, shift = covariance.bias.spread or 1.0, covariance.bias.shift * s
         std = np.sqrt(covariance.variance(self)) / spread
+        if own_spreads:
+            std = np.minimum(std, s / min(spread, 1))
 
         # The rows' own intervals, in standard deviations: how far off centre, and how wide.
         lean, reach = _ratio((lower + upper) / 2 - mean, s), _ratio((upper - lower) / 2, s)

@@ -27,7 +27,8 @@ def totals(
         return Tally.of(covariance, calibrated, groupings, doubts, keys, level)
 
     whole = reduce(add, (tally(X, by) for X, by in batches))
-    table = whole.table(covariance, level, read_bounds(settings.bounds))
+    bounds = read_bounds(settings.bounds)
+    table = whole.table(covariance, level, bounds, own_spreads=settings.timeline is not None)
     names = table.index.name
     if isinstance(names, tuple) and all(isinstance(key, tuple) for key in table.index):
         table.index = pd.MultiIndex.from_tuples(table.index, names=names)
