@@ -19,6 +19,9 @@ from ipr_mlflow.reliability.auto.shape import LEVELS
 from ipr_mlflow.timeline.folds import spells_of
 
 LASTING_LEAN = 0.03  # τ
+# In lengths of the outer knots' gap, or some 13 standard deviations. A few wilder scores, of rows
+# that were thought nearly certain, would decide every row's variance and so every total.
+FARTHEST = 10
 
 
 def credible(calibration: Calibration, pits: np.ndarray, blocks: np.ndarray) -> Calibration:
@@ -30,7 +33,8 @@ def credible(calibration: Calibration, pits: np.ndarray, blocks: np.ndarray) -> 
     moves = (meant - found) * variance / (LASTING_LEAN**2 + variance)
 
     def moved(scores: Sample) -> Sample:
-        return Sample(scores.values + np.interp(scores.values, found, moves), scores.weight)
+        values = scores.values + np.interp(scores.values, found, moves)
+        return Sample(values.clip(meant[0] - FARTHEST, meant[-1] + FARTHEST), scores.weight)
 
     pools = [pool and moved(pool) for pool in calibration.pools]
     return calibration.but(scores=moved(calibration.scores), pools=pools)
