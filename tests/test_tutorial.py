@@ -19,7 +19,7 @@ def words(start):
 
 
 def headlines(printed):
-    return {re.sub(r"[\d.]+%", "N", line) for line in re.findall(r"^([^:\n]+): ", printed, re.M)}
+    return {re.sub(r"\d[\d.]*%?", "N", line) for line in re.findall(r"^([^:\n]+): ", printed, re.M)}
 
 
 def test_a_table_becomes_a_served_decision(cli, store):

@@ -252,6 +252,15 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
 
         With a timeline, that is a copy whose histories have these labels, as nightly updates
         would have given them: a row reads only those up to its cutoff. Otherwise it is this model.
+
+        Examples
+        --------
+        >>> from ipr_mlflow import ReliabilityRegressor
+        >>> from ipr_mlflow.data import friedman
+        >>> X, y = friedman(400, random_state=0)
+        >>> model = ReliabilityRegressor("lr", "lr", random_state=0).fit(X[:300], y[:300])
+        >>> model.knowing(X[300:], y[300:]) is model
+        True
         """
         if not isinstance(self.fitted_, Forecaster) or y is None:
             return self

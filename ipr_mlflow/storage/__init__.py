@@ -8,7 +8,7 @@ from ipr_mlflow.model.regressor import ReliabilityRegressor
 from ipr_mlflow.storage import legacy, manifest
 from ipr_mlflow.storage.files import checksum, read_checked
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 
 

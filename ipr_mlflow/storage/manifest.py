@@ -1,4 +1,4 @@
-"""Format 2: a model as a tree of named parts in JSON, whose leaves lie in other files."""
+"""A model as a tree of named parts in JSON, whose leaves lie in other files: formats 2 and 3."""
 
 import io
 import json

@@ -67,10 +67,8 @@ class Search:
         """
         openings = [start, *(start | variant for variant in variants)]
         deadline = time.monotonic() + (math.inf if self.timeout is None else self.timeout)
-        with (
-            _quiet(),
-            tqdm(desc=self.progress, total=self.n_trials, disable=not self.progress) as bar,
-        ):
+        hidden = None if self.progress else True  # None hides it from unattended logs
+        with _quiet(), tqdm(desc=self.progress, total=self.n_trials, disable=hidden) as bar:
             study = optuna.create_study(
                 storage=open_storage(self.storage),
                 study_name=self.name,

@@ -74,7 +74,7 @@ def tune(
     random_state : int, optional
         The search's seed; by default the model's.
     progress : bool
-        Show a progress bar.
+        Show a progress bar, if the output is a terminal.
     sample_weight, groups, time, outcome_data
         As in `fit`.
 

@@ -30,7 +30,8 @@ def failed(assessment):
 def test_a_sound_model_passes_with_the_figures_that_a_user_would_get(model):
     assessment = assess(model, X, Y)
     found, outputs = outcomes(assessment), model.predict_reliability(X, quantiles=[0.05, 0.95])
-    assert len(found) == len(CHECKS) and not failed(assessment) and len(verdict(assessment)) == 3
+    assert len(found) == len(CHECKS) - 1  # the totals over series need a timeline
+    assert not failed(assessment) and len(verdict(assessment)) == 3
     assert found["q95"].observed.value == pytest.approx((outputs["q95"] < Y).mean())
     assert found["q5"].observed.value == pytest.approx((outputs["q5"] > Y).mean())
     mean = found["corrected_prediction"]

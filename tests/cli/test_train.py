@@ -109,6 +109,7 @@ def test_options_reach_the_estimator_however_they_are_spelled(train, store):
         **{"reliability_params": None, "confidence_level": 0.8, "error_scale": "relative"},
         **{"log_target": True, "bounds": (-5, None), "calibrate_by": "heating", "cv": 3},
         **{"n_jobs": None, "random_state": 7, "tolerance": None, "min_precision": None},
+        "timeline": None,
     }
     assert not {"rooms", "lift"} & set(model.feature_names_in_)
     assert (run.info.run_name, store.get_experiment(run.info.experiment_id).name) == ("mine", "e")
@@ -173,7 +174,6 @@ def test_unlabelled_rows_ids_and_giveaways_are_reported(train, write):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--target", "prise"], "Did you mean 'price'"),
         (["--outcome", "xbg"], "one of"),
         (["--confidence-level", 95], "write 0.95"),
         (["--confidence-level", 0.999], "at least 1999 training rows"),
@@ -194,6 +194,11 @@ def test_unlabelled_rows_ids_and_giveaways_are_reported(train, write):
 def test_a_mistake_is_status_2_with_its_cause(train, store, options, message):
     assert message in train(*options, status=2)
     assert not store.search_registered_models()
+
+
+def test_a_misspelled_target_gets_a_suggestion(cli, write):
+    write()
+    assert "Did you mean 'price'" in cli("train", "flats.csv", "--target", "prise", status=2)
 
 
 def test_a_run_that_fails_late_is_marked_failed_and_registers_nothing(train, store, monkeypatch):

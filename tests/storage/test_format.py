@@ -1,4 +1,4 @@
-"""Format 2 is data, and a user's own estimator the one exception."""
+"""A saved model is data, and a user's own estimator the one exception."""
 
 import io
 import json

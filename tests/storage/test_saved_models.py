@@ -4,6 +4,7 @@ Each archive in `saved` is a model without its code, with `rows.parquet`, their 
 at a level of 0.8 and, in most, some rows that it has seen. See `make_fixtures.py`.
 """
 
+import re
 import zipfile
 from importlib.metadata import version
 from pathlib import Path
@@ -110,8 +111,11 @@ def test_the_fixtures_notice_a_part_that_is_lost(
         assert_answers(unpacked(f"format_1/{name}", tmp_path), tmp_path)
 
 
-def test_the_current_format_has_fixtures():
-    assert list((SAVED / f"format_{FORMAT_VERSION}").glob("*.zip"))
+def test_the_current_formats_fixtures_hold_every_part_that_a_new_fit_can_have():
+    archives = (SAVED / f"format_{FORMAT_VERSION}").glob("*.zip")
+    manifests = "".join(zipfile.ZipFile(file).read("manifest.json").decode() for file in archives)
+    live = {name for name, part in PARTS.items() if ".legacy." not in part.__module__}
+    assert live <= set(re.findall(r'"part": "(\w+)"', manifests))
 
 
 def test_a_pyfunc_of_format_1_is_answered_by_the_package_once_that_is_imported(tmp_path):

@@ -77,7 +77,7 @@ class Trainer:
         within = np.empty(len(fitted))
         for _, test in self.splits:
             within[test] = fitted[test] - fitted[test].mean()
-        return correlation(within, target)
+        return correlation(within.round(9), target)  # what rounding leaves is no pattern
 
     def gains(self, before: np.ndarray, after: np.ndarray) -> bool:
         """Whether the rows' losses fall by more than chance. The rows of a block count as one."""
