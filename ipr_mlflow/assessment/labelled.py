@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.columns.arguments import check_target, one_per_row
+from ipr_mlflow.columns.labels import known_targets
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.columns.times import as_times
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.model.forecaster import labelled
 from ipr_mlflow.timeline.columns import Timeline
 
 
@@ -49,7 +49,7 @@ class Labelled:
             return cls.of(X, y, **columns)
         table = as_table(X)
         timeline.check_names(table.columns.tolist())
-        known, target = labelled(y, len(table))
+        known, target = known_targets(y, len(table))
         filled = pd.Series(0.0, range(len(table)), name=getattr(y, "name", None))
         filled.iloc[known] = target
         time = pd.Series(timeline.typed(table, timeline.time), name=timeline.time)

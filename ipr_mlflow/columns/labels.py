@@ -12,6 +12,14 @@ from ipr_mlflow.columns.times import read_time
 from ipr_mlflow.columns.values import as_keys
 
 
+def known_targets(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the rows whose targets are known, and those targets."""
+    values = None if y is None else pd.Series(np.ravel(y))
+    target = check_target(None if values is None else values.where(values.notna(), 0), n_rows)
+    known = np.flatnonzero(pd.notna(np.ravel(y)))
+    return known, target[known]
+
+
 @dataclass(frozen=True)
 class Arrivals:
     """The labelled rows of one call."""
@@ -26,14 +34,12 @@ class Arrivals:
     @classmethod
     def of(cls, table: pd.DataFrame, y: Any, time: Any, ids: Any) -> Self:
         """Rows without a target need no time or id."""
-        values = None if y is None else pd.Series(np.ravel(y))
-        filled = None if values is None else values.where(values.notna(), 0)
-        target, known = check_target(filled, len(table)), pd.notna(np.ravel(y))
+        known, target = known_targets(y, len(table))
 
         def labelled(column: Any, name: str, *, or_one: bool = False) -> pd.Series:
-            return one_per_row(column, name, len(table), gaps=True, or_one=or_one)[known]
+            return one_per_row(column, name, len(table), gaps=True, or_one=or_one).iloc[known]
 
-        n_labels = int(known.sum())
+        n_labels = len(known)
         moments, clock, hashes = np.full(n_labels, np.nan), "", np.zeros(n_labels, np.uint64)
         if time is not None and n_labels:
             moments, clock = read_time(labelled(time, "time", or_one=True), n_labels)
@@ -42,7 +48,7 @@ class Arrivals:
                 [each for _, each in pd.DataFrame(ids).items()] if np.ndim(ids) == 2 else [ids]
             )
             hashes = combine([_hashed(labelled(column, "ids")) for column in columns])
-        return cls(np.flatnonzero(known), table[known], target[known], moments, hashes, clock)
+        return cls(known, table.iloc[known], target, moments, hashes, clock)
 
     def __len__(self) -> int:
         return len(self.position)

@@ -10,11 +10,11 @@ from sklearn.frozen import FrozenEstimator
 from ipr_mlflow.columns.arguments import check_weights
 from ipr_mlflow.columns.folds import Split
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labels import known_targets
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import Learner, LoggedPredictions
-from ipr_mlflow.model.forecaster import labelled
 from ipr_mlflow.model.settings import Settings
 from ipr_mlflow.reliability.heuristics import Heuristic, Variance
 from ipr_mlflow.timeline.columns import Stamps, Timeline
@@ -56,7 +56,7 @@ def read_log(
     timeline.check_order(stamps, table.index)
     _refuse_coded_dates(timeline, stamps)
 
-    known, target = labelled(y, len(table))
+    known, target = known_targets(y, len(table))
     if not len(known):
         raise InputError("No row has a target. Fitting needs forecasts whose actuals are known.")
     distinct = timeline.distinct(stamps[known], target, table.iloc[known])

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.arguments import check_target
+from ipr_mlflow.columns.labels import known_targets
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.columns.times import read_time
 from ipr_mlflow.conformal.estimate import Estimate
@@ -78,7 +78,7 @@ class Forecaster(Fitted):
 
     def news(self, table: pd.DataFrame, y: Any) -> Labels:
         """The labels that would change the history. Targets may be missing."""
-        known, target = labelled(y, len(table))
+        known, target = known_targets(y, len(table))
         table = table.iloc[known]
         stamps = self.stamps(table)
         rows = self.timeline.distinct(stamps, target, table)
@@ -140,11 +140,3 @@ class Forecaster(Fitted):
         table = table.copy(deep=False)
         table[name] = as_column(cutoff, history.clock)
         return table
-
-
-def labelled(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of the rows whose actuals are known, and those actuals."""
-    values = None if y is None else pd.Series(np.ravel(y))
-    target = check_target(None if values is None else values.where(values.notna(), 0), n_rows)
-    known = np.flatnonzero(pd.notna(np.ravel(y)))
-    return known, target[known]
