@@ -82,6 +82,7 @@ NETWORKS = {
     for method in ("ml", "bayes", "bootstrap")
 }
 BLEND = Recipe(f"{PACKAGE}.learners.blend.Blend", {}, keeps_rows=True)
+LOSS_PARAMS = ("objective", "criterion", "loss")  # what the libraries call the choice of a loss
 # The libraries' names for losses of counts and amounts, and whether each takes a target of 0.
 RATIO_LOSSES = {"count:poisson": True, "poisson": True, "reg:tweedie": True, "reg:gamma": False}
 LEAF_INFORMATION = 20  # see `leaf_params`
@@ -90,7 +91,7 @@ OUTCOMES = {"auto": BLEND} | LEARNERS | NETWORKS
 
 def ratio_loss(params: dict[str, Any]) -> str | None:
     """The loss, if it compares targets with predictions as ratios, and so needs their true 0."""
-    losses = [params.get(name) for name in ("objective", "criterion", "loss")]
+    losses = [params.get(name) for name in LOSS_PARAMS]
     return next((loss for loss in losses if loss in list(RATIO_LOSSES)), None)
 
 

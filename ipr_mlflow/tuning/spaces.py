@@ -14,6 +14,7 @@ from optuna.distributions import (
 
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.learners import NETWORKS, Stage
+from ipr_mlflow.learners.named import LOSS_PARAMS
 
 # A list holds choices of any kind, which Optuna knows by their position.
 Space = dict[str, BaseDistribution | list[Any]]
@@ -90,7 +91,7 @@ def scale_variants(
     choice: Any, given: Mapping[str, Any], target: np.ndarray
 ) -> list[dict[str, Any]]:
     """Other ways to learn a target that is never negative. Each still predicts the mean."""
-    is_chosen = {"target_power", "objective", "criterion", "loss"} & set(given)
+    is_chosen = {"target_power", *LOSS_PARAMS} & set(given)
     if not isinstance(choice, str) or is_chosen or target.min() < 0 or not np.ptp(target):
         return []
     if choice == "xgb":

@@ -163,7 +163,7 @@ def tune_with_history(
         history.append(trials.assign(stage=stage, objective=name))
 
     outcome = model.make_outcome(seed)
-    method = make_method(model.reliability, model.reliability_params, seed)
+    method = model.settings.make_method(seed)
     spaces = {stage: _space(model, stage, search_space) for stage in STAGES}
     if model.timeline:  # its stage 2 weighs the method against a plain one, on its own folds
         spaces["reliability"] = {}
