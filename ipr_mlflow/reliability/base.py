@@ -90,6 +90,10 @@ class Method(Part, ABC):
     def fit(self, evidence: Evidence) -> Estimate:
         """Learn, and estimate each held-out row without the help of its own target."""
 
+    def cross_estimate(self, evidence: Evidence) -> Estimate:
+        """What `fit` returns. Tuning needs no more, so this may skip what only new rows need."""
+        return self.fit(evidence)
+
     @abstractmethod
     def estimate(self, rows: Rows, outcome: Learner) -> Estimate:
         """Estimate new rows, which carry the outcome model's prediction."""

@@ -65,7 +65,7 @@ def method_objective(
     """One of `OBJECTIVES`, for the method's own held-out estimates once they are calibrated."""
 
     def losses(params: Params) -> Iterator[float]:
-        rows, estimate = evidence.held_out, make(params).fit(evidence)
+        rows, estimate = evidence.held_out, make(params).cross_estimate(evidence)
         calibration = Calibration(rows, estimate, None, relative=False)
         if name == "reliability_rmse":
             squares = (calibration.stage_2_error(estimate) - rows.error) ** 2

@@ -73,7 +73,7 @@ class Search:
                 storage=open_storage(self.storage),
                 study_name=self.name,
                 load_if_exists=True,
-                pruner=optuna.pruners.MedianPruner(n_startup_trials=3),
+                pruner=optuna.pruners.MedianPruner(n_startup_trials=1),
             )
             while True:
                 finished = study.get_trials(False, tuple(STATES))

@@ -174,15 +174,14 @@ def tune_with_history(
         loss, current = learner_objective(make, rows, splits), outcome.estimator.get_params()
         search("outcome", loss, learner_loss_name(outcome), current, *_outcome_settings(model))
     if spaces["reliability"]:
-        timed = per_row.get("time") is not None
         evidence = gather_evidence(
             model.make_outcome(seed),
             rows,
-            make_folds(model.cv, rows.target, rows.blocks, timed=timed),
+            splits,
             outcome_rows=outcome_rows,
             max_rows=method.max_rows,
             seed=seed,
-            timed=timed,
+            timed=per_row.get("time") is not None,
             n_jobs=model.n_jobs,
         )
         # A frozen model is known by its answers, wherever it was loaded from. Their last digits

@@ -12,7 +12,7 @@ from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.conformal.metrics import correlation, error_bins, reliability_metrics
 from ipr_mlflow.data import noisy_middle, noisy_middle_std
 from ipr_mlflow.learners import make_learner
-from ipr_mlflow.reliability.auto import held_out_signals
+from ipr_mlflow.reliability.auto import Auto, held_out_signals
 from ipr_mlflow.reliability.base import gather_evidence
 from tests.samples import coverage, line
 
@@ -37,6 +37,18 @@ def test_no_signal_depends_on_the_target_of_the_row_or_of_its_group(with_outcome
     )
     np.testing.assert_array_equal(before[group == 7], after[group == 7])
     assert (before != after).any(axis=1).mean() > 0.7
+
+
+def test_tuning_judges_the_estimates_that_a_fit_gives_without_its_final_base_learners():
+    X, y = noisy_middle(300, random_state=0)
+    rows = Reader(X, keep_table=False).labelled(X, y)
+    evidence = gather_evidence(
+        make_learner("lr", "outcome", None, 0), rows, k_folds(rows.blocks, 3)
+    )
+    tuned, fitted = Auto(), Auto()
+    np.testing.assert_array_equal(tuned.cross_estimate(evidence).knots, fitted.fit(evidence).knots)
+    assert hasattr(fitted, "base_learners")
+    assert not hasattr(tuned, "base_learners")
 
 
 def test_it_finds_the_noisy_middle():

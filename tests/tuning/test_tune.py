@@ -107,9 +107,9 @@ def test_the_search_finds_the_scale_on_which_the_target_is_simple_and_goes_on_fr
     assert "target_power" not in tune(model.set_params(log_target=True), X, y).outcome_params
 
 
-def test_hopeless_trials_are_pruned():
+def test_a_trial_that_is_behind_the_starting_values_is_pruned():
     _, trials = Search(15, 0).run(lambda params: [params["x"] ** 2] * 3, SPACE, {"x": 0})
-    assert "pruned" in set(trials.state)
+    assert trials.state.tolist() == ["complete"] + 14 * ["pruned"]
 
 
 def test_stored_trials_are_not_reused_for_other_data(tmp_path):

@@ -54,6 +54,12 @@ class Auto(Method, name="auto_1"):
         self.fallback = None
 
     def fit(self, evidence: Evidence) -> Estimate:
+        estimate = self.cross_estimate(evidence)
+        if not self.fallback:
+            self.base_learners, self.keeps_rows = _base_learners(evidence.labelled, evidence), True
+        return estimate
+
+    def cross_estimate(self, evidence: Evidence) -> Estimate:
         rows = evidence.held_out
         # Errors that are mere rounding have patterns too, but none worth learning.
         errs = rows.error.mean() > 1e-7 * np.ptp(rows.target)
@@ -63,10 +69,7 @@ class Auto(Method, name="auto_1"):
                 cache["every_row"], cache["signals"] = _with_every_row(evidence)
             head, estimate = self._fit_head(evidence)
             if head.useful:
-                if "base_learners" not in cache:
-                    cache["base_learners"] = _base_learners(evidence.labelled, evidence)
-                self.base_learners, self.every_row = cache["base_learners"], cache["every_row"]
-                self.head, self.keeps_rows = head, True
+                self.head, self.every_row = head, cache["every_row"]
                 return estimate
         self.fallback = Constant()
         self.caveat = (
