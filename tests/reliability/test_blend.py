@@ -15,7 +15,7 @@ TRUTHS = {
     "line": (lambda X: 3 * X.a - X.b, ["linear", "splines", "robust_splines"]),
     "steps": (
         lambda X: (X.a > 0.3) * (X.b > 0.6) * 3.0,
-        ["xgb", "boosted_splines", "extra_trees", "extra_trees_median"],
+        ["xgb", "boosted_splines", "extra_trees", "extra_trees_median", "network"],
     ),
 }
 

@@ -22,7 +22,8 @@ from ipr_mlflow.learners.effects import Effects, with_effects
 from ipr_mlflow.reference.ranges import Ranges
 
 MAX_ROWS = 30_000
-QUICK, THOROUGH = Effort(n_members=1, steps=16), Effort(n_members=6, steps=35)
+QUICK = Effort(n_members=1, updates=9, batch_rows=128)
+THOROUGH = Effort(n_members=6, updates=24, batch_rows=64)
 
 
 class Signals(NamedTuple):
