@@ -6,7 +6,7 @@ from functools import cache
 
 from threadpoolctl import LibController, ThreadpoolController
 
-FEW_ROWS = 200  # up to which the setting is not worth looking up
+FEW_ROWS = 200  # up to which threads are not worth starting, nor their setting looking up
 
 
 @contextmanager
