@@ -6,6 +6,8 @@ chose or that the data hold is kept whole, by `exact` or `round_percent`.
 
 import math
 
+import numpy as np
+
 
 def number(value: float) -> str:
     """Three significant digits, without exponents at everyday sizes."""
@@ -39,6 +41,13 @@ def exact(value: float, digits: int = 10, *, commas: bool = True) -> str:
 def round_percent(share: float) -> str:
     """A share that was chosen, not measured: 90%, 97.5%."""
     return f"{exact(100 * share, 6)}%"
+
+
+def written_time(moment: float, clock: str) -> str:
+    """Seconds as a date, with its time of day if it has one. Any other clock is a number."""
+    if clock != "dates":
+        return exact(moment, commas=False)
+    return str(np.datetime64(round(moment), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
 def counted(count: int, plural: str) -> str:

@@ -12,7 +12,7 @@ from ipr_mlflow.columns.wild_times import wild_times
 from ipr_mlflow.conformal.drift import Drift
 from ipr_mlflow.conformal.label_log import Identities, LabelLog, Outcomes, Served
 from ipr_mlflow.conformal.updating import Intake, Updates, admitting
-from ipr_mlflow.core.formats import exact
+from ipr_mlflow.core.formats import written_time
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.model.fitted import Fitted
@@ -129,7 +129,7 @@ def _check_times(
             stacklevel=STACK,
         )
     if len(wild := _wild(log, new.time[~np.isnan(new.time)])):
-        named = ", ".join(_written(time, log.clock) for time in np.unique(wild)[:3])
+        named = ", ".join(written_time(time, log.clock) for time in np.unique(wild)[:3])
         warnings.warn(
             f"{len(wild):,} label(s) have a time far from all others: {named}. None of them counts "
             "as newer than its arrival. If that time is mistyped, correct it in the data.",
@@ -143,12 +143,6 @@ def _wild(log: LabelLog, new: np.ndarray) -> np.ndarray:
     side_of_old, side = np.split(wild_times(np.append(old, new), log.clock), [len(old)])
     carries_on = side.all() and np.isin(side, side_of_old).all()
     return new[(side != 0) & (not carries_on)]
-
-
-def _written(time: float, clock: str) -> str:
-    if clock == "dates":
-        return str(np.datetime64(int(time), "s")).replace("T00:00:00", "")
-    return exact(time, commas=False)
 
 
 def _check_pace(log: LabelLog) -> None:

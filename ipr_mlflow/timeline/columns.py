@@ -11,7 +11,7 @@ from ipr_mlflow.columns.fingerprints import combine, hash_labels
 from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.columns.times import read_time
 from ipr_mlflow.columns.values import check_complete
-from ipr_mlflow.core.formats import exact
+from ipr_mlflow.core.formats import exact, written_time
 from ipr_mlflow.core.parts import Part
 from ipr_mlflow.errors import InputError
 
@@ -139,7 +139,9 @@ class Timeline(Part, name="timeline"):
     def check_order(self, stamps: Stamps, index: pd.Index) -> None:
         if (late := stamps.horizon <= 0).any():
             row = late.argmax()
-            cutoff, time = (written(t[row], stamps.clock) for t in (stamps.cutoff, stamps.time))
+            cutoff, time = (
+                written_time(t[row], stamps.clock) for t in (stamps.cutoff, stamps.time)
+            )
             raise InputError(
                 f"Row {index[row]} has {self.cutoff} = {cutoff} and {self.time} = {time}, but a "
                 "cutoff must lie before its time: it is the last time whose target was known "
@@ -201,12 +203,6 @@ def as_column(moments: np.ndarray, clock: str) -> Any:
     if clock != "dates":
         return moments
     return pd.DatetimeIndex(np.round(moments * 1e6).astype(np.int64).astype("M8[us]"), tz="UTC")
-
-
-def written(moment: float, clock: str) -> str:
-    if clock != "dates":
-        return exact(moment, commas=False)
-    return str(np.datetime64(round(moment), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
 def written_span(span: float, clock: str) -> str:

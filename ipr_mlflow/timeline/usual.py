@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from ipr_mlflow.core.formats import exact
+from ipr_mlflow.core.formats import exact, written_time
 from ipr_mlflow.core.parts import Part
-from ipr_mlflow.timeline.columns import Stamps, written, written_span
+from ipr_mlflow.timeline.columns import Stamps, written_span
 from ipr_mlflow.timeline.history import MIDDLE_LIFE, History, Recent
 from ipr_mlflow.timeline.scale import Scale
 
@@ -43,7 +43,7 @@ class Usual(Part, name="usual_forecasts"):
         is_stale = np.isfinite(last_time) & (stamps.cutoff - last_time > self.oldest)
         for last in np.unique(last_time[is_stale]):
             reasons[is_stale & (last_time == last)] = (
-                f"the history is stale: its series' last label is of {written(last, clock)}"
+                f"the history is stale: its series' last label is of {written_time(last, clock)}"
             )
 
         longest = written_span(history.rhythm.longest, clock)
@@ -53,7 +53,7 @@ class Usual(Part, name="usual_forecasts"):
                 f"training, {longest}"
             )
 
-        latest = written(history.latest, history.clock)
+        latest = written_time(history.latest, history.clock)
         reasons[stamps.cutoff < history.latest] = (
             f"its cutoff precedes labels that the model has learned, up to {latest}"
         )
