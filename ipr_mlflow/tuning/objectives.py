@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.stats import norm
 
-from ipr_mlflow.columns.folds import Split, positions
+from ipr_mlflow.columns.folds import Split
 from ipr_mlflow.conformal.calibration import Calibration
 from ipr_mlflow.conformal.metrics import interval_scores
 from ipr_mlflow.core.rows import Rows
@@ -84,7 +84,8 @@ def method_objective(
 
 def _mean(loss: np.ndarray, weight: np.ndarray, blocks: np.ndarray, *, root: bool = False) -> Loss:
     counted = weight > 0
-    bundle = np.unique((positions(blocks[counted]) * N_BUNDLES).astype(int), return_inverse=True)[1]
+    numbers, block = np.unique(blocks[counted], return_inverse=True)
+    bundle = ((block + 0.5) * min(N_BUNDLES / len(numbers), 1)).astype(int)
     sums = np.bincount(bundle, loss[counted] * weight[counted])
     mean = sums.sum() / weight.sum()
     return Loss.of(mean**0.5 if root else mean, sums)

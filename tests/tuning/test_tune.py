@@ -112,6 +112,13 @@ def test_a_trial_that_is_behind_the_starting_values_is_pruned():
     assert trials.state.tolist() == ["complete"] + 14 * ["pruned"]
 
 
+@pytest.mark.parametrize("sizes", [(150, 150), (100, 100, 100), (220, 40, 20, 20)])
+def test_a_fold_may_hold_a_single_group(sizes):
+    model, groups = ReliabilityRegressor("lr", "rt"), np.repeat(range(len(sizes)), sizes)
+    _, trials = tune_with_history(model, X, Y, n_trials=2, groups=groups)
+    assert "failed" not in set(trials.state)
+
+
 def test_stored_trials_are_not_reused_for_other_data(tmp_path):
     model, options = ReliabilityRegressor("knn", "constant"), {"storage": tmp_path / "log"}
     first, again, other = (
