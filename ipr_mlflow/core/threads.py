@@ -1,21 +1,30 @@
-"""Keep NumPy's threads from taking cores that XGBoost's need."""
+"""Keep threads that have too little to do from spinning on cores that others need."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 
 from threadpoolctl import LibController, ThreadpoolController
 
-FEW_ROWS = 200  # up to which threads are not worth starting, nor their setting looking up
+FEW_ROWS = 200
+
+
+def one_blas_thread(n_rows: int) -> AbstractContextManager[None]:
+    """After each product, BLAS's threads spin for longer than our narrow matrices kept them busy.
+
+    For a few rows it starts none.
+    """
+    return _one_thread(_libraries("blas") if n_rows > FEW_ROWS else [])
+
+
+def openmp_threads_for(n_rows: int) -> AbstractContextManager[None]:
+    """One for a few rows: XGBoost's others would spin for longer than a whole request takes."""
+    return _one_thread([] if n_rows > FEW_ROWS else _libraries("openmp"))
 
 
 @contextmanager
-def one_blas_thread(n_rows: int) -> Iterator[None]:
-    """After each product, BLAS's threads spin for longer than our narrow matrices kept them busy.
-
-    The setting is the process's. So that blocks may overlap, only one that changed it restores it.
-    """
-    libraries = _blas() if n_rows > FEW_ROWS else []
+def _one_thread(libraries: list[LibController]) -> Iterator[None]:
+    """So that blocks may overlap, only one that changed the setting restores it."""
     before = {library: count for library in libraries if (count := library.num_threads) != 1}
     for library in before:
         library.set_num_threads(1)
@@ -27,5 +36,5 @@ def one_blas_thread(n_rows: int) -> Iterator[None]:
 
 
 @cache
-def _blas() -> list[LibController]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _libraries(kind: str) -> list[LibController]:
+    return ThreadpoolController().select(user_api=kind).lib_controllers

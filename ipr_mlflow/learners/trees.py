@@ -11,7 +11,7 @@ import numpy as np
 import xgboost
 
 from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.threads import FEW_ROWS
+from ipr_mlflow.core.threads import openmp_threads_for
 from ipr_mlflow.errors import InputError
 
 # XGBoost 3.1 began to write this number as a list, which older releases silently take for 0.5.
@@ -49,16 +49,6 @@ class Trees(Part, name="xgboost"):
 
     @cached_property
     def booster(self) -> xgboost.Booster:
-        return self._read()
-
-    @cached_property
-    def _on_one_thread(self) -> xgboost.Booster:
-        """After a few rows, further threads would spin for longer than the whole request takes."""
-        booster = self._read()
-        booster.set_param("nthread", 1)
-        return booster
-
-    def _read(self) -> xgboost.Booster:
         with suppress(xgboost.core.XGBoostError):
             booster = xgboost.Booster(model_file=bytearray(self.model))
             # Older releases silently lose the weights of dropout as XGBoost 3.5 writes them.
@@ -72,10 +62,10 @@ class Trees(Part, name="xgboost"):
     def predict(self, inputs: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
         """The prediction; or, given a `start`, that plus the trees' sum, without a link."""
         kind = "value" if start is None else "margin"
-        booster = self.booster if len(inputs) > FEW_ROWS else self._on_one_thread
-        answer = booster.inplace_predict(
-            inputs, base_margin=start, predict_type=kind, validate_features=False
-        )
+        with openmp_threads_for(len(inputs)):
+            answer = self.booster.inplace_predict(
+                inputs, base_margin=start, predict_type=kind, validate_features=False
+            )
         return answer.astype(float)
 
     def __getstate__(self) -> dict[str, bytes]:
