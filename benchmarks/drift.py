@@ -176,10 +176,11 @@ def calm():
 
 def kinds():
     """A model of `friedman` gets 3,000 changed labels, and is asked about 4,000 more."""
-    model, by = fitted(*friedman(1000, random_state=0)), np.arange(4000) // 200
+    models = [fitted(*friedman(1000, random_state=100 + seed), seed) for seed in range(10)]
+    by = np.arange(4000) // 200
     for name, (factor, shift) in {"+ 8": (1, 8), "× 3": (3, 0)}.items():
         figures = []
-        for seed in range(10):
+        for seed, model in enumerate(models):
             X, y = friedman(7000, random_state=1 + seed)
             y, new = factor * y + shift, model.without_updates()
             new.update(X[:3000], y[:3000], time=np.arange(3000) // 30)

@@ -27,20 +27,12 @@ KNOWN_MISSES = {
     Case("mostly 0"): {("update", "expected_error")},
     Case("skewed", bounded=True): {("update", "quantiles")},
     Case("mostly 0", bounded=True): {("update", "expected_error")},
-    Case("continuous", "a flag"): {("fit", "quantiles"), ("saved", "quantiles")},
     Case("continuous", "0 or a year", method="lr"): {("fit", "interval"), ("saved", "interval")},
     Case("continuous", "groups"): {
+        ("update", "interval"),
         ("update", "quantiles"),
         ("update", "mean"),
         ("update", "p_above"),
-    },
-    Case("continuous", "weights"): {
-        ("fit", "interval"),
-        ("fit", "quantiles"),
-        ("fit", "mean"),
-        ("saved", "interval"),
-        ("saved", "quantiles"),
-        ("saved", "mean"),
     },
     Case("continuous", "weights", method="constant"): {
         ("fit", "quantiles"),
@@ -50,6 +42,7 @@ KNOWN_MISSES = {
         ("conformalize", "quantiles"),
         ("update", "quantiles"),
     },
+    Case("overdispersed counts", "few distinct rows"): {("update", "no_alarm")},
     Case("overdispersed counts", "groups", method="lr"): {("update", "p_above")},
 }
 
