@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from ipr_mlflow import ReliabilityRegressor
+from ipr_mlflow.evaluation.monitoring.watch import watch
 from ipr_mlflow.learners import LoggedPredictions
-from ipr_mlflow.monitoring.watch import watch
 
 N_STREAMS, N_STORES = 40, 40
 # Rows a day in training and later, the share of the errors' variance that a day's rows have in

@@ -22,7 +22,7 @@ import ipr_mlflow
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.conformal.metrics import interval_scores
 from ipr_mlflow.data import friedman
-from ipr_mlflow.monitoring.watch import watch
+from ipr_mlflow.evaluation.monitoring.watch import watch
 
 LEVEL, LEVELS = 0.9, [0.5, 0.8, 0.9, 0.95]
 DELAY, ROWS_A_DAY = 2, 24

@@ -9,7 +9,7 @@ from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.conformal.metrics import METRICS
 from ipr_mlflow.data import friedman
 from ipr_mlflow.decisions.outputs import OUTPUTS, REQUEST_OPTIONS
-from ipr_mlflow.report.figures import BLUE, INK, ORANGE, tidy
+from ipr_mlflow.evaluation.report.figures import BLUE, INK, ORANGE, tidy
 
 DOCS = Path(__file__).parent
 TABLES = {

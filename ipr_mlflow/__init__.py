@@ -1,17 +1,15 @@
 """Individual prediction reliability: how far off each prediction is likely to be."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ipr_mlflow.old_paths import OldPaths
 from ipr_mlflow.version import __version__ as __version__
 
 # Loaded on first use, so that importing the package costs no mlflow, optuna or torch.
 _HOMES = {
     "InputError": "errors",
-    "ReliabilityRegressor": "model.regressor",
-    "Timeline": "timeline.columns",
+    "ReliabilityRegressor": "regressor",
+    "Timeline": "columns.timeline",
     "VarianceNetwork": "networks",
     "tune": "tuning",
     "save_model": "tracking.flavor",
@@ -24,11 +22,12 @@ _HOMES = {
     "promote": "jobs.promote",
     "update": "jobs.update",
     "PredictiveDistribution": "conformal.distribution",
-    "scorer": "scoring",
+    "scorer": "tuning.scoring",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from ipr_mlflow.columns.timeline import Timeline as Timeline
     from ipr_mlflow.conformal.distribution import PredictiveDistribution as PredictiveDistribution
     from ipr_mlflow.errors import InputError as InputError
     from ipr_mlflow.jobs.attach import attach as attach
@@ -37,14 +36,13 @@ if TYPE_CHECKING:
     from ipr_mlflow.jobs.promote import promote as promote
     from ipr_mlflow.jobs.train import train as train
     from ipr_mlflow.jobs.update import update as update
-    from ipr_mlflow.model.regressor import ReliabilityRegressor as ReliabilityRegressor
     from ipr_mlflow.networks import VarianceNetwork as VarianceNetwork
-    from ipr_mlflow.scoring import scorer as scorer
-    from ipr_mlflow.timeline.columns import Timeline as Timeline
+    from ipr_mlflow.regressor import ReliabilityRegressor as ReliabilityRegressor
     from ipr_mlflow.tracking.flavor import load_model as load_model
     from ipr_mlflow.tracking.flavor import log_model as log_model
     from ipr_mlflow.tracking.flavor import save_model as save_model
     from ipr_mlflow.tuning import tune as tune
+    from ipr_mlflow.tuning.scoring import scorer as scorer
 else:
 
     def __getattr__(name: str) -> Any:
@@ -55,6 +53,3 @@ else:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
-
-
-sys.meta_path.append(OldPaths())

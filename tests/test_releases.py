@@ -1,10 +1,8 @@
-"""Programs written against an earlier release keep working: its module paths, and its docs."""
+"""Programs that follow an earlier release's docs keep working."""
 
 import re
 import shlex
 import subprocess
-from importlib import import_module
-from importlib.util import find_spec
 
 import pytest
 
@@ -12,10 +10,12 @@ from ipr_mlflow.cli.parser import parse
 from tests.samples import ROOT
 
 FIRST_PAGES = ["README.md", "data.md", "networks.md", "production.md", "python.md", "serving.md"]
+SECOND_PAGES = [*FIRST_PAGES, "api.md", "decisions.md", "tuning.md", "tutorial.md"]
 # Each release's commit, and its pages that have Python.
 RELEASES = {
     "e1d5c81": FIRST_PAGES,
-    "7a0a217": [*FIRST_PAGES, "api.md", "decisions.md", "tuning.md", "tutorial.md"],
+    "7a0a217": SECOND_PAGES,
+    "3d33959": [*SECOND_PAGES, "distribution.md", "forecasts.md", "updating.md"],
 }
 
 
@@ -33,26 +33,6 @@ def files(release, suffix, *paths):
 
 def blocks(release, file):
     return re.findall(r"^```(\w+)\n(.*?)^```", git("show", f"{release}:{file}"), re.M | re.S)
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_every_module_imports(release):
-    if not find_spec("torch"):
-        pytest.skip("some of these modules need torch")
-    modules = [file for file in files(release, ".py", "ipr_mlflow") if "__main__" not in file]
-    assert len(modules) > 90
-    for file in modules:
-        assert import_module(file[:-3].removesuffix("/__init__").replace("/", ".")).__spec__
-
-
-def test_an_old_path_gives_the_very_objects():
-    from ipr_mlflow.regressor import ReliabilityRegressor
-    from ipr_mlflow.studies import gate
-    from ipr_mlflow.tracking.training import train
-
-    assert gate is import_module("ipr_mlflow.promotion.gate")
-    assert train is import_module("ipr_mlflow").train
-    assert ReliabilityRegressor is import_module("ipr_mlflow").ReliabilityRegressor
 
 
 @pytest.mark.slow

@@ -11,8 +11,8 @@ from ipr_mlflow.data.names import find_column, matches
 from ipr_mlflow.errors import InputError
 
 if TYPE_CHECKING:
-    from ipr_mlflow.model.regressor import ReliabilityRegressor
-    from ipr_mlflow.timeline.columns import Timeline
+    from ipr_mlflow.columns.timeline import Timeline
+    from ipr_mlflow.regressor import ReliabilityRegressor
 
 ROLES = {"group": "groups", "time": "time", "weight": "sample_weight", "by": "by", "id": "ids"}
 
@@ -83,7 +83,7 @@ def read_training(
 
 def timeline_of(arguments: Namespace, data: Dataset) -> "Timeline | None":
     """--series or --cutoff beside --time makes one."""
-    from ipr_mlflow.timeline.columns import Timeline
+    from ipr_mlflow.columns.timeline import Timeline
 
     series, cutoff = getattr(arguments, "series", ()), getattr(arguments, "cutoff", None)
     if not series and not cutoff:

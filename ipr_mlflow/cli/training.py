@@ -4,14 +4,14 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.cli.inputs import given, per_row, read, timeline_of, unlabelled_note
 from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.data import Dataset
 from ipr_mlflow.data.names import find_column
+from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.jobs.settings import tolerance_settings
-from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.regressor import ReliabilityRegressor
 
 
 def model_settings(arguments: Namespace, data: Dataset) -> dict[str, Any]:

@@ -6,8 +6,8 @@ import unicodedata
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ipr_mlflow.columns.durations import SECONDS_IN, seconds_in
-from ipr_mlflow.core.parts import Part
+from ..core.parts import Part
+from .durations import SECONDS_IN, seconds_in
 
 
 def _number(mark: str, whole: str = "[0-9]+") -> str:

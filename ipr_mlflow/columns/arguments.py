@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.values import as_numbers, check_complete
-from ipr_mlflow.core.arguments import is_number
-from ipr_mlflow.errors import InputError
+from ..core.arguments import is_number
+from ..errors import InputError
+from .values import as_numbers, check_complete
 
 
 def one_per_row(

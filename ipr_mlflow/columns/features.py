@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.schema import Column
-from ipr_mlflow.columns.values import as_dates
-from ipr_mlflow.columns.vocabulary import Vocabulary
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
+from ..core.parts import Part
+from ..core.rows import Rows
+from .schema import Column
+from .values import as_dates
+from .vocabulary import Vocabulary
 
 FEW_LABELS = 30  # up to this many, each gets an indicator
 INDICATOR_CELLS, MIN_INDICATORS = 20_000_000, 128  # what all text columns share, in a long table

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ipr_mlflow.columns.amounts import Measure
+from .amounts import Measure
 
 MEASURES, SPELLINGS = "ipr_measures", "ipr_spellings"
 

@@ -8,8 +8,8 @@ from hashlib import blake2b
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.schema import Column, Schema
-from ipr_mlflow.columns.values import as_dates
+from .schema import Column, Schema
+from .values import as_dates
 
 _DROPPED_BITS = np.uint64(29)  # what a 64-bit float has more than a 32-bit one
 _ONE = np.uint64(1)

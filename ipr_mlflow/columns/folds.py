@@ -15,9 +15,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 
-from ipr_mlflow.columns.arguments import one_per_row
-from ipr_mlflow.columns.times import as_times
-from ipr_mlflow.errors import InputError
+from ..errors import InputError
+from .arguments import one_per_row
+from .times import as_times
 
 Split = tuple[np.ndarray, np.ndarray]
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure, is_plain, parse_amount
-from ipr_mlflow.columns.inference import FEW_LABELS, Content, decimal_mark, infer, labels_because
-from ipr_mlflow.columns.times import iso_dates
-from ipr_mlflow.columns.values import as_labels, is_gap, read_each
+from .amounts import PLAIN_NUMBERS, Measure, is_plain, parse_amount
+from .inference import FEW_LABELS, Content, decimal_mark, infer, labels_because
+from .times import iso_dates
+from .values import as_labels, is_gap, read_each
 
 # pandas' names for the types of columns that are read as text.
 _TEXT = ("string", "mixed", "mixed-integer", "time", "timedelta", "timedelta64")

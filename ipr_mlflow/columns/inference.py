@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.amounts import (
+from .amounts import (
     GROUPED,
     PLAIN,
     PLAIN_NUMBERS,
@@ -17,9 +17,9 @@ from ipr_mlflow.columns.amounts import (
     parse_amount,
     unit_key,
 )
-from ipr_mlflow.columns.durations import DAY, HOURS_FIRST, MINUTES_FIRST, is_ambiguous, seconds_in
-from ipr_mlflow.columns.times import is_meant_as_date
-from ipr_mlflow.columns.values import Kind
+from .durations import DAY, HOURS_FIRST, MINUTES_FIRST, is_ambiguous, seconds_in
+from .times import is_meant_as_date
+from .values import Kind
 
 FEW_LABELS = 64
 _FEW_AMOUNTS = 10

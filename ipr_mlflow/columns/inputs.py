@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.arguments import check_target, check_weights
-from ipr_mlflow.columns.features import Encoder
-from ipr_mlflow.columns.folds import find_blocks
-from ipr_mlflow.columns.original import OriginalForm
-from ipr_mlflow.columns.schema import Schema
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.errors import InputError
+from ..core.parts import Part
+from ..core.rows import Rows
+from ..errors import InputError
+from .arguments import check_target, check_weights
+from .features import Encoder
+from .folds import find_blocks
+from .original import OriginalForm
+from .schema import Schema
 
 
 class Reader(Part, name="reader"):

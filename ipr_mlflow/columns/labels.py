@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.arguments import check_target, one_per_row
-from ipr_mlflow.columns.fingerprints import combine, hash_labels
-from ipr_mlflow.columns.times import read_time
-from ipr_mlflow.columns.values import as_keys
+from .arguments import check_target, one_per_row
+from .fingerprints import combine, hash_labels
+from .times import read_time
+from .values import as_keys
 
 
 def known_targets(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

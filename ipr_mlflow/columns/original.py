@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.schema import Column, Schema
-from ipr_mlflow.columns.values import as_dates, as_flags, as_labels, as_numbers, type_name
-from ipr_mlflow.core.parts import Part
+from ..core.parts import Part
+from .schema import Column, Schema
+from .values import as_dates, as_flags, as_labels, as_numbers, type_name
 
 GAPS = {"None": None, "nan": np.nan, "<NA>": pd.NA, "NaT": pd.NaT}
 # What a column of objects held, by pandas' name for it, and how to make that from a number.

@@ -8,14 +8,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns import file_notes
-from ipr_mlflow.columns import values as cells
-from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure
-from ipr_mlflow.columns.frames import infer_text_columns
-from ipr_mlflow.columns.inference import Content
-from ipr_mlflow.columns.values import Kind, as_dates, as_flags, as_labels, as_numbers
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.errors import InputError
+from ..core.parts import Part
+from ..errors import InputError
+from . import file_notes
+from . import values as cells
+from .amounts import PLAIN_NUMBERS, Measure
+from .frames import infer_text_columns
+from .inference import Content
+from .values import Kind, as_dates, as_flags, as_labels, as_numbers
 
 MAX_COLUMNS = 5_000
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.arguments import one_per_row
-from ipr_mlflow.columns.values import as_dates, as_numbers
-from ipr_mlflow.errors import InputError
+from ..errors import InputError
+from .arguments import one_per_row
+from .values import as_dates, as_numbers
 
 _MONTH = "(?:0?[1-9]|1[0-2])"
 _MONTH_NAME = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})\.?"

@@ -14,8 +14,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure, is_plain
-from ipr_mlflow.errors import InputError
+from ..errors import InputError
+from .amounts import PLAIN_NUMBERS, Measure, is_plain
 
 Kind = Literal["number", "category", "boolean", "date"]
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.fingerprints import hash_labels
-from ipr_mlflow.core.parts import Part
+from ..core.parts import Part
+from .fingerprints import hash_labels
 
 MAX_INDICATORS = 64
 MANY_INDICATORS = 8  # for a column with too many labels to give each its own

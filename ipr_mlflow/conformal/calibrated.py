@@ -17,9 +17,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.conformal.sample import Sample, check_support, tail_of
-from ipr_mlflow.conformal.support import ALL_NUMBERS, Support
+from .estimate import Estimate
+from .sample import Sample, check_support, tail_of
+from .support import ALL_NUMBERS, Support
 
 UNBOUNDED = (-np.inf, np.inf)
 GRID_ROWS = 250  # a grid that fits the processor's cache takes half the time

@@ -14,15 +14,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.conformal.calibrated import UNBOUNDED, Calibrated, Pools
-from ipr_mlflow.conformal.distribution import PredictiveDistribution
-from ipr_mlflow.conformal.estimate import Estimate as Estimate
-from ipr_mlflow.conformal.sample import Sample as Sample
-from ipr_mlflow.conformal.sample import rows_needed as rows_needed
-from ipr_mlflow.conformal.support import ALL_NUMBERS, Cuts, Support
-from ipr_mlflow.conformal.turnbull import even_shares, scores_within
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
+from ..core.parts import Part
+from ..core.rows import Rows
+from .calibrated import UNBOUNDED, Calibrated, Pools
+from .distribution import PredictiveDistribution
+from .estimate import Estimate
+from .sample import Sample
+from .support import ALL_NUMBERS, Cuts, Support
+from .turnbull import even_shares, scores_within
 
 RARE_ROWS = 50  # values of `calibrate_by` with fewer rows share one pool
 POOL_ROWS = 20  # the fewest that make a pool

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from ipr_mlflow.columns.arguments import per_row
-from ipr_mlflow.conformal.calibrated import Calibrated
-from ipr_mlflow.core.arguments import check_count, check_quantiles
+from ..columns.arguments import per_row
+from ..core.arguments import check_count, check_quantiles
+from .calibrated import Calibrated
 
 
 class PredictiveDistribution:

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.metrics import r2_score, root_mean_squared_error
 
-from ipr_mlflow.columns.arguments import check_weights
+from ..columns.arguments import check_weights
 
 ERROR_BINS = 5
 

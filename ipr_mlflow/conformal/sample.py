@@ -12,9 +12,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ipr_mlflow.core.arguments import is_number
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.errors import InputError
+from ..core.arguments import is_number
+from ..core.parts import Part
+from ..errors import InputError
 
 N_SLICES = 200
 

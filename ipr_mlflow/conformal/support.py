@@ -19,10 +19,10 @@ from typing import Self
 
 import numpy as np
 
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.conformal.sample import Sample
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
+from ..core.parts import Part
+from ..core.rows import Rows
+from .estimate import Estimate
+from .sample import Sample
 
 PILE_ROWS, PILE_SHARE = 10, 0.02  # a pile needs both, and an end only the rows
 CUT_LEVELS = (1 - np.cos(np.linspace(0, np.pi, 33)[1:-1])) / 2  # closer together in the tails

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ipr_mlflow.errors import InputError
+from ..errors import InputError
 
 
 def is_number(value: object) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.core.parts import Part
+from .parts import Part
 
 
 def _absent() -> np.ndarray:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from ipr_mlflow.data.datasets.built_in import BUILT_IN
 from ipr_mlflow.data.options import ReadOptions
 from ipr_mlflow.data.table import Table, damaged
-from ipr_mlflow.datasets.built_in import BUILT_IN
 from ipr_mlflow.errors import InputError
 
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data")

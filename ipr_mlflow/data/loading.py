@@ -14,12 +14,12 @@ from ipr_mlflow.columns.schema import Column, Kinds
 from ipr_mlflow.columns.values import Kind
 from ipr_mlflow.data.cells import as_text
 from ipr_mlflow.data.columns import ColumnReader
+from ipr_mlflow.data.datasets.built_in import BUILT_IN, load_built_in
 from ipr_mlflow.data.files import existing_file, open_file
 from ipr_mlflow.data.names import find_column, listing, matches
 from ipr_mlflow.data.options import ReadOptions
 from ipr_mlflow.data.suspicious import serial_dates
 from ipr_mlflow.data.table import BLOCK_ROWS, Table, slices
-from ipr_mlflow.datasets.built_in import BUILT_IN, load_built_in
 from ipr_mlflow.errors import InputError
 
 _DEFAULTS = ReadOptions()

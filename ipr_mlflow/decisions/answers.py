@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.arguments import check_target, check_tolerance, per_row
-from ipr_mlflow.conformal.calibrated import Calibrated
-from ipr_mlflow.conformal.calibration import Calibration, relative_error
-from ipr_mlflow.conformal.distribution import PredictiveDistribution
-from ipr_mlflow.core.arguments import check_quantiles
-from ipr_mlflow.decisions.outputs import are_percentages, percentage, quantile_name
-from ipr_mlflow.decisions.review import ReviewRule
-from ipr_mlflow.errors import InputError
+from ..columns.arguments import check_target, check_tolerance, per_row
+from ..conformal.calibrated import Calibrated
+from ..conformal.calibration import Calibration, relative_error
+from ..conformal.distribution import PredictiveDistribution
+from ..core.arguments import check_quantiles
+from ..errors import InputError
+from .outputs import are_percentages, percentage, quantile_name
+from .review import ReviewRule
 
 
 @dataclass(frozen=True)

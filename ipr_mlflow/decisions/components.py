@@ -23,10 +23,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.fingerprints import combine
-from ipr_mlflow.core.dependence import design_effect, effective_count
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.decisions.pairs import HeldOut, Pairs, ignorance
+from ..columns.fingerprints import combine
+from ..core.dependence import design_effect, effective_count
+from ..core.parts import Part
+from .pairs import HeldOut, Pairs, ignorance
 
 MOST_GROUPINGS, MOST_VALUES = 12, 5_000  # bound the work and a model's size
 LEARNING, LEARNING_STD = 1.0, 0.5  # the prior of τ: 1 for a value's own mean, 0 if it is ignored

@@ -10,8 +10,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.fingerprints import combine
-from ipr_mlflow.core.dependence import design_effect, pair_sum, pair_sums
+from ..columns.fingerprints import combine
+from ..core.dependence import design_effect, pair_sum, pair_sums
 
 MOST_ROWS = 30_000
 ALIKE = 1.05  # two groupings are one if crossing them gives at most this many times the cells

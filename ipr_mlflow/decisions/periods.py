@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.fingerprints import hash_numbers
-from ipr_mlflow.columns.schema import Column, Schema
-from ipr_mlflow.columns.values import as_dates
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import sample_index
+from ..columns.fingerprints import hash_numbers
+from ..columns.schema import Column, Schema
+from ..columns.values import as_dates
+from ..core.parts import Part
+from ..core.rows import sample_index
 
 STEP = 4  # each length of period is this many times the one before, and fits this often
 IN_STEP = 0.99  # the rank correlation with time of a column that tells it

@@ -14,11 +14,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.schema import Column, Schema
-from ipr_mlflow.columns.values import as_dates
-from ipr_mlflow.core.formats import exact
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import sample_index
+from ..columns.schema import Column, Schema
+from ..columns.values import as_dates
+from ..core.formats import exact
+from ..core.parts import Part
+from ..core.rows import sample_index
 
 MIXED_ROWS = 160  # about as many made-up rows explain one, unless that leaves too few walks
 FEWEST_WALKS, MOST_WALKS = 8, 32

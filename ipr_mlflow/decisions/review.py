@@ -8,13 +8,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ipr_mlflow.conformal.calibrated import Calibrated
-from ipr_mlflow.conformal.calibration import relative_error
-from ipr_mlflow.core.dependence import design_effect
-from ipr_mlflow.core.formats import exact
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.decisions.walk import Walk, least_rows
+from ..conformal.calibrated import Calibrated
+from ..conformal.calibration import relative_error
+from ..core.dependence import design_effect
+from ..core.formats import exact
+from ..core.parts import Part
+from ..core.rows import Rows
+from .walk import Walk, least_rows
 
 HALF_LIFE = 500  # of the held-out rows' say, in labels that arrive later
 

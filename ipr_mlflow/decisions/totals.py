@@ -19,15 +19,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ipr_mlflow.columns.arguments import one_per_row
-from ipr_mlflow.columns.schema import as_table
-from ipr_mlflow.conformal.calibrated import Calibrated
-from ipr_mlflow.core.dependence import design_effect
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.decisions.components import BlockComponent, Component, fit_components
-from ipr_mlflow.decisions.pairs import HeldOut
-from ipr_mlflow.errors import InputError
+from ..columns.arguments import one_per_row
+from ..columns.schema import as_table
+from ..conformal.calibrated import Calibrated
+from ..core.dependence import design_effect
+from ..core.parts import Part
+from ..core.rows import Rows
+from ..errors import InputError
+from .components import BlockComponent, Component, fit_components
+from .pairs import HeldOut
 
 PLAIN_BIAS = 3  # standard errors; a smaller bias widens totals, and does not move them
 LEAST_VARIANCE = 0.1  # of that of independent rows, however well the rows' shocks cancel

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
-from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.assessment.memorised import memorisation_warning
 from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.evaluation.assessment.labelled import Labelled
+from ipr_mlflow.evaluation.assessment.memorised import memorisation_warning
+from ipr_mlflow.forecasts.log import unknown_to
 from ipr_mlflow.jobs.train import train
-from ipr_mlflow.model.forecast_log import unknown_to
-from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.source import SourceModel
 from ipr_mlflow.tracking.result import Result
 from ipr_mlflow.tracking.runs import open_store

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ipr_mlflow.assessment.labelled import Labelled
-from ipr_mlflow.conformal.calibration import rows_needed
+from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.jobs.preamble import check_destination, run_on_model
 from ipr_mlflow.jobs.settings import tolerance_settings
 from ipr_mlflow.tracking import records, registry, runs

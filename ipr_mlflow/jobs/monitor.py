@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from ipr_mlflow.core.formats import number
+from ipr_mlflow.evaluation.monitoring.conditions import Condition
+from ipr_mlflow.evaluation.monitoring.periods import as_logged
+from ipr_mlflow.evaluation.monitoring.watch import watch
+from ipr_mlflow.evaluation.report.monitoring import (
+    monitoring_figure,
+    monitoring_summary,
+    periods_table,
+)
+from ipr_mlflow.evaluation.report.monitoring_verdict import monitoring_verdict, values_table
 from ipr_mlflow.jobs.preamble import run_on_model
-from ipr_mlflow.monitoring.conditions import Condition
-from ipr_mlflow.monitoring.periods import as_logged
-from ipr_mlflow.monitoring.watch import watch
-from ipr_mlflow.report.monitoring import monitoring_figure, monitoring_summary, periods_table
-from ipr_mlflow.report.monitoring_verdict import monitoring_verdict, values_table
 from ipr_mlflow.tracking import registry, runs
 from ipr_mlflow.tracking.promotion import mark_run
 from ipr_mlflow.tracking.registry import Stored

@@ -16,7 +16,7 @@ from ipr_mlflow.data.names import matches
 from ipr_mlflow.data.writing import without_formulas
 from ipr_mlflow.decisions.outputs import are_percentages, percentage
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.regressor import ReliabilityRegressor
 
 PER_ROW = ("tolerance", "above")
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.evaluation.promotion.gate import Decision, check_promotion
 from ipr_mlflow.jobs.preamble import run_on_model
-from ipr_mlflow.model.regressor import ReliabilityRegressor
-from ipr_mlflow.promotion.gate import Decision, check_promotion
+from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.tracking import registry, runs
 from ipr_mlflow.tracking.previous import version_named
 from ipr_mlflow.tracking.promotion import Contest

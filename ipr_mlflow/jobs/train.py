@@ -9,20 +9,20 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from ipr_mlflow.assessment.judging import Assessment, assess
-from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
-from ipr_mlflow.conformal.calibration import rows_needed
+from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.evaluation.assessment.judging import Assessment, assess
+from ipr_mlflow.evaluation.assessment.labelled import Labelled
+from ipr_mlflow.evaluation.promotion import rolling
+from ipr_mlflow.evaluation.promotion.holdout import check_retrained, halves_in_time, split_off_test
+from ipr_mlflow.evaluation.report.answers import overall
+from ipr_mlflow.evaluation.report.wording import headline_metrics, verdict
+from ipr_mlflow.forecasts.suggestion import suggested_timeline
 from ipr_mlflow.jobs.preamble import check_destination
 from ipr_mlflow.learners import LEARNERS, LoggedPredictions
-from ipr_mlflow.model.regressor import ReliabilityRegressor
-from ipr_mlflow.promotion import rolling
-from ipr_mlflow.promotion.holdout import check_retrained, halves_in_time, split_off_test
-from ipr_mlflow.report.answers import overall
-from ipr_mlflow.report.wording import headline_metrics, verdict
+from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.source import source_of
-from ipr_mlflow.timeline.suggestion import suggested_timeline
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.card import Card
 from ipr_mlflow.tracking.flavor import check_savable

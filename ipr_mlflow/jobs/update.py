@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.core.arguments import check_count
 from ipr_mlflow.core.formats import counted, exact
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.evaluation.assessment.labelled import Labelled
+from ipr_mlflow.evaluation.monitoring.conditions import Condition
+from ipr_mlflow.evaluation.monitoring.periods import as_logged
+from ipr_mlflow.evaluation.monitoring.watch import watch
+from ipr_mlflow.evaluation.promotion.backtest import Backtest, replay
+from ipr_mlflow.evaluation.report.backtest import backtest_figure, backtest_summary
 from ipr_mlflow.jobs.preamble import check_destination, run_on_model
-from ipr_mlflow.model.regressor import ReliabilityRegressor
-from ipr_mlflow.monitoring.conditions import Condition
-from ipr_mlflow.monitoring.periods import as_logged
-from ipr_mlflow.monitoring.watch import watch
-from ipr_mlflow.promotion.backtest import Backtest, replay
-from ipr_mlflow.report.backtest import backtest_figure, backtest_summary
+from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.tracking import pruning, registry, runs
 from ipr_mlflow.tracking.promotion import Contest
 from ipr_mlflow.tracking.publishing import publish_changed

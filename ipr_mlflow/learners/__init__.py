@@ -11,15 +11,15 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 
-from ipr_mlflow.columns.folds import Split
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.learners import own
-from ipr_mlflow.learners.blend import MAX_WEIGHED_ROWS, weighing_splits
-from ipr_mlflow.learners.effects import Effects, with_effects
-from ipr_mlflow.learners.interrupts import interruptible
-from ipr_mlflow.learners.named import (
+from ..columns.folds import Split
+from ..core.parts import Part
+from ..core.rows import Rows
+from ..errors import InputError
+from . import own
+from .blend import MAX_WEIGHED_ROWS, weighing_splits
+from .effects import Effects, with_effects
+from .interrupts import interruptible
+from .named import (
     LEARNERS,
     NETWORKS,
     OUTCOMES,
@@ -29,9 +29,9 @@ from ipr_mlflow.learners.named import (
     ratio_loss,
     sized_params,
 )
-from ipr_mlflow.learners.own import LoggedPredictions
-from ipr_mlflow.learners.plain import as_plain
-from ipr_mlflow.learners.scales import PowerScale, power_scale
+from .own import LoggedPredictions
+from .plain import as_plain
+from .scales import PowerScale, power_scale
 
 __all__ = [
     "LEARNERS",

@@ -13,11 +13,11 @@ import xgboost
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator
 
-from ipr_mlflow.columns.folds import Split, k_folds
-from ipr_mlflow.core.parts import EstimatorPart
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners.base_learners import BaseLearners
-from ipr_mlflow.learners.trees import Trees
+from ..columns.folds import Split, k_folds
+from ..core.parts import EstimatorPart
+from ..core.rows import Rows
+from .base_learners import BaseLearners
+from .trees import Trees
 
 N_FOLDS, ENOUGH_ROWS, MAX_WEIGHED_ROWS = 3, 1_200, 10_000  # the last is for each fold
 PRIOR_ROWS = 3  # how strongly the weights are drawn to being spread out

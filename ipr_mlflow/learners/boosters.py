@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from ipr_mlflow.columns.original import as_categories
-from ipr_mlflow.columns.values import as_labels
+from ..columns.original import as_categories
+from ..columns.values import as_labels
 
 
 def library_of(model: Any) -> str:

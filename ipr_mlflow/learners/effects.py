@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from ipr_mlflow.columns.folds import k_folds
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
+from ..columns.folds import k_folds
+from ..core.parts import Part
+from ..core.rows import Rows
 
 N_FOLDS = 5
 PRIOR_ROWS = 3  # how many rows' worth of the overall mean each label's mean starts with

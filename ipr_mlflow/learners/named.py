@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ipr_mlflow.core.rows import Rows
+from ..core.rows import Rows
 
 PACKAGE = __name__.partition(".")[0]  # a saved model's copy has a name of its own
 

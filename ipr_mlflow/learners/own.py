@@ -14,11 +14,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from ipr_mlflow.columns.values import as_numbers, check_complete
-from ipr_mlflow.core.parts import EstimatorPart
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.learners.boosters import library_of, with_known_categories
+from ..columns.values import as_numbers, check_complete
+from ..core.parts import EstimatorPart
+from ..core.rows import Rows
+from ..errors import InputError
+from .boosters import library_of, with_known_categories
 
 
 class LoggedPredictions(EstimatorPart, RegressorMixin, BaseEstimator, name="logged_predictions"):

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.learners.neighbours import NeighbourSearch
-from ipr_mlflow.learners.trees import TreeArrays, Trees
+from ..core.parts import Part
+from .neighbours import NeighbourSearch
+from .trees import TreeArrays, Trees
 
 ACTIVATIONS: dict[str, Any] = {
     "identity": np.positive,

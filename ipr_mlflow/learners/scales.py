@@ -11,9 +11,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import boxcox, inv_boxcox
 
-from ipr_mlflow.core.arguments import is_number
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.errors import InputError
+from ..core.arguments import is_number
+from ..core.parts import Part
+from ..errors import InputError
 
 
 @dataclass(frozen=True)

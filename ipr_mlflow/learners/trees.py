@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 import xgboost
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.threads import openmp_threads_for
-from ipr_mlflow.errors import InputError
+from ..core.parts import Part
+from ..core.threads import openmp_threads_for
+from ..errors import InputError
 
 # XGBoost 3.1 began to write this number as a list, which older releases silently take for 0.5.
 _BASE_SCORE = re.compile(rb"(base_scoreS)L.{8}\[([^],]*)[^]]*\]", re.DOTALL)

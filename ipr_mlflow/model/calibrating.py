@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.schema import Schema
-from ipr_mlflow.columns.times import as_times
-from ipr_mlflow.conformal.calibration import Calibration
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.decisions.periods import hidden_groupings
-from ipr_mlflow.decisions.reasons import Background
-from ipr_mlflow.decisions.review import ReviewRule
-from ipr_mlflow.decisions.totals import Covariance
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.model.cautions import cautions
-from ipr_mlflow.model.fitted import Fitted
-from ipr_mlflow.model.settings import Settings, read_bounds
-from ipr_mlflow.reference.baseline import Baseline
+from ..columns.schema import Schema
+from ..columns.times import as_times
+from ..conformal.calibration import Calibration
+from ..conformal.estimate import Estimate
+from ..core.rows import Rows
+from ..decisions.periods import hidden_groupings
+from ..decisions.reasons import Background
+from ..decisions.review import ReviewRule
+from ..decisions.totals import Covariance
+from ..errors import InputError
+from ..novelty.baseline import Baseline
+from .cautions import cautions
+from .fitted import Fitted
+from .settings import Settings, read_bounds
 
 
 def conformalize(

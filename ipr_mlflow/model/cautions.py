@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.core.formats import exact
-from ipr_mlflow.core.rows import Rows
+from ..core.formats import exact
+from ..core.rows import Rows
 
 FEW_GROUPS = 10
 FEW_EFFECTIVE_ROWS, UNEQUAL = 200, 0.2

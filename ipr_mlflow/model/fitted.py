@@ -8,29 +8,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.fingerprints import cell_fingerprints
-from ipr_mlflow.columns.inputs import Reader
-from ipr_mlflow.conformal.calibrated import Calibrated
-from ipr_mlflow.conformal.calibration import Calibration
-from ipr_mlflow.conformal.drift import hash_pools
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.conformal.updating import Updates
-from ipr_mlflow.core.autologging import no_autologging
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.decisions.answers import Answers
-from ipr_mlflow.decisions.periods import Periods
-from ipr_mlflow.decisions.reasons import Background
-from ipr_mlflow.decisions.review import ReviewRule
-from ipr_mlflow.decisions.totals import Covariance
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.learners import Learner
-from ipr_mlflow.model.doubts import Doubts
-from ipr_mlflow.model.settings import Settings, read_bounds
-from ipr_mlflow.reference.baseline import Baseline
-from ipr_mlflow.reference.familiarity import Familiarity
-from ipr_mlflow.reference.seen import SeenRows
-from ipr_mlflow.reliability.base import Method
+from ..columns.fingerprints import cell_fingerprints
+from ..columns.inputs import Reader
+from ..conformal.calibrated import Calibrated
+from ..conformal.calibration import Calibration
+from ..conformal.estimate import Estimate
+from ..core.autologging import no_autologging
+from ..core.parts import Part
+from ..core.rows import Rows
+from ..decisions.answers import Answers
+from ..decisions.periods import Periods
+from ..decisions.reasons import Background
+from ..decisions.review import ReviewRule
+from ..decisions.totals import Covariance
+from ..errors import InputError
+from ..learners import Learner
+from ..novelty.baseline import Baseline
+from ..novelty.doubts import Doubts
+from ..novelty.familiarity import Familiarity
+from ..novelty.seen import SeenRows
+from ..reliability.base import Method
+from ..updates.drift import hash_pools
+from ..updates.updating import Updates
+from .settings import Settings, read_bounds
 
 BATCH_ROWS = 20_000  # bounds the memory that a prediction takes
 

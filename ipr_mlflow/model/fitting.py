@@ -7,24 +7,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.fingerprints import cell_fingerprints, row_fingerprints
-from ipr_mlflow.columns.folds import make_folds
-from ipr_mlflow.columns.inputs import Reader, check_target
-from ipr_mlflow.columns.times import as_times
-from ipr_mlflow.core.autologging import no_autologging
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.decisions.periods import Periods, hidden_groupings
-from ipr_mlflow.decisions.reasons import Background
-from ipr_mlflow.decisions.totals import Covariance
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.learners import LoggedPredictions
-from ipr_mlflow.model.calibrating import calibration_of, caution, measured_on
-from ipr_mlflow.model.doubts import Doubts
-from ipr_mlflow.model.fitted import Fitted
-from ipr_mlflow.model.settings import Settings, draw_seed
-from ipr_mlflow.reference.familiarity import Familiarity
-from ipr_mlflow.reference.seen import SeenRows
-from ipr_mlflow.reliability.base import gather_evidence
+from ..columns.fingerprints import cell_fingerprints, row_fingerprints
+from ..columns.folds import make_folds
+from ..columns.inputs import Reader, check_target
+from ..columns.times import as_times
+from ..core.autologging import no_autologging
+from ..core.rows import Rows
+from ..decisions.periods import Periods, hidden_groupings
+from ..decisions.reasons import Background
+from ..decisions.totals import Covariance
+from ..errors import InputError
+from ..learners import LoggedPredictions
+from ..novelty.doubts import Doubts
+from ..novelty.familiarity import Familiarity
+from ..novelty.seen import SeenRows
+from ..reliability.base import gather_evidence
+from .calibrating import calibration_of, caution, measured_on
+from .fitted import Fitted
+from .settings import Settings, draw_seed
 
 
 def fit(

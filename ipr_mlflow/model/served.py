@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.fingerprints import hash_labels, row_fingerprints
-from ipr_mlflow.columns.labels import Arrivals
-from ipr_mlflow.conformal.calibrated import Calibrated
-from ipr_mlflow.conformal.calibration import Calibration
-from ipr_mlflow.conformal.drift import Move, hash_pools
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.conformal.label_log import Identities, LabelLog, Outcomes, Served
-from ipr_mlflow.conformal.sample import rows_needed
-from ipr_mlflow.decisions.answers import Answers
-from ipr_mlflow.model.fitted import Fitted
-from ipr_mlflow.model.settings import Settings, read_bounds
-from ipr_mlflow.reference.seen import matches
+from ..columns.fingerprints import hash_labels, row_fingerprints
+from ..columns.labels import Arrivals
+from ..conformal.calibrated import Calibrated
+from ..conformal.calibration import Calibration
+from ..conformal.estimate import Estimate
+from ..conformal.sample import rows_needed
+from ..decisions.answers import Answers
+from ..novelty.seen import matches
+from ..updates.drift import Move, hash_pools
+from ..updates.label_log import Identities, LabelLog, Outcomes, Served
+from .fitted import Fitted
+from .settings import Settings, read_bounds
 
 
 class Recognised(NamedTuple):

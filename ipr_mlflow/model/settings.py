@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from ipr_mlflow.columns.arguments import check_tolerance
-from ipr_mlflow.columns.schema import Schema
-from ipr_mlflow.conformal.sample import rows_needed
-from ipr_mlflow.core.arguments import is_number
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.learners import Learner, make_learner
-from ipr_mlflow.reliability import make_method
-from ipr_mlflow.reliability.base import Method
-from ipr_mlflow.timeline.columns import Timeline
+from ..columns.arguments import check_tolerance
+from ..columns.schema import Schema
+from ..columns.timeline import Timeline
+from ..conformal.sample import rows_needed
+from ..core.arguments import is_number
+from ..errors import InputError
+from ..learners import Learner, make_learner
+from ..reliability import make_method
+from ..reliability.base import Method
 
 
 class Settings(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from ipr_mlflow.decisions.totals import Tally, keys_of
-from ipr_mlflow.model.fitted import Fitted
-from ipr_mlflow.model.settings import Settings, read_bounds
+from ..decisions.totals import Tally, keys_of
+from .fitted import Fitted
+from .settings import Settings, read_bounds
 
 
 def totals(

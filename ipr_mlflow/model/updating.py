@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.labels import Arrivals
-from ipr_mlflow.columns.wild_times import wild_times
-from ipr_mlflow.conformal.drift import Drift
-from ipr_mlflow.conformal.label_log import Identities, LabelLog, Outcomes, Served
-from ipr_mlflow.conformal.updating import Intake, Updates, admitting
-from ipr_mlflow.core.formats import written_time
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.model.fitted import Fitted
-from ipr_mlflow.model.served import (
+from ..columns.labels import Arrivals
+from ..columns.wild_times import wild_times
+from ..core.formats import written_time
+from ..core.rows import Rows
+from ..errors import InputError
+from ..updates.drift import Drift
+from ..updates.label_log import Identities, LabelLog, Outcomes, Served
+from ..updates.updating import Intake, Updates, admitting
+from .fitted import Fitted
+from .served import (
     distributions,
     log_of,
     recognise,
     record,
     served_again,
 )
-from ipr_mlflow.model.settings import Settings
+from .settings import Settings
 
 STACK = 4  # of a warning, up to the caller of `update`
 OUTRUN_UPDATES, OUTRUN_SHARE = 5, 0.25  # see `_check_pace`

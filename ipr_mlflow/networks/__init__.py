@@ -8,6 +8,6 @@ except ModuleNotFoundError as error:
         'run `pip install ".[networks]"` in a clone of ipr-mlflow.'
     ) from error
 
-from ipr_mlflow.networks.estimator import VarianceNetwork
+from .estimator import VarianceNetwork
 
 __all__ = ["VarianceNetwork"]

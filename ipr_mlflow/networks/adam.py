@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ipr_mlflow.networks.losses import Loss
-from ipr_mlflow.networks.perceptrons import Pass, outputs
+from .losses import Loss
+from .perceptrons import Pass, outputs
 
 BATCH_SIZE = 256
 LEARNING_RATE = 0.03

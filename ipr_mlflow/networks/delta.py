@@ -7,8 +7,8 @@ for a large network the output layer's, which treats the hidden layer as known.
 import torch
 from torch import Tensor
 
-from ipr_mlflow.networks.losses import Loss
-from ipr_mlflow.networks.perceptrons import Pass, row_blocks
+from .losses import Loss
+from .perceptrons import Pass, row_blocks
 
 # A root of this size adds 2.9 MB per member to a saved model.
 MAX_FULL_HESSIAN_WEIGHTS = 600

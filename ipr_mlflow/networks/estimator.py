@@ -10,15 +10,15 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
-from ipr_mlflow.columns.arguments import one_per_row, weights_as_given
-from ipr_mlflow.core.parts import EstimatorPart
-from ipr_mlflow.networks.committee import Prediction, combine
-from ipr_mlflow.networks.delta import model_variance
-from ipr_mlflow.networks.losses import noise_variance
-from ipr_mlflow.networks.perceptrons import outputs
-from ipr_mlflow.networks.pool import BootstrapPool, LikelihoodPool
-from ipr_mlflow.networks.scaling import as_inputs, as_tensor, centre_and_scale
-from ipr_mlflow.networks.settings import choose_settings
+from ..columns.arguments import one_per_row, weights_as_given
+from ..core.parts import EstimatorPart
+from .committee import Prediction, combine
+from .delta import model_variance
+from .losses import noise_variance
+from .perceptrons import outputs
+from .pool import BootstrapPool, LikelihoodPool
+from .scaling import as_inputs, as_tensor, centre_and_scale
+from .settings import choose_settings
 
 
 class VarianceNetwork(EstimatorPart, RegressorMixin, BaseEstimator, name="variance_network"):

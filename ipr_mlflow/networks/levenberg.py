@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from ipr_mlflow.networks.losses import VARIANCE_FLOOR, Loss
-from ipr_mlflow.networks.perceptrons import Pass
+from .losses import VARIANCE_FLOOR, Loss
+from .perceptrons import Pass
 
 LIGHT_DECAY, HEAD_START_STEPS = 0.01, 20
 FIRST_DECAY = 0.1

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.networks import delta
-from ipr_mlflow.networks.adam import Adam
-from ipr_mlflow.networks.levenberg import LevenbergMarquardt
-from ipr_mlflow.networks.losses import VARIANCE_FLOOR, MeanLoss, VarianceLoss, noise_variance
-from ipr_mlflow.networks.perceptrons import initial_weights, outputs
-from ipr_mlflow.networks.settings import Settings
+from ..errors import InputError
+from . import delta
+from .adam import Adam
+from .levenberg import LevenbergMarquardt
+from .losses import VARIANCE_FLOOR, MeanLoss, VarianceLoss, noise_variance
+from .perceptrons import initial_weights, outputs
+from .settings import Settings
 
 
 class Pool(ABC):

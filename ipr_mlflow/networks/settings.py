@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.networks.perceptrons import count_weights
+from ..errors import InputError
+from .perceptrons import count_weights
 
 CHOICES = {
     "method": ("ml", "bayes", "bootstrap"),

@@ -5,13 +5,13 @@ from functools import partial
 from inspect import signature
 from typing import Any
 
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.learners import LEARNERS, make_learner
-from ipr_mlflow.reliability.auto import Auto
-from ipr_mlflow.reliability.base import Method
-from ipr_mlflow.reliability.heuristics import Heuristic, Variance
-from ipr_mlflow.reliability.learned import Constant, Learned
-from ipr_mlflow.reliability.scores import FORMULAS
+from ..errors import InputError
+from ..learners import LEARNERS, make_learner
+from .auto import Auto
+from .base import Method
+from .heuristics import Heuristic, Variance
+from .learned import Constant, Learned
+from .scores import FORMULAS
 
 HEURISTICS = list(FORMULAS)
 METHODS: dict[str, Callable[..., Method]] = {

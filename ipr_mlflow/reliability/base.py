@@ -8,11 +8,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ipr_mlflow.columns.folds import Split, k_folds
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows, sample_index
-from ipr_mlflow.learners import Learner
+from ..columns.folds import Split, k_folds
+from ..conformal.estimate import Estimate
+from ..core.parts import Part
+from ..core.rows import Rows, sample_index
+from ..learners import Learner
 
 
 @dataclass(frozen=True)

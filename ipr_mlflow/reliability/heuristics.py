@@ -6,15 +6,15 @@ from inspect import signature
 import numpy as np
 from scipy.optimize import nnls
 
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.learners import Learner
-from ipr_mlflow.learners.own import innermost
-from ipr_mlflow.reliability.base import Evidence, Fitted, Method
-from ipr_mlflow.reliability.refits import has_closed_form
-from ipr_mlflow.reliability.scores import REFITS, REFITS_PER_ROW, Reference, Scores
+from ..conformal.estimate import Estimate
+from ..core.parts import Part
+from ..core.rows import Rows
+from ..errors import InputError
+from ..learners import Learner
+from ..learners.own import innermost
+from .base import Evidence, Fitted, Method
+from .refits import has_closed_form
+from .scores import REFITS, REFITS_PER_ROW, Reference, Scores
 
 MAX_REFIT_ROWS = 500
 PROBE_ROWS = 40

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ipr_mlflow.columns.folds import k_folds
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners import Learner
-from ipr_mlflow.reliability.base import Evidence, Method
+from ..columns.folds import k_folds
+from ..conformal.estimate import Estimate
+from ..core.rows import Rows
+from ..learners import Learner
+from .base import Evidence, Method
 
 
 class Constant(Method, name="constant"):

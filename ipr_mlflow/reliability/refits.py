@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners import Learner
-from ipr_mlflow.learners.effects import with_effects
+from ..core.rows import Rows
+from ..learners import Learner
+from ..learners.effects import with_effects
 
 # The added row's target is the prediction plus these shares of the target's range: (2, 4).
 STEPS = np.outer([1, -1], [0.01, 0.1, 0.5, 1.0])

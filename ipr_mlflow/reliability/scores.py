@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners import Learner
-from ipr_mlflow.learners.neighbours import NeighbourSearch
-from ipr_mlflow.reliability import refits
+from ..core.parts import Part
+from ..core.rows import Rows
+from ..learners import Learner
+from ..learners.neighbours import NeighbourSearch
+from . import refits
 
 N_NEIGHBOURS = 20
 N_BAGS = 20

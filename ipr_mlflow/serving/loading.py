@@ -4,10 +4,10 @@ from pathlib import Path
 
 from mlflow.models import Model
 
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.model.regressor import ReliabilityRegressor
-from ipr_mlflow.serving.source import source_of
-from ipr_mlflow.storage import read_model
+from ..errors import InputError
+from ..regressor import ReliabilityRegressor
+from ..storage import read_model
+from .source import source_of
 
 FLAVOR_NAME = "ipr"
 SOURCE = "source"

@@ -14,13 +14,13 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.model.forecaster import Forecaster
-from ipr_mlflow.model.regressor import ReliabilityRegressor
-from ipr_mlflow.serving import server
-from ipr_mlflow.serving.loading import load_folder
-from ipr_mlflow.serving.source import source_of
+from ..decisions.outputs import REQUEST_OPTIONS
+from ..errors import InputError
+from ..forecasts.forecaster import Forecaster
+from ..regressor import ReliabilityRegressor
+from . import server
+from .loading import load_folder
+from .source import source_of
 
 LARGEST_SHARE = 100  # of a relative tolerance; more must be meant in the target's units
 

@@ -16,10 +16,10 @@ from mlflow.pyfunc import PyFuncModel, scoring_server
 from mlflow.types import Schema
 from mlflow.types.schema import AnyType
 
-from ipr_mlflow.decisions.outputs import OUTPUTS
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.model.regressor import ReliabilityRegressor
-from ipr_mlflow.serving.loading import FLAVOR_NAME
+from ..decisions.outputs import OUTPUTS
+from ..errors import InputError
+from ..regressor import ReliabilityRegressor
+from .loading import FLAVOR_NAME
 
 MOST_CELLS = 5_000_000  # of one answer, which is about 150 MB of JSON
 MOST_ROWS_WITH_REASONS = 10_000  # a batch of Spark's; each row takes 160 or more predictions

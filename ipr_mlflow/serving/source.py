@@ -11,11 +11,11 @@ from mlflow.models import Model
 from mlflow.types import DataType
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from ipr_mlflow.columns.values import Kind
-from ipr_mlflow.core.parts import EstimatorPart
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.learners.boosters import with_known_categories
-from ipr_mlflow.storage.own import naming_versions, pinned_versions
+from ..columns.values import Kind
+from ..core.parts import EstimatorPart
+from ..errors import InputError
+from ..learners.boosters import with_known_categories
+from ..storage.own import naming_versions, pinned_versions
 
 KINDS: dict[DataType, Kind] = {
     DataType.string: "category",

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.model.regressor import ReliabilityRegressor
-from ipr_mlflow.storage import legacy, manifest
-from ipr_mlflow.storage.files import checksum, read_checked
+from ..errors import InputError
+from ..regressor import ReliabilityRegressor
+from . import legacy, manifest
+from .files import checksum, read_checked
 
 FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
@@ -33,7 +33,7 @@ def read_model(folder: Path, entry: dict[str, Any]) -> ReliabilityRegressor:
         )
     content = read_checked(folder, entry["file"], entry["sha256"])
     if entry["format_version"] == 1:
-        from ipr_mlflow.storage.legacy import format_1  # which saved models do not carry
+        from .legacy import format_1  # which saved models do not carry
 
         model = format_1.read(content, folder, pickled=entry["file"].endswith(".pkl"))
     else:

@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from ipr_mlflow.errors import InputError
+from ..errors import InputError
 
 
 def checksum(content: bytes) -> str:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ipr_mlflow.core.parts import PARTS, Part
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.storage import legacy, own
-from ipr_mlflow.storage.files import checksum, read_checked
-from ipr_mlflow.storage.values import SPELLINGS, TAGS
+from ..core.parts import PARTS, Part
+from ..errors import InputError
+from . import legacy, own
+from .files import checksum, read_checked
+from .values import SPELLINGS, TAGS
 
 ARRAYS = "arrays.npz"
 # Parts whose modules are too costly to import for models that lack them.

@@ -18,8 +18,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.storage.trust import PACKAGE, check_allowed, untrusted
+from ..errors import InputError
+from .trust import PACKAGE, check_allowed, untrusted
 
 FILES = SKOPS, PICKLE = "own.skops", "own.pkl"
 ALWAYS_RECORDED = ("numpy", "pandas", "scipy", "sklearn", "xgboost")

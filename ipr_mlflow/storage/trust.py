@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from importlib import import_module
 
-from ipr_mlflow.errors import InputError
+from ..errors import InputError
 
 PACKAGE = __name__.partition(".")[0]
 # MLflow's switch, and its deprecated forerunner.

@@ -12,8 +12,8 @@ from mlflow.types import ParamSpec
 from ipr_mlflow.conformal.metrics import METRICS
 from ipr_mlflow.core.formats import number, round_percent
 from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
-from ipr_mlflow.model.regressor import ReliabilityRegressor
-from ipr_mlflow.report.wording import HEADLINE
+from ipr_mlflow.evaluation.report.wording import HEADLINE
+from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.pyfunc import input_example, signature
 from ipr_mlflow.tracking import markdown
 from ipr_mlflow.tracking.links import PORT, REPORT, serve_command

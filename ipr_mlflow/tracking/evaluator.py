@@ -32,7 +32,7 @@ class ReliabilityEvaluator(ModelEvaluator):
     ) -> EvaluationResult | None:
         if "ipr" not in getattr(getattr(model, "metadata", None), "flavors", {}):
             return None
-        from ipr_mlflow.assessment.labelled import Labelled
+        from ipr_mlflow.evaluation.assessment.labelled import Labelled
         from ipr_mlflow.tracking.records import REPORT, log_evaluation
         from ipr_mlflow.tracking.registry import Stored
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ipr_mlflow import storage
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving import pyfunc
 from ipr_mlflow.serving.loading import FLAVOR_NAME, SOURCE, load_folder
 from ipr_mlflow.serving.server import is_untyped

@@ -6,8 +6,8 @@ from typing import Self
 
 from mlflow import MlflowClient
 
-from ipr_mlflow.model.regressor import ReliabilityRegressor
-from ipr_mlflow.promotion.gate import Decision
+from ipr_mlflow.evaluation.promotion.gate import Decision
+from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.tracking import registry, runs, verdicts
 from ipr_mlflow.tracking.previous import note_move
 

@@ -13,17 +13,17 @@ from mlflow import MlflowClient
 from mlflow.data.code_dataset_source import CodeDatasetSource
 from mlflow.data.meta_dataset import MetaDataset
 
-from ipr_mlflow.assessment.judging import Assessment, assess
-from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.digest import digest
+from ipr_mlflow.evaluation.assessment.judging import Assessment, assess
+from ipr_mlflow.evaluation.assessment.labelled import Labelled
+from ipr_mlflow.evaluation.report.answers import overall
+from ipr_mlflow.evaluation.report.figures import figures
+from ipr_mlflow.evaluation.report.page import render_report
+from ipr_mlflow.evaluation.report.tuning import loss_in_words, tuning_figure, tuning_summary
+from ipr_mlflow.evaluation.report.wording import headline_metrics, verdict
 from ipr_mlflow.learners import LEARNERS, OUTCOMES, blend_weights
-from ipr_mlflow.model.regressor import ReliabilityRegressor
-from ipr_mlflow.report.answers import overall
-from ipr_mlflow.report.figures import figures
-from ipr_mlflow.report.page import render_report
-from ipr_mlflow.report.tuning import loss_in_words, tuning_figure, tuning_summary
-from ipr_mlflow.report.wording import headline_metrics, verdict
+from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.tracking import cautions
 from ipr_mlflow.tracking.flavor import source_of
 from ipr_mlflow.tracking.links import HAS_REPORT, REPORT

@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import Model
 
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.tracking import uris
 from ipr_mlflow.tracking.flavor import FLAVOR_NAME, load_model
 from ipr_mlflow.tracking.refusals import REFUSALS, forbidden_means, is_absent, is_unsupported

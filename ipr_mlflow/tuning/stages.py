@@ -13,9 +13,10 @@ from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.forecasts.log import tuning_rows
 from ipr_mlflow.learners import Stage, make_learner
-from ipr_mlflow.model.forecast_log import tuning_rows
-from ipr_mlflow.model.regressor import ReliabilityRegressor, draw_seed
+from ipr_mlflow.model.settings import draw_seed
+from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.reliability import make_method
 from ipr_mlflow.reliability.base import Evidence, Method, gather_evidence
 from ipr_mlflow.reliability.learned import Learned

@@ -1,7 +1,7 @@
 import pytest
 
 import ipr_mlflow
-from tests.timeline.logs import fitted, inputs, stores
+from tests.forecasts.logs import fitted, inputs, stores
 
 
 def test_a_request_without_its_cutoff_is_watched_as_it_is_predicted(cli):

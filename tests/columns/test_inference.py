@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from ipr_mlflow import InputError, ReliabilityRegressor
-from ipr_mlflow.assessment.labelled import Labelled
 from ipr_mlflow.cli.parser import parse
 from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.data import ReadOptions, load_dataset, read_batches
+from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.jobs.predict import score_file
 from ipr_mlflow.storage import flavor_entry, read_model, to_files
 

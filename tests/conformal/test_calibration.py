@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ipr_mlflow import ReliabilityRegressor
-from ipr_mlflow.conformal.calibration import Calibration, Estimate, rows_needed
+from ipr_mlflow.conformal.calibration import Calibration
+from ipr_mlflow.conformal.estimate import Estimate
+from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.conformal.support import ALL_NUMBERS
 from ipr_mlflow.core.rows import Rows
 from ipr_mlflow.learners import LoggedPredictions

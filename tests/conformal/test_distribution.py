@@ -4,7 +4,8 @@ import pytest
 from scipy.stats import norm
 
 from ipr_mlflow import InputError, ReliabilityRegressor
-from ipr_mlflow.conformal.calibration import Calibration, Estimate
+from ipr_mlflow.conformal.calibration import Calibration
+from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.core.rows import Rows
 from tests.samples import OUTPUTS, line
 

@@ -9,7 +9,7 @@ import torch
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ipr_mlflow.conformal.metrics import correlation, rmse
-from ipr_mlflow.datasets.synthetic import noisy_middle, noisy_middle_std
+from ipr_mlflow.data.datasets.synthetic import noisy_middle, noisy_middle_std
 from ipr_mlflow.networks import VarianceNetwork
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ipr_mlflow.datasets.synthetic import friedman_mean, friedman_std
+from ipr_mlflow.data.datasets.synthetic import friedman_mean, friedman_std
 from ipr_mlflow.networks.committee import Prediction
 from ipr_mlflow.papers.coverage.figures import coverage_figure
 from ipr_mlflow.papers.coverage.scores import TWO_SIGMA_LEVEL, score_committee

@@ -27,8 +27,8 @@ from ipr_mlflow.learners import LoggedPredictions
 from ipr_mlflow.reliability.auto import Auto
 from ipr_mlflow.serving.source import SourceModel
 from ipr_mlflow.storage import FORMAT_VERSION
+from tests.forecasts.logs import TIMELINE, inputs, stores
 from tests.samples import flats, line
-from tests.timeline.logs import TIMELINE, inputs, stores
 
 
 def hard(n_rows, seed):

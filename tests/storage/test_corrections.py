@@ -5,7 +5,7 @@ import pytest
 
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.columns.fingerprints import hash_numbers
-from ipr_mlflow.reference.ranges import Ranges
+from ipr_mlflow.columns.ranges import Ranges
 from ipr_mlflow.storage.legacy import totals
 from ipr_mlflow.storage.legacy.familiarity import SecondFamiliarity
 from tests.samples import line

@@ -1,6 +1,6 @@
 """Nothing drifts in these tables, so `monitor` must stay calm."""
 
-from ipr_mlflow.monitoring.watch import watch
+from ipr_mlflow.evaluation.monitoring.watch import watch
 from tests.truth.figures import Figure
 
 

@@ -6,20 +6,20 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.core.threads import one_blas_thread
-from ipr_mlflow.learners.base_learners.committee import Committee, Effort
-from ipr_mlflow.learners.base_learners.difficulty import Difficulty
-from ipr_mlflow.learners.base_learners.forest import Forest
-from ipr_mlflow.learners.base_learners.gaussian_process import GaussianProcess
-from ipr_mlflow.learners.base_learners.interface import BaseLearner, Training
-from ipr_mlflow.learners.base_learners.linear import Line
-from ipr_mlflow.learners.base_learners.neighbourhood import Neighbourhood
-from ipr_mlflow.learners.base_learners.splines import Additive
-from ipr_mlflow.learners.base_learners.views import Views, squashed
-from ipr_mlflow.learners.effects import Effects, with_effects
-from ipr_mlflow.reference.ranges import Ranges
+from ...columns.ranges import Ranges
+from ...core.parts import Part
+from ...core.rows import Rows
+from ...core.threads import one_blas_thread
+from ..effects import Effects, with_effects
+from .committee import Committee, Effort
+from .difficulty import Difficulty
+from .forest import Forest
+from .gaussian_process import GaussianProcess
+from .interface import BaseLearner, Training
+from .linear import Line
+from .neighbourhood import Neighbourhood
+from .splines import Additive
+from .views import Views, squashed
 
 MAX_ROWS = 30_000
 QUICK = Effort(n_members=1, updates=9, batch_rows=128)

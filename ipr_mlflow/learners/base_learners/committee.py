@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipr_mlflow.learners.base_learners import perceptron
-from ipr_mlflow.learners.base_learners.interface import Answer, BaseLearner, Training
-from ipr_mlflow.learners.base_learners.views import View
+from . import perceptron
+from .interface import Answer, BaseLearner, Training
+from .views import View
 
 RAMPED_FEATURES = 16  # the most relevant ones
 RAMP_LEVELS = (np.arange(6) + 0.5) / 6

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners.base_learners.interface import Answer, BaseLearner, Training
-from ipr_mlflow.learners.base_learners.linear import Mahalanobis, Ridge
-from ipr_mlflow.learners.base_learners.views import SMOOTH_FEATURES, View
-from ipr_mlflow.learners.effects import label_means
+from ...core.rows import Rows
+from ..effects import label_means
+from .interface import Answer, BaseLearner, Training
+from .linear import Mahalanobis, Ridge
+from .views import SMOOTH_FEATURES, View
 
 LABEL_PRIOR_ROWS = 10  # how many rows' worth of the overall error each label's error starts with
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.learners.trees import TreeArrays
+from ...core.parts import Part
+from ..trees import TreeArrays
 
 N_TREES = 24
 MAX_LEAVES = 2_048

@@ -13,9 +13,9 @@ Sources: Rasmussen and Williams (2006), chapters 2 and 5; Chen and others (2020)
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 
-from ipr_mlflow.core.rows import sample_index
-from ipr_mlflow.learners.base_learners.interface import Answer, BaseLearner, Training
-from ipr_mlflow.learners.base_learners.views import View
+from ...core.rows import sample_index
+from .interface import Answer, BaseLearner, Training
+from .views import View
 
 MAX_ROWS = 4_000  # the time grows with their cube
 N_STEPS, BATCH_ROWS, LEARNING_RATE = 30, 400, 0.25

@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.learners.base_learners.views import View
+from ...core.parts import Part
+from .views import View
 
 ROOM = 0.1  # of the targets' range, by which a prediction may pass it
 

@@ -6,10 +6,10 @@ generalised cross-validation (Golub, Heath and Wahba, 1979), with Kim and Gu's f
 
 import numpy as np
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import sample_index
-from ipr_mlflow.learners.base_learners.interface import Answer, BaseLearner, Training
-from ipr_mlflow.learners.base_learners.views import View
+from ...core.parts import Part
+from ...core.rows import sample_index
+from .interface import Answer, BaseLearner, Training
+from .views import View
 
 PENALTIES = np.logspace(-9, 1, 21)  # as shares of the inputs' total variance
 ROBUST_ROWS, ROBUST_ROUNDS = 4_000, 3

@@ -6,9 +6,9 @@ the distance d in the most relevant features (Shepard, 1968), so no search is ne
 
 import numpy as np
 
-from ipr_mlflow.learners.base_learners.forest import Forest
-from ipr_mlflow.learners.base_learners.interface import Answer, BaseLearner, Training
-from ipr_mlflow.learners.base_learners.views import View, Views
+from .forest import Forest
+from .interface import Answer, BaseLearner, Training
+from .views import View, Views
 
 N_FEATURES = 8
 

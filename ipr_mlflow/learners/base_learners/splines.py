@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.learners.base_learners.interface import Answer, BaseLearner, Training
-from ipr_mlflow.learners.base_learners.linear import Ridge, robust_ridge
-from ipr_mlflow.learners.base_learners.views import View
-from ipr_mlflow.learners.interrupts import raising_lost_interrupts
-from ipr_mlflow.learners.trees import Trees
+from ...core.parts import Part
+from ..interrupts import raising_lost_interrupts
+from ..trees import Trees
+from .interface import Answer, BaseLearner, Training
+from .linear import Ridge, robust_ridge
+from .views import View
 
 MAX_CURVES, DEGREE = 32, 3
 MAX_ROWS = 12_000

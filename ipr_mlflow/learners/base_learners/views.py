@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipr_mlflow.core.parts import Part
+from ...core.parts import Part
 
 LINEAR_FEATURES, SMOOTH_FEATURES = 128, 32
 NORMAL_IQR = 1.35  # standard deviations between the quartiles of a normal distribution

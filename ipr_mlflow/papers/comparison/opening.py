@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 from ipr_mlflow.conformal.metrics import interval_scores, rmse
 from ipr_mlflow.core.autologging import no_autologging
-from ipr_mlflow.datasets.synthetic import noisy_middle, noisy_middle_std
-from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ipr_mlflow.data.datasets.synthetic import noisy_middle, noisy_middle_std
 from ipr_mlflow.networks import VarianceNetwork
+from ipr_mlflow.regressor import ReliabilityRegressor
 
 CONFIDENCE_LEVEL = 0.95
 BOOTSTRAP_LINES, BOOTSTRAP_ROWS = 100, 500

@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 from ipr_mlflow.columns.features import Encoder
 from ipr_mlflow.columns.folds import hold_out, k_folds
 from ipr_mlflow.columns.inputs import Reader
-from ipr_mlflow.conformal.calibration import Calibration, Estimate
+from ipr_mlflow.conformal.calibration import Calibration
+from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.conformal.metrics import correlation, reliability_metrics, rmse
 from ipr_mlflow.conformal.support import ALL_NUMBERS
 from ipr_mlflow.core.autologging import no_autologging

@@ -12,7 +12,7 @@ import joblib
 import pandas as pd
 from tqdm import tqdm
 
-from ipr_mlflow.conformal.calibration import rows_needed
+from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.data import Dataset
 from ipr_mlflow.errors import InputError

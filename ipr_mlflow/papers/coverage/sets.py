@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipr_mlflow.datasets.synthetic import friedman_mean, friedman_std
+from ipr_mlflow.data.datasets.synthetic import friedman_mean, friedman_std
 
 FRIEDMAN_INPUTS = 5
 # The terciles of Friedman's noise level over uniform inputs.

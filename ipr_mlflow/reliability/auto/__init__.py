@@ -11,18 +11,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.core.threads import one_blas_thread
-from ipr_mlflow.errors import InputError
-from ipr_mlflow.learners import Learner
-from ipr_mlflow.learners.base_learners import BaseLearners, Signals
-from ipr_mlflow.reliability.auto.every_row import Errors, EveryRow
-from ipr_mlflow.reliability.auto.head import Head
-from ipr_mlflow.reliability.auto.spells import in_spells
-from ipr_mlflow.reliability.auto.trainer import Trainer
-from ipr_mlflow.reliability.base import Evidence, Method
-from ipr_mlflow.reliability.learned import Constant
+from ...conformal.estimate import Estimate
+from ...core.rows import Rows
+from ...core.threads import one_blas_thread
+from ...errors import InputError
+from ...learners import Learner
+from ...learners.base_learners import BaseLearners, Signals
+from ..base import Evidence, Method
+from ..learned import Constant
+from .every_row import Errors, EveryRow
+from .head import Head
+from .spells import in_spells
+from .trainer import Trainer
 
 N_FOLDS = 5
 MIN_ROWS = 30

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import xgboost
 
-from ipr_mlflow.columns.folds import Split, k_folds
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows, sample_index
-from ipr_mlflow.learners.base_learners import Signals
-from ipr_mlflow.learners.effects import Effects, with_effects
-from ipr_mlflow.learners.interrupts import raising_lost_interrupts
-from ipr_mlflow.learners.trees import Trees
+from ...columns.folds import Split, k_folds
+from ...core.parts import Part
+from ...core.rows import Rows, sample_index
+from ...learners.base_learners import Signals
+from ...learners.effects import Effects, with_effects
+from ...learners.interrupts import raising_lost_interrupts
+from ...learners.trees import Trees
 
 BOOSTING = {"eta": 0.2, "max_depth": 6, "min_child_weight": 100, "max_bin": 64}
 SQUARED = {"objective": "reg:squarederror"}

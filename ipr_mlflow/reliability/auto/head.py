@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erf
 
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners.base_learners import Signals
-from ipr_mlflow.learners.trees import Trees
-from ipr_mlflow.reliability.auto.shape import LEVELS, Clues, Shape, with_tails
-from ipr_mlflow.reliability.auto.solvers import nonnegative, pinball, quantiles
-from ipr_mlflow.reliability.auto.trainer import Trainer, improved
+from ...conformal.estimate import Estimate
+from ...core.parts import Part
+from ...core.rows import Rows
+from ...learners.base_learners import Signals
+from ...learners.trees import Trees
+from .shape import LEVELS, Clues, Shape, with_tails
+from .solvers import nonnegative, pinball, quantiles
+from .trainer import Trainer, improved
 
 MIN_CORRELATION = 0.04
 

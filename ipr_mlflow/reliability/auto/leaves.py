@@ -6,10 +6,10 @@ from operator import add
 
 import numpy as np
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.learners.base_learners.forest import draw_bags, grow
-from ipr_mlflow.learners.trees import TreeArrays
-from ipr_mlflow.reliability.auto.solvers import weighted_quantiles
+from ...core.parts import Part
+from ...learners.base_learners.forest import draw_bags, grow
+from ...learners.trees import TreeArrays
+from .solvers import weighted_quantiles
 
 N_TREES, MAX_LEAVES, LEAF_ROWS = 16, 48, 40
 BAG_SHARE, MAX_BAG_ROWS = 0.5, 6_000

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import sample_index
-from ipr_mlflow.reliability.auto.leaves import QuantileLeaves
-from ipr_mlflow.reliability.auto.solvers import pinball, quantiles
-from ipr_mlflow.reliability.auto.trainer import Trainer
+from ...core.parts import Part
+from ...core.rows import sample_index
+from .leaves import QuantileLeaves
+from .solvers import pinball, quantiles
+from .trainer import Trainer
 
 LEVELS = np.array([0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975])
 SECTION = np.digitize(LEVELS, [0.25, 0.75])

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
-from ipr_mlflow.core.rows import sample_index
+from ...core.rows import sample_index
 
 # From inputs, target and weights to coefficients.
 Solver = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.folds import positions
-from ipr_mlflow.core.rows import Rows
+from ...columns.folds import positions
+from ...core.rows import Rows
 
 MAX_PERIODS, PERIOD_ROWS = 100, 24
 FAR = 3  # times the mean error of an ordinary period

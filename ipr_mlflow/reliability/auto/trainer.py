@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from ipr_mlflow.columns.folds import k_folds, positions
-from ipr_mlflow.conformal.metrics import correlation
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners.trees import Trees
-from ipr_mlflow.reliability.auto.solvers import Solver
+from ...columns.folds import k_folds, positions
+from ...conformal.metrics import correlation
+from ...core.rows import Rows
+from ...learners.trees import Trees
+from .solvers import Solver
 
 N_FOLDS, N_PERIODS = 3, 5
 CHECKPOINTS = (0, 5, 10, 20, 35, 55, 80)  # boosting rounds

@@ -17,7 +17,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 from types import ModuleType
 
-from ipr_mlflow.model.regressor import ReliabilityRegressor
+from ...regressor import ReliabilityRegressor
 
 
 @cache

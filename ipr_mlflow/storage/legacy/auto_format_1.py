@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners.base_learners import Signals
-from ipr_mlflow.learners.base_learners.forest import Forest
-from ipr_mlflow.learners.base_learners.linear import Mahalanobis, Ridge
-from ipr_mlflow.learners.trees import Trees
-from ipr_mlflow.reliability.auto.head import Sizes, shape_terms
-from ipr_mlflow.reliability.auto.trainer import improved
+from ...conformal.estimate import Estimate
+from ...core.parts import Part
+from ...core.rows import Rows
+from ...learners.base_learners import Signals
+from ...learners.base_learners.forest import Forest
+from ...learners.base_learners.linear import Mahalanobis, Ridge
+from ...learners.trees import Trees
+from ...reliability.auto.head import Sizes, shape_terms
+from ...reliability.auto.trainer import improved
 
 KERNEL_FEATURES, NEIGHBOUR_FEATURES = 32, 8
 N_NEIGHBOURS, N_NEAREST = 10, 3

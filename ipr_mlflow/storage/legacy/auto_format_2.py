@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipr_mlflow.core.parts import EstimatorPart, Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners.base_learners.forest import Forest
-from ipr_mlflow.learners.base_learners.linear import Mahalanobis, Ridge
-from ipr_mlflow.learners.base_learners.neighbourhood import distances_and_weights
-from ipr_mlflow.learners.base_learners.splines import Splines, beside
-from ipr_mlflow.learners.base_learners.views import squashed
-from ipr_mlflow.learners.effects import Effects, with_effects
-from ipr_mlflow.learners.plain import Perceptron
-from ipr_mlflow.learners.trees import Trees
-from ipr_mlflow.reference.ranges import Ranges
+from ...columns.ranges import Ranges
+from ...core.parts import EstimatorPart, Part
+from ...core.rows import Rows
+from ...learners.base_learners.forest import Forest
+from ...learners.base_learners.linear import Mahalanobis, Ridge
+from ...learners.base_learners.neighbourhood import distances_and_weights
+from ...learners.base_learners.splines import Splines, beside
+from ...learners.base_learners.views import squashed
+from ...learners.effects import Effects, with_effects
+from ...learners.plain import Perceptron
+from ...learners.trees import Trees
 
 MEMBERS = (
     "xgb",

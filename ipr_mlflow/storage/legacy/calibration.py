@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ipr_mlflow.conformal.calibrated import UNBOUNDED, Calibrated
-from ipr_mlflow.conformal.calibration import Calibration
-from ipr_mlflow.conformal.support import ALL_NUMBERS
-from ipr_mlflow.model.settings import Settings
+from ...conformal.calibrated import UNBOUNDED, Calibrated
+from ...conformal.calibration import Calibration
+from ...conformal.support import ALL_NUMBERS
+from ...model.settings import Settings
 
 
 class FirstCalibrated(Calibrated):

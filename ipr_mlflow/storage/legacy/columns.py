@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.schema import Column
-from ipr_mlflow.columns.values import FORMULA_ERRORS, MISSING, label_of, read_each
-from ipr_mlflow.columns.vocabulary import Vocabulary
-from ipr_mlflow.model.settings import Settings
+from ...columns.schema import Column
+from ...columns.values import FORMULA_ERRORS, MISSING, label_of, read_each
+from ...columns.vocabulary import Vocabulary
+from ...model.settings import Settings
 
 _MISSING_LABELS = {"None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan"}
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.model.settings import Settings
-from ipr_mlflow.storage.legacy.auto_format_2 import SecondLearners
+from ...conformal.estimate import Estimate
+from ...core.parts import Part
+from ...core.rows import Rows
+from ...model.settings import Settings
+from .auto_format_2 import SecondLearners
 
 
 class SecondDoubts(Part, name="doubts_2"):

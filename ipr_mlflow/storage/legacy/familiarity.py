@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ipr_mlflow.model.settings import Settings
-from ipr_mlflow.reference.familiarity import Familiarity
-from ipr_mlflow.reference.ranges import Ranges
+from ...columns.ranges import Ranges
+from ...model.settings import Settings
+from ...novelty.familiarity import Familiarity
 
 MARGIN = 0.25  # of a feature's training range
 

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.special import ndtri
 
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.core.rows import Rows
-from ipr_mlflow.learners.base_learners import Signals
-from ipr_mlflow.reliability.auto.head import Head
-from ipr_mlflow.reliability.auto.shape import LEVELS, with_tails
-from ipr_mlflow.storage.legacy.auto_format_2 import SignalsBeyond
+from ...conformal.estimate import Estimate
+from ...core.parts import Part
+from ...core.rows import Rows
+from ...learners.base_learners import Signals
+from ...reliability.auto.head import Head
+from ...reliability.auto.shape import LEVELS, with_tails
+from .auto_format_2 import SignalsBeyond
 
 # How much of a trend's continuation each quantile follows: it may go on, or stop at the edge.
 FOLLOWING = np.interp(LEVELS, [0.1, 0.5, 0.9, 0.975], [0, 0.5, 1.2, 1.6])

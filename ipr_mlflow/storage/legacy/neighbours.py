@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.reliability.scores import N_NEIGHBOURS, Reference
+from ...core.parts import Part
+from ...reliability.scores import N_NEIGHBOURS, Reference
 
 
 @dataclass(frozen=True)

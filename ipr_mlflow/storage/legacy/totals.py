@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ipr_mlflow.core.parts import Part
-from ipr_mlflow.decisions.components import LEARNING, MOST_GROUPINGS, BlockComponent, Component
-from ipr_mlflow.decisions.totals import Bias, Covariance, Tally
-from ipr_mlflow.model.settings import Settings
+from ...core.parts import Part
+from ...decisions.components import LEARNING, MOST_GROUPINGS, BlockComponent, Component
+from ...decisions.totals import Bias, Covariance, Tally
+from ...model.settings import Settings
 
 ASSUMED_SHARE = 0.1
 BY_STD = np.array([0.0, 0.0, 1.0])  # the only loading that format 2 knew

@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ipr_mlflow.columns.inputs import Reader
-from ipr_mlflow.conformal.calibrated import Calibrated
-from ipr_mlflow.conformal.calibration import Calibration
-from ipr_mlflow.conformal.drift import Move
-from ipr_mlflow.conformal.estimate import Estimate
-from ipr_mlflow.conformal.label_log import Identities, LabelLog
-from ipr_mlflow.conformal.sample import Sample
-from ipr_mlflow.conformal.updating import Updates
-from ipr_mlflow.reference.seen import SeenRows
+from ...columns.inputs import Reader
+from ...conformal.calibrated import Calibrated
+from ...conformal.calibration import Calibration
+from ...conformal.estimate import Estimate
+from ...conformal.sample import Sample
+from ...novelty.seen import SeenRows
+from ...updates.drift import Move
+from ...updates.label_log import Identities, LabelLog
+from ...updates.updating import Updates
 
 GRID = np.linspace(-4, 4, 81)  # the normal deviates at which the quantiles were held
 HORIZON = 3_000

@@ -10,15 +10,15 @@ import numpy as np
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.frozen import FrozenEstimator
 
-from ipr_mlflow.columns.original import OriginalColumn, OriginalForm
-from ipr_mlflow.learners import OUTCOMES
-from ipr_mlflow.learners.plain import from_attributes, is_plain_xgb
-from ipr_mlflow.learners.trees import TreeArrays, Trees
-from ipr_mlflow.storage.legacy.format_1.dumps import Dumped, FromSkops, StandInUnpickler
-from ipr_mlflow.storage.legacy.neighbours import LibraryNeighbours
-from ipr_mlflow.storage.manifest import part_named
-from ipr_mlflow.storage.own import naming_versions, pinned_versions
-from ipr_mlflow.storage.trust import check_allowed
+from ....columns.original import OriginalColumn, OriginalForm
+from ....learners import OUTCOMES
+from ....learners.plain import from_attributes, is_plain_xgb
+from ....learners.trees import TreeArrays, Trees
+from ...manifest import part_named
+from ...own import naming_versions, pinned_versions
+from ...trust import check_allowed
+from ..neighbours import LibraryNeighbours
+from .dumps import Dumped, FromSkops, StandInUnpickler
 
 # Each of format 1's classes, and the part that has its attributes now.
 PART_NAMES = {

@@ -9,8 +9,8 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from ipr_mlflow.storage import own
-from ipr_mlflow.storage.trust import check_allowed
+from ... import own
+from ...trust import check_allowed
 
 # The classes of other libraries that a pickle is read without, besides all of ours.
 UNBUILT = (

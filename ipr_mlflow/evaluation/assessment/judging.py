@@ -1,0 +1,216 @@
+"""Everything that labelled rows say about a model's reliability, as tables and numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from ipr_mlflow.columns.arguments import check_weights
+from ipr_mlflow.conformal.calibration import relative_error
+from ipr_mlflow.conformal.metrics import reliability_metrics
+from ipr_mlflow.core.rows import sample_index
+from ipr_mlflow.evaluation.assessment.acceptance import Acceptance, judge_acceptance
+from ipr_mlflow.evaluation.assessment.binning import bin_table
+from ipr_mlflow.evaluation.assessment.breakdowns import by_expected_error, by_group, by_level
+from ipr_mlflow.evaluation.assessment.checks import Outcome, Tested, run_checks
+from ipr_mlflow.evaluation.assessment.drivers import driver_table, find_drivers
+from ipr_mlflow.evaluation.assessment.forecasts import Forecasts, judge_forecasts
+from ipr_mlflow.evaluation.assessment.labelled import Labelled
+from ipr_mlflow.evaluation.assessment.least_reliable import least_reliable
+from ipr_mlflow.evaluation.assessment.metrics import (
+    measured_correction,
+    measured_correlation,
+    measured_metrics,
+    measured_skill,
+    misleads,
+)
+from ipr_mlflow.evaluation.assessment.resampling import Bootstrap, Measured
+from ipr_mlflow.evaluation.assessment.review import kept_curve, review_table
+from ipr_mlflow.evaluation.assessment.segments import find_segments
+from ipr_mlflow.forecasts.forecaster import Forecaster
+from ipr_mlflow.regressor import ReliabilityRegressor
+
+LEVELS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 5_000_000  # for segments and drivers
+PLOTTED_ROWS = 1_500
+SMALLEST_DIVISOR = 0.01  # of the mean |prediction|
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`metrics` and `measured`, which adds confidence intervals, are in the target's units.
+
+    If `relative`, every other error and width is divided by |prediction|. A table's `x_low` and
+    `x_high` are the confidence interval of `x`.
+    """
+
+    target: str | None
+    outcome: str
+    method: str
+    metrics: dict[str, float]
+    measured: dict[str, Measured]
+    confidence_level: float
+    weighted: bool
+    relative: bool
+    n_rows: int
+    n_sampled: int
+    n_near_zero: int  # predictions too small to divide by
+    resampled: str  # "rows", "groups" or "periods"
+    n_resampled: int
+    unfamiliar_share: float
+
+    error: Measured
+    expected_error: float
+    error_ratio: Measured  # actual over expected
+    skill: Measured
+    misleads: bool
+    correlation: Measured
+    correction: Measured  # the share by which the corrected prediction lowers the RMSE
+
+    points: pd.DataFrame
+    by_level: pd.DataFrame
+    by_expected_error: pd.DataFrame
+    by_name: str | None
+    by_group: pd.DataFrame | None
+    review: pd.DataFrame
+    kept: pd.DataFrame
+    segments: pd.DataFrame
+    drivers: pd.DataFrame
+    acceptance: Acceptance | None
+    checks: list[Outcome]
+    least_reliable: pd.DataFrame | None
+    forecasts: Forecasts | None = None  # with a timeline
+
+    @property
+    def has_skill(self) -> bool:
+        """The estimate beats the best constant one, beyond chance."""
+        return self.skill.low > 0
+
+    @property
+    def ranks_errors(self) -> bool:
+        """Larger estimates go with larger errors, even if their size is off."""
+        return self.has_skill or self.correlation.low > 0
+
+
+def assess(
+    model: ReliabilityRegressor,
+    X: Any,
+    y: Any,
+    *,
+    confidence_level: float | None = None,
+    tolerance: float | str | None = None,
+    min_precision: float | None = None,
+    by: Any = None,
+    time: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    show_rows: bool = False,
+    seed: int = 0,
+) -> Assessment:
+    """Judge a fitted model on rows that it has not seen.
+
+    `by` splits the results by its values. Confidence intervals resample whole `groups`, or else
+    whole periods of `time`. `sample_weight` weighs every mean and share, and a row of weight 0 is
+    left out. All of these, like `y`, are matched to X by position.
+
+    `tolerance` and `min_precision` default to the model's own. `show_rows` keeps the data of the
+    few least reliable rows.
+    """
+    level = model.confidence_level if confidence_level is None else confidence_level
+    per_row = {"by": by, "time": time, "groups": groups, "sample_weight": sample_weight}
+    rows = Labelled.on(model.timeline_, X, y, **per_row)
+    model = model.knowing(rows.X, rows.y)
+    if sample_weight is not None:
+        rows = rows[check_weights(rows.sample_weight, len(rows)) > 0]
+    target, by, table = rows.target, rows.by, model.schema_.select(rows.X)
+    answers = model.answer(table)
+    outputs = answers.against(target, level).drop(columns="accept", errors="ignore")
+
+    relative, size = model.error_scale == "relative", outputs["prediction"].abs().to_numpy()
+    # A prediction near zero would otherwise decide every mean by itself.
+    divisor = (
+        np.maximum(size, SMALLEST_DIVISOR * size.mean() or 1) if relative else np.ones(len(size))
+    )
+    judged = judge(target, outputs, divisor)
+    error, expected = judged["error"].to_numpy(), judged["expected_error"].to_numpy()
+    bootstrap = Bootstrap.of(relative_error(error, expected), **rows.fit_options, seed=seed)
+    acceptance = judge_acceptance(answers, target, bootstrap, tolerance, min_precision)
+    of_rule = acceptance.review.measured if acceptance and acceptance.review else {}
+    metrics = reliability_metrics(target, outputs, level, bootstrap.weights)
+    levels = sorted({level, *filter(model.supports, LEVELS)})
+    at_level = {other: judge(target, answers.table(other), divisor) for other in levels}
+
+    sample = sample_index(len(table), min(SAMPLE_ROWS, SAMPLE_CELLS // table.shape[1]), seed)
+    columns = bin_table(model.schema_.columns, table.iloc[sample])
+    sampled = judged.iloc[sample]
+    drivers = find_drivers(columns, expected[sample], bootstrap.weights[sample])
+    forecasts = None
+    if isinstance(state := model.fitted_, Forecaster):
+        found = target, answers, judged, level, bootstrap
+        forecasts = judge_forecasts(state, table, *found, show_rows=show_rows)
+    return Assessment(
+        target=model.target_name_ or rows.y.name,
+        outcome=_method_name(model.outcome),
+        method=_method_name(model.reliability),
+        metrics=metrics | {name: found.value for name, found in of_rule.items()},
+        measured=measured_metrics(target, outputs, level, bootstrap) | of_rule,
+        confidence_level=level,
+        weighted=bool(np.ptp(bootstrap.weights)),
+        relative=relative,
+        n_rows=len(target),
+        n_sampled=len(sample),
+        n_near_zero=int((divisor > size).sum()) if relative else 0,
+        resampled=bootstrap.resampled,
+        n_resampled=bootstrap.n_resampled,
+        unfamiliar_share=bootstrap.average(outputs["unfamiliar"]),
+        error=bootstrap.mean(error),
+        expected_error=bootstrap.average(expected),
+        error_ratio=bootstrap.statistic(np.divide, error, expected),
+        skill=measured_skill(expected, error, bootstrap),
+        misleads=misleads(expected, error, bootstrap),
+        correlation=measured_correlation(expected, error, bootstrap),
+        correction=measured_correction(target, outputs, bootstrap),
+        points=judged.iloc[sample_index(len(judged), PLOTTED_ROWS, seed)],
+        by_level=by_level(at_level, bootstrap),
+        by_expected_error=by_expected_error(judged, level, bootstrap),
+        by_name=None if by is None else str("group" if by.name is None else by.name),
+        by_group=None if by is None else by_group(by, judged, level, bootstrap),
+        review=review_table(judged, bootstrap),
+        kept=kept_curve(judged, bootstrap.weights),
+        segments=find_segments(columns, sampled, bootstrap[sample], [d.worst for d in drivers]),
+        drivers=driver_table(drivers, sampled, bootstrap[sample]),
+        acceptance=acceptance,
+        checks=run_checks(
+            Tested(model, rows, outputs, answers.distribution, level, bootstrap, seed)
+        ),
+        least_reliable=least_reliable(model, table, target, judged, level, show_rows=show_rows),
+        forecasts=forecasts,
+    )
+
+
+def judge(target: np.ndarray, outputs: pd.DataFrame, divisor: Any = 1.0) -> pd.DataFrame:
+    """How each row went. `coverage` is whether its interval held the target."""
+    outputs = outputs.reset_index(drop=True)
+    error = (target - outputs["prediction"]).abs()
+    return pd.DataFrame(
+        {
+            # Rounding has patterns of its own, which must not be reported as the model's.
+            "error": error.where(error > 1e-13 * np.abs(target).mean(), 0.0) / divisor,
+            "expected_error": outputs["expected_error"] / divisor,
+            "width": (outputs["upper"] - outputs["lower"]) / divisor,
+            "coverage": (outputs["lower"] <= target) & (target <= outputs["upper"]),
+            "reliability": outputs["reliability"],
+        }
+    )
+
+
+def _method_name(choice: Any) -> str:
+    """A name as it was given, or else the class of the estimator that does the work."""
+    if isinstance(choice, FrozenEstimator):
+        return f"{_method_name(choice.estimator)}, not refitted"
+    if isinstance(choice, Pipeline):
+        return f"{_method_name(choice[-1])} in a pipeline"
+    return choice if isinstance(choice, str) else type(choice).__name__

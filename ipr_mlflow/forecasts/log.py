@@ -1,0 +1,133 @@
+"""Check a log of forecasts against the settings, and read it into rows and folds."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.frozen import FrozenEstimator
+
+from ..columns.arguments import check_weights
+from ..columns.folds import Split
+from ..columns.inputs import Reader
+from ..columns.labels import known_targets
+from ..columns.schema import as_table
+from ..columns.timeline import Stamps, Timeline
+from ..core.rows import Rows
+from ..errors import InputError
+from ..learners import Learner, LoggedPredictions
+from ..model.settings import Settings
+from ..reliability.heuristics import Heuristic, Variance
+from .folds import rolling_folds, whole_forecasts
+
+OUTCOME_FOLDS = 5
+
+
+def check_settings(settings: Settings, outcome_data: Any, groups: Any) -> None:
+    settings.check()
+    if isinstance(settings.make_method(0), Heuristic | Variance):
+        raise InputError(
+            f"reliability={settings.reliability!r} asks the outcome model, and cannot read a "
+            "series' history. With a timeline, use 'auto', 'constant' or a learner."
+        )
+    if groups is not None:
+        raise InputError(
+            "With a timeline, folds roll forward in time and cannot hold groups out. Leave groups "
+            "out, or name that column as the timeline's series."
+        )
+    if not isinstance(settings.cv, int | np.integer | None) or (settings.cv or 1) < 1:
+        raise InputError(
+            f"With a timeline, folds roll forward in time, so cv must be their number, got "
+            f"{settings.cv!r:.60}."
+        )
+    if outcome_data is not None:
+        warnings.warn("With a timeline, outcome_data is not used.", stacklevel=4)
+
+
+def read_log(
+    settings: Settings, X: Any, y: Any, sample_weight: Any
+) -> tuple[Reader, pd.DataFrame, Stamps, Rows]:
+    """The rows whose actuals are known, once each and in the order of time."""
+    timeline = settings.timeline
+    timeline.check_names(as_table(X).columns.tolist())
+    reader = _reader(settings, timeline, X)
+    table = reader.schema.select(X)
+    stamps = timeline.read(reader.schema, table)
+    timeline.check_order(stamps, table.index)
+    _refuse_coded_dates(timeline, stamps)
+
+    known, target = known_targets(y, len(table))
+    if not len(known):
+        raise InputError("No row has a target. Fitting needs forecasts whose actuals are known.")
+    distinct = timeline.distinct(stamps[known], target, table.iloc[known])
+    kept = known[distinct]
+    weight = () if sample_weight is None else check_weights(sample_weight, len(table))[kept]
+    table, stamps = table.iloc[kept], stamps[kept]
+    blocks = np.unique(stamps.time, return_inverse=True)[1]
+    rows = reader.read(table)[0].but(
+        target=target[distinct], blocks=blocks, weight=np.array(weight)
+    )
+    return reader, table, stamps, rows
+
+
+def outcome_folds(settings: Settings, outcome: Learner, stamps: Stamps) -> list[Split]:
+    """A frozen model has seen none of the rows."""
+    if outcome.frozen:
+        return [(np.arange(0), np.arange(len(stamps)))]
+    return rolling_folds(stamps, int(settings.cv or OUTCOME_FOLDS))
+
+
+def tuning_rows(
+    settings: Settings, X: Any, y: Any, sample_weight: Any, n_rows: int, n_folds: int, seed: int
+) -> tuple[Rows, list[Split]]:
+    """At most about `n_rows` rows to tune the outcome model on, with their folds."""
+    check_settings(settings, None, None)
+    _, _, stamps, rows = read_log(settings, X, y, sample_weight)
+    sample = whole_forecasts(stamps, n_rows, seed)
+    return rows[sample], rolling_folds(stamps[sample], int(settings.cv or n_folds))
+
+
+def unknown_to(outcome: Any, timeline: Timeline) -> list[Any]:
+    """The timeline's columns that a frozen model was not fitted on, and so must not be given."""
+    if not isinstance(outcome, FrozenEstimator | LoggedPredictions):
+        return []
+    known = list(getattr(outcome, "feature_names_in_", ()))
+    return [name for name in timeline.columns if name not in known]
+
+
+def _refuse_coded_dates(timeline: Timeline, stamps: Stamps) -> None:
+    """As numbers, 202412 and 202501 are 89 apart."""
+    times = np.unique(stamps.time)
+    first, last = times[0] // 100, times[-1] // 100
+    has_a_year = stamps.clock == "numbers" and any(
+        1900 * unit <= first <= last < 2200 * unit for unit in (1, 100)
+    )
+    if has_a_year and np.isin(times % 100, np.arange(1, 54)).all():
+        raise InputError(
+            f"Column {timeline.time!r} seems to hold dates written as numbers, such as "
+            f"{times[0]:.0f}, whose differences are no spans of time. Write them as 2024-01-31, or "
+            "count the periods from 0."
+        )
+
+
+def _reader(settings: Settings, timeline: Timeline, X: Any) -> Reader:
+    """Times never recur, so they are no features. A series' name is one for our learners only."""
+    named = isinstance(settings.outcome, str)
+    aside = timeline.time_columns if named else timeline.columns
+    if isinstance(settings.outcome, LoggedPredictions):
+        aside, X = [*aside, settings.outcome.column], as_table(X).copy(deep=False)
+        for name in timeline.time_columns:  # no estimator needs them as the text that they were
+            X[name] = timeline.typed(X, name)
+    reader = Reader(X, keep_table=not named, not_features=aside, featureless=True)
+    if reader.original:
+        hidden = unknown_to(settings.outcome, timeline)
+        given = [own for own in reader.original.columns if own.column.name not in hidden]
+        reader = reader.but(original=reader.original.but(columns=given))
+    if named and not reader.encoder.columns:
+        raise InputError(
+            f"{settings.outcome!r} has nothing to learn from, since the timeline's times are no "
+            "inputs. Add columns such as a weekday or a lag, or name a column of forecasts."
+        )
+    if settings.calibrate_by is not None:
+        reader.schema.column(settings.calibrate_by)
+    return reader

@@ -1,0 +1,1 @@
+"""The log of labels that arrive after fitting, and the drift that is read from it."""

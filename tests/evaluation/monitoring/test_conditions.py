@@ -1,0 +1,26 @@
+import pytest
+
+from ipr_mlflow import InputError
+from ipr_mlflow.evaluation.monitoring.conditions import Condition
+
+METRICS = {"picp": 0.85, "alarm": 1.0}
+
+
+@pytest.mark.parametrize(
+    ("text", "holds"),
+    [
+        ("picp<0.85", [False]),
+        (" picp <= 85% ", [True]),
+        ("picp>.8, alarm==0", [True, False]),
+        (["alarm", "picp>=9e-1"], [True, False]),
+        (None, []),
+    ],
+)
+def test_conditions(text, holds):
+    assert [condition.holds(METRICS) for condition in Condition.all_of(text)] == holds
+
+
+@pytest.mark.parametrize("text", ["", "picp<", "picp<0,85", "0.85>picp", "picp<nan", "pcip<1"])
+def test_mistakes(text):
+    with pytest.raises(InputError, match="fail_if"):
+        [condition.holds(METRICS) for condition in Condition.all_of(text)]
