@@ -17,6 +17,7 @@ from sklearn.model_selection import GroupShuffleSplit
 from threadpoolctl import threadpool_limits
 
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.metrics import reliability_metrics
 
 KEY = ["dataset", "seed", "contender"]
@@ -28,7 +29,7 @@ def split(X, y, seed):
     """The same encoded matrix for everyone. Copies of a row stay on one side."""
     copies = X.assign(_target=y).groupby([*X, "_target"], sort=False, dropna=False).ngroup()
     train, test = next(GroupShuffleSplit(1, test_size=0.3, random_state=seed).split(X, y, copies))
-    rows = Reader(X.iloc[train], keep_table=False, plain=True).labelled(X, y)
+    rows = Reader(X.iloc[train], keep_table=False, plain=True).rows(Labelled.checked(X, y))
     return rows[train], rows[test]
 
 

@@ -1,10 +1,11 @@
 """A regressor that also says how far off each prediction is likely to be.
 
-The estimator holds the settings and one `Fitted`, which `fit`, `conformalize` and `update` replace.
+The estimator checks arguments, picks a kind of fitted state, and passes calls on to that state.
 """
 
 import copy
 from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,30 +14,35 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .columns.inputs import Reader, check_target
+from .columns.arguments import check_target
+from .columns.labelled import Labelled
 from .columns.schema import Schema
 from .columns.timeline import Timeline
 from .conformal.distribution import PredictiveDistribution
 from .conformal.sample import rows_needed
 from .core.arguments import check_count
 from .core.parts import EstimatorPart
-from .core.rows import Rows
 from .decisions.answers import Answers
 from .decisions.outputs import Output, describe
 from .decisions.reasons import reason_texts
 from .decisions.review import ReviewRule
-from .forecasts import forecasting
+from .errors import InputError
 from .forecasts.forecaster import Forecaster
 from .learners import Learner
-from .model import calibrating, fitting, served, summing, updating
 from .model.fitted import Fitted
-from .model.settings import Settings
+from .model.fitting import TuningSet, TuningSize
+from .model.settings import AnswerSettings, Settings
 from .reliability.base import Method
 from .updates.updating import Intake
+
+NO_INTAKE = Intake(0, 0, 0)
 
 
 class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="regressor"):
     """An outcome model, an estimate of each prediction's error, and calibrated intervals.
+
+    A fitted model answers by the settings that it was fitted with. Only `confidence_level` and
+    `tolerance`, which are defaults for a call, may be changed without a new fit.
 
     Parameters
     ----------
@@ -92,7 +98,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     """
 
     fitted_: Fitted
-    _intake = Intake(0, 0, 0)
+    _intake = NO_INTAKE
 
     def __init__(
         self,
@@ -163,8 +169,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         300
         """
         per_row = {"sample_weight": sample_weight, "groups": groups, "time": time}
-        fit = fitting.fit if self.timeline is None else forecasting.fit
-        self.fitted_ = fit(self.settings, X, y, outcome_data, **per_row)
+        settings, rows = self.settings, read_labelled(self.timeline, X, y, **per_row)
+        self.fitted_, self._intake = self._kind.fit(settings, rows, outcome_data), NO_INTAKE
         return self
 
     def conformalize(
@@ -184,12 +190,9 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         >>> model.conformalize(X[300:], y[300:]).n_calibration_rows_
         100
         """
-        table, per_row = (
-            self._select(X),
-            {"sample_weight": sample_weight, "groups": groups, "time": time},
-        )
-        verbs: Any = forecasting if self.timeline_ else calibrating
-        self.fitted_ = verbs.conformalize(self.fitted_, self.settings, table, y, **per_row)
+        rows = self.labelled(X, y, sample_weight=sample_weight, groups=groups, time=time)
+        self.fitted_ = self.fitted_.conformalize(self.settings.answering, rows)
+        self._intake = NO_INTAKE
         return self
 
     def update(self, X: Any, y: Any, *, time: Any = None, ids: Any = None) -> Self:
@@ -209,9 +212,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         >>> model.update(X[300:], y[300:], time=range(100)).intake_
         Intake(learned=100, repeated=0, too_old=0)
         """
-        table = self._select(X)
-        verbs: Any = forecasting if self.timeline_ else updating
-        self.fitted_, self._intake = verbs.update(self.fitted_, self.settings, table, y, time, ids)
+        rows = self.arrived(X, y, time=time, ids=ids)
+        self.fitted_, self._intake = self.fitted_.update(rows)
         return self
 
     def as_served(
@@ -233,18 +235,14 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         `prediction`, `expected_error`, the ends `pit_low` and `pit_high` of the target's PIT and,
         with a level, `lower` and `upper`. `answers` saves a pass, if you have `answer(X)`.
         """
-        table, state = self._select(X), (self.fitted_, self.settings)
-        time, ids = self.fitted_.identify(table, time, ids)
-        answers = answers or self.knowing(table, y).answer(table)
-        return served.as_served(
-            *state, table, answers, y, time=time, ids=ids, level=confidence_level
-        )
+        rows = self.arrived(X, y, time=time, ids=ids)
+        answers = answers or self.fitted_.knowing(rows).answer(self._select(X))
+        return self.fitted_.as_served(rows, answers, confidence_level)
 
     def without_updates(self) -> Self:
         """A copy that answers as it did when fitted. Updating it leaves this model as it is."""
         model = copy.copy(self)
-        verbs: Any = forecasting if self.timeline_ else updating
-        model.fitted_ = verbs.without_updates(self.fitted_)
+        model.fitted_, model._intake = self.fitted_.without_updates(), NO_INTAKE
         return model
 
     def knowing(self, X: Any, y: Any) -> Self:
@@ -262,10 +260,10 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         >>> model.knowing(X[300:], y[300:]) is model
         True
         """
-        if not isinstance(self.fitted_, Forecaster) or y is None:
+        if y is None or (fitted := self.fitted_.knowing(self.arrived(X, y))) is self.fitted_:
             return self
         model = copy.copy(self)
-        model.fitted_ = self.fitted_.knowing(self._select(X), y)
+        model.fitted_ = fitted
         return model
 
     def has_seen(self, X: Any, y: Any) -> np.ndarray:
@@ -283,7 +281,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         [True, True, False, False]
         """
         table = self._select(X)
-        return served.has_seen(self.fitted_, table, check_target(y, len(table)))
+        return self.fitted_.has_seen(table, check_target(y, len(table)))
 
     def predict(self, X: Any) -> np.ndarray:
         """The outcome model's predictions, as an array.
@@ -344,7 +342,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         """
         table = self._select(X)
         most_reasons = check_count(reasons or 0, "reasons")
-        columns = self.fitted_.answer(table, self.settings).columns(
+        columns = self._answer(table).columns(
             self._level(confidence_level),
             tolerance,
             quantiles=quantiles,
@@ -352,7 +350,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
             corrected=corrected,
         )
         if most_reasons:
-            shares = self.fitted_.contributions(table, columns["expected_error"], self.settings)
+            shares = self.fitted_.contributions(table, columns["expected_error"])
             columns["reasons"] = reason_texts(self.schema_, table, shares, most_reasons)
             columns["unfamiliar_reason"] = self.fitted_.unfamiliar_reasons(table)
         return pd.DataFrame(columns, table.index, copy=False)
@@ -415,7 +413,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     ) -> pd.DataFrame:
         """`predict_total` for pairs of X and `by`, of which only one is in memory at a time."""
         check_is_fitted(self)
-        return summing.totals(self.fitted_, self.settings, batches, self._level(confidence_level))
+        return self.fitted_.totals(batches, self._level(confidence_level))
 
     def explain(self, X: Any) -> pd.DataFrame:
         """How much each column adds to each row's expected error, in the target's units.
@@ -434,8 +432,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         True
         """
         table = self._select(X)
-        error = self.fitted_.expected_error(table, self.settings)
-        shares = self.fitted_.contributions(table, error, self.settings)
+        error = self.fitted_.expected_error(table)
+        shares = self.fitted_.contributions(table, error)
         baseline = "baseline"
         while baseline in self.schema_.names:
             baseline += "_"
@@ -443,8 +441,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
 
     def answer(self, X: Any) -> Answers:
         """One pass through the models, from which any level or option can then be read."""
-        table = self._select(X)
-        return self.fitted_.answer(table, self.settings)
+        return self._answer(self._select(X))
 
     def output_columns(self, *, reasons: int | None = None, **options: Any) -> list[Output]:
         """The columns that `predict_reliability` gives, with these options if any."""
@@ -457,20 +454,25 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         """Whether there are enough calibration rows for this level."""
         return rows_needed(confidence_level) <= len(self.fitted_.in_force.scores)
 
-    def make_outcome(self, seed: int) -> Learner:
-        """The unfitted outcome model."""
-        return self.settings.make_outcome(seed)
+    def labelled(self, X: Any, y: Any, **per_row: Any) -> Labelled:
+        """Rows that are to judge or calibrate the fitted model."""
+        self._select(X)
+        return read_labelled(self.timeline_, X, y, **per_row)
 
-    def read_training(
-        self, X: Any, y: Any, seed: int, outcome_data: Any = None, **per_row: Any
-    ) -> tuple[Reader, Rows, Rows | None]:
-        """Check the settings against the data before any work, and read `fit`'s arguments."""
-        return fitting.read_training(self.settings, X, y, seed, outcome_data, **per_row)
+    def arrived(self, X: Any, y: Any, **per_row: Any) -> Labelled:
+        """Those rows for the fitted model whose targets are known so far, which may be none."""
+        self._select(X)
+        return (self.timeline_.labelled if self.timeline_ else Labelled.arrived)(X, y, **per_row)
+
+    def tuning_set(self, rows: Labelled, outcome_data: Any, size: TuningSize) -> TuningSet:
+        return self._kind.tuning_set(self.settings, rows, outcome_data, size)
 
     @property
     def settings(self) -> Settings:
-        """The constructor's arguments as they stand."""
-        return Settings._make(getattr(self, name) for name in Settings._fields)
+        """The constructor's arguments as they stand, checked."""
+        given = self.get_params(deep=False)
+        answering = {field.name: given.pop(field.name) for field in fields(AnswerSettings)}
+        return Settings(AnswerSettings(**answering), **given)
 
     @property
     def schema_(self) -> Schema:
@@ -480,7 +482,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     @property
     def timeline_(self) -> Timeline | None:
         """The timeline that the model was fitted with."""
-        return self.fitted_.timeline if isinstance(self.fitted_, Forecaster) else None
+        return getattr(self.fitted_, "timeline", None)
 
     @property
     def target_name_(self) -> str | None:
@@ -524,18 +526,6 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
             raise AttributeError("The model was fitted without text column names.")
         return np.array(names, object)
 
-    def stored(self) -> dict[str, Any]:
-        """The saved format has the fitted state's fields beside the settings, each ending in _."""
-        state = self.fitted_.stored() if hasattr(self, "fitted_") else {}
-        return self.settings._asdict() | {f"{name}_": part for name, part in state.items()}
-
-    @classmethod
-    def restore(cls, saved: dict[str, Any]) -> Self:
-        settings = {name: value for name, value in saved.items() if not name.endswith("_")}
-        state = {name[:-1]: part for name, part in saved.items() if name.endswith("_")}
-        kind = Forecaster if "history" in state else Fitted
-        return super().restore(settings | ({"fitted_": kind.restore(state)} if state else {}))
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
@@ -545,5 +535,29 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         check_is_fitted(self)
         return self.fitted_.select(X)
 
+    @property
+    def _kind(self) -> type[Fitted]:
+        return Fitted if self.timeline is None else Forecaster
+
+    def _answer(self, table: pd.DataFrame) -> Answers:
+        if self.min_precision is not None and not self.review_:
+            raise InputError(
+                "min_precision was set after fitting, so there is no review rule yet. "
+                "Call fit again, or conformalize on fresh rows."
+            )
+        return replace(self.fitted_.answer(table), tolerance=self.tolerance)
+
     def _level(self, confidence_level: float | None) -> float:
         return self.confidence_level if confidence_level is None else confidence_level
+
+
+def read_labelled(timeline: Timeline | None, X: Any, y: Any, **per_row: Any) -> Labelled:
+    """A table needs every target. A log of forecasts has rows whose actuals are still to come."""
+    if timeline is None:
+        return Labelled.checked(X, y, **per_row)
+    if not isinstance(timeline, Timeline):
+        raise InputError(
+            "timeline must be a Timeline, such as Timeline(time='date', series='store'), "
+            f"got {timeline!r:.60}."
+        )
+    return timeline.labelled(X, y, **per_row).not_empty()

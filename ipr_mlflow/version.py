@@ -1,3 +1,3 @@
 """The release. Stored trials and cells are keyed by it."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ipr_mlflow.cli.inputs import given, per_row, read, timeline_of, unlabelled_note
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.data import Dataset
 from ipr_mlflow.data.names import find_column
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.jobs.settings import tolerance_settings
 from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -39,7 +39,7 @@ def training_options(arguments: Namespace, data: Dataset) -> dict[str, Any]:
     if arguments.test:
         test = read(arguments, arguments.test, kinds, target)
         columns = per_row(arguments, test, optional=["group", "time", "weight"])
-        chosen["test"] = Labelled.of(test.X, test.y, **columns)
+        chosen["test"] = Labelled.checked(test.X, test.y, **columns)
     if arguments.outcome_data:
         own = read(arguments, arguments.outcome_data, kinds, target)
         chosen["outcome_data"] = own.X, own.y

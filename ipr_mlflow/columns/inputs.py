@@ -9,9 +9,10 @@ import pandas as pd
 from ..core.parts import Part
 from ..core.rows import Rows
 from ..errors import InputError
-from .arguments import check_target, check_weights
+from .arguments import check_weights
 from .features import Encoder
 from .folds import find_blocks
+from .labelled import Labelled
 from .original import OriginalForm
 from .schema import Schema
 
@@ -57,21 +58,11 @@ class Reader(Part, name="reader"):
             rows = rows.but(table=self.original.restore_table(table))
         return rows, novel
 
-    def labelled(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        sample_weight: Any = None,
-        groups: Any = None,
-        time: Any = None,
-        seed: int = 0,
-    ) -> Rows:
-        rows, _ = self.read(self.schema.select(X))
-        target = check_target(y, len(rows))
-        rows = rows.but(
-            target=target, blocks=find_blocks(rows.features, target, groups, time, seed)
-        )
-        if sample_weight is None:
+    def rows(self, labelled: Labelled, seed: int = 0) -> Rows:
+        """With targets, weights and blocks. The seed shuffles the blocks."""
+        rows, target = self.read(self.schema.select(labelled.X))[0], labelled.target.copy()
+        blocks = find_blocks(rows.features, target, labelled.groups, labelled.time, seed)
+        rows = rows.but(target=target, blocks=blocks)
+        if labelled.sample_weight is None:
             return rows
-        return rows.but(weight=check_weights(sample_weight, len(rows)))
+        return rows.but(weight=check_weights(labelled.sample_weight, len(rows)))

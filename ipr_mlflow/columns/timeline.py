@@ -1,7 +1,7 @@
 """Which columns say what a forecast is of and when it was made, and how they are read."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,8 @@ from ..core.formats import exact, written_time
 from ..core.parts import Part
 from ..errors import InputError
 from .fingerprints import combine, hash_labels
-from .schema import Schema
+from .labelled import Labelled
+from .schema import Schema, as_table
 from .times import read_time
 from .values import check_complete
 
@@ -101,6 +102,13 @@ class Timeline(Part, name="timeline"):
             )
         if len(set(self.columns)) < len(self.columns):
             raise InputError(f"A timeline needs a different column for each role, got {self}.")
+
+    def labelled(self, X: Any, y: Any, **per_row: Any) -> Labelled:
+        """The rows of a log whose actuals are known, whose times and ids the timeline gives."""
+        self.check_names(as_table(X).columns.tolist())
+        rows = Labelled.arrived(X, y, **per_row | {"time": None, "ids": None})
+        time = pd.Series(self.typed(as_table(rows.X), self.time), name=self.time)
+        return replace(rows, time=time.reset_index(drop=True))
 
     def read(self, schema: Schema, table: pd.DataFrame) -> Stamps:
         """Without a column of cutoffs, each lies just before its time."""

@@ -1,142 +1,89 @@
-"""The fitted state of a model with a timeline, whose stage 2 reads each series' history."""
+"""The fitted state of a model with a timeline, with the verbs that differ from a table's."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
-from ..columns.labels import known_targets
-from ..columns.schema import as_table
-from ..columns.timeline import Stamps, Timeline, as_column
-from ..columns.times import read_time
-from ..conformal.estimate import Estimate
-from ..core.rows import Rows
-from ..decisions.answers import Answers
-from ..errors import InputError
+from ..columns.fingerprints import combine
+from ..columns.labelled import Labelled
+from ..model import updating
 from ..model.fitted import Fitted
-from ..model.settings import Settings
-from .history import History, Labels
-from .pooled import Forecasts, Pooled
-from .usual import Usual
+from ..model.fitting import TuningSet, TuningSize
+from ..model.served import log_of
+from ..model.settings import AnswerSettings, Settings
+from ..updates.arrivals import Arrivals
+from ..updates.updating import Intake
+from . import fitting
+from .history import Labels
+from .log import distinct_rows, tuning_set
+from .predictor import ForecastPredictor
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Forecaster(Fitted):
-    reliability: Pooled  # type: ignore[assignment]
-    timeline: Timeline
-    history: History
-    fitted_history: History  # all settled, for `without_updates`
-    usual: Usual
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecaster(ForecastPredictor, Fitted, name="forecaster"):
+    @classmethod
+    def fit(cls, settings: Settings, rows: Labelled, outcome_data: Any) -> Self:
+        return fitting.fit(cls, settings, rows, outcome_data)
 
-    def select(self, X: Any) -> pd.DataFrame:
-        """With a cutoff for each row that has none."""
-        table, name = as_table(X), self.timeline.cutoff
-        needed = [self.timeline.time, *self.timeline.series_columns]
-        given = {*map(str, table.columns)}
-        if hasattr(X, "columns") and (absent := [n for n in needed if str(n) not in given]):
-            raise InputError(
-                f"The model's timeline needs the missing column(s) {absent}. Add them, with a "
-                "value in every row."
-            )
-        if name is not None and str(name) not in given and hasattr(X, "columns"):
-            table = table.copy(deep=False)
-            table[name] = None
-        table = super().select(table)
-        if name is not None and (missing := table[name].isna().to_numpy()).any():
-            table = self._with_cutoffs(table, missing)
-        self.timeline.check_order(self.stamps(table), table.index)
-        return table
+    @classmethod
+    def tuning_set(
+        cls, settings: Settings, rows: Labelled, outcome_data: Any, size: TuningSize
+    ) -> TuningSet:
+        return tuning_set(settings, rows, size)
 
-    def stamps(self, table: pd.DataFrame) -> Stamps:
-        stamps = self.timeline.read(self.reader.schema, table)
-        if len(stamps) and stamps.clock != self.history.clock:
-            raise InputError(
-                f"Column {self.timeline.time!r} holds {stamps.clock}, but the model was fitted on "
-                f"{self.history.clock}. Write it as in training."
-            )
-        return stamps
+    def conformalize(self, settings: AnswerSettings, rows: Labelled) -> Self:
+        """Each row is calibrated on as of its cutoff, and the histories take in its label."""
+        table = self.select(rows.X)
+        rows = rows[distinct_rows(self.timeline, self.stamps(table), rows, table)]
+        fitted = super(Forecaster, self.knowing(rows)).conformalize(settings, rows)
+        history = fitted.history.settled()
+        return replace(fitted, history=history, fitted_history=history.settled(everything=True))
 
-    def identify(self, table: pd.DataFrame, time: Any, ids: Any) -> tuple[Any, Any]:
+    def update(self, rows: Labelled) -> tuple[Self, Intake]:
+        """The history comes first, since a later row's cutoff may follow an earlier row's label."""
+        news = self._news(rows)
+        if not len(news.target):
+            return super().update(rows)
+        informed = replace(self, history=self.history.with_labels(news))
+        fitted, intake = updating.update(informed, self.arrivals(rows))
+        # A new series' past may be too old for the log of labels, and still makes its history.
+        more = min(max(len(news.target) - intake.learned, 0), intake.too_old)
+        intake = intake._replace(learned=intake.learned + more, too_old=intake.too_old - more)
+        return replace(fitted, history=fitted.history.settled()), intake
+
+    def without_updates(self) -> Self:
+        is_updated = self.updates or self.history.latest > self.fitted_history.latest
+        history = self.fitted_history if is_updated else self.history
+        return replace(super().without_updates(), history=history)
+
+    def knowing(self, rows: Labelled) -> Self:
+        return replace(self, history=self.history.with_labels(self._news(rows)))
+
+    def arrivals(self, rows: Labelled) -> Arrivals:
+        """A forecast is known by its series, time and cutoff."""
+        arrivals = super().arrivals(rows)
+        return replace(arrivals, ids=combine([self.stamps(arrivals.table).ids]))
+
+    def rewound(self, cutoff: float) -> Self:
+        """With the drift as the labels up to `cutoff` tell it. The history needs no rewinding."""
+        log = log_of(self)
+        known = np.flatnonzero(log.identities.time <= cutoff)
+        if len(known) == len(log):
+            return self
+        fitted = updating.without_updates(self)
+        return updating.following(fitted, log.only(known)) if len(known) else fitted
+
+    def _news(self, rows: Labelled) -> Labels:
+        """The labels that would change the history."""
+        table, target = self.select(rows.X), rows.target
         stamps = self.stamps(table)
-        return as_column(stamps.time, stamps.clock), stamps.ids
-
-    def next_time(self) -> Any:
-        """A time that could be forecast now, as JSON would hold it."""
-        history = self.history
-        time = history.latest + min(history.rhythm.step, history.rhythm.longest)
-        if self.timeline.cutoff is None:
-            time = history.latest + history.rhythm.step
-        return (
-            as_column(np.array([time]), "dates")[0].isoformat()
-            if history.clock == "dates"
-            else time
-        )
-
-    def knowing(self, table: pd.DataFrame, y: Any) -> Self:
-        return replace(self, history=self.history.with_labels(self.news(table, y)))
-
-    def news(self, table: pd.DataFrame, y: Any) -> Labels:
-        """The labels that would change the history. Targets may be missing."""
-        known, target = known_targets(y, len(table))
-        table = table.iloc[known]
-        stamps = self.stamps(table)
-        rows = self.timeline.distinct(stamps, target, table)
-        rows = rows[~self.history.is_settled(stamps[rows])]
-        labels = Labels(stamps[rows], self.predict(table.iloc[rows]), target[rows])
+        kept = self.timeline.distinct(stamps, target, table)
+        kept = kept[~self.history.is_settled(stamps[kept])]
+        labels = Labels(stamps[kept], self.predict(table.iloc[kept]), target[kept])
         held = self.history.held(labels.stamps)
         # A learner has been fitted on some rows since, so its first prediction is the true one.
         if not self.outcome.frozen:
             first = np.where(np.isnan(held.prediction), labels.prediction, held.prediction)
             labels = replace(labels, prediction=first)
         return labels[(labels.target != held.target) | (labels.prediction != held.prediction)]
-
-    def answer(self, table: pd.DataFrame, settings: Settings) -> Answers:
-        answers = super().answer(table, settings)
-        is_unusual = self.usual.reasons(self.history, self.stamps(table), answers.prediction) != ""
-        notes = answers.notes | {"unfamiliar": answers.notes["unfamiliar"] | is_unusual}
-        return replace(answers, notes=notes)
-
-    def unfamiliar_reasons(self, table: pd.DataFrame) -> np.ndarray:
-        own = self.usual.reasons(self.history, self.stamps(table), self.predict(table))
-        return np.where(own != "", own, super().unfamiliar_reasons(table))
-
-    def groupings(self, table: pd.DataFrame) -> list[np.ndarray]:
-        stamps, by_column = self.stamps(table), super().groupings(table)
-        keys = [["series", "cutoff"], ["time", "cutoff"], ["series", "time"]]
-        keys += [["series"], ["time"], ["cutoff"]]
-        # Inputs such as a region may set rows apart too.
-        inputs = [column.name for column in self.reader.encoder.columns]
-        names = self.reader.schema.names
-        shared = [cells for name, cells in zip(names, by_column, strict=True) if name in inputs]
-        return [*(stamps.key(*fields) for fields in keys), *shared]
-
-    def contributions(
-        self, table: pd.DataFrame, error: np.ndarray, settings: Settings
-    ) -> np.ndarray:
-        """Rows are compared with forecasts that are made now, not with those of training."""
-        assert self.background
-        values, history = list(self.background.values), self.history
-        n_rows, names = len(values[0]), self.reader.schema.names
-        ahead = np.full(n_rows, history.rhythm.step)
-        if self.timeline.cutoff is not None:
-            ahead = history.rhythm.longest * np.arange(1, n_rows + 1) / n_rows
-        for name, offset in zip(self.timeline.time_columns, [ahead, 0.0], strict=False):
-            moments = as_column(np.full(n_rows, history.latest) + offset, history.clock)
-            values[names.index(name)] = list(moments)
-        now = replace(self, background=self.background.but(values=values))
-        return Fitted.contributions(now, table, error, settings)
-
-    def _estimate(self, table: pd.DataFrame, rows: Rows, novel: np.ndarray) -> Estimate:
-        return self.reliability.estimate(Forecasts.on(self.history, self.stamps(table), rows))
-
-    def _with_cutoffs(self, table: pd.DataFrame, missing: np.ndarray) -> pd.DataFrame:
-        """The latest label's time; or for a row that is no later, one step before its own."""
-        name, history = self.timeline.cutoff, self.history
-        time = replace(self.timeline, cutoff=None).read(self.reader.schema, table).time
-        cutoff = np.where(time > history.latest, history.latest, time - history.rhythm.step)
-        if not missing.all():
-            cutoff[~missing] = read_time(table[name][~missing], int((~missing).sum()))[0]
-        table = table.copy(deep=False)
-        table[name] = as_column(cutoff, history.clock)
-        return table

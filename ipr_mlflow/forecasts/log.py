@@ -10,12 +10,13 @@ from sklearn.frozen import FrozenEstimator
 from ..columns.arguments import check_weights
 from ..columns.folds import Split
 from ..columns.inputs import Reader
-from ..columns.labels import known_targets
+from ..columns.labelled import Labelled
 from ..columns.schema import as_table
 from ..columns.timeline import Stamps, Timeline
 from ..core.rows import Rows
 from ..errors import InputError
 from ..learners import Learner, LoggedPredictions
+from ..model.fitting import TuningSet, TuningSize
 from ..model.settings import Settings
 from ..reliability.heuristics import Heuristic, Variance
 from .folds import rolling_folds, whole_forecasts
@@ -23,17 +24,11 @@ from .folds import rolling_folds, whole_forecasts
 OUTCOME_FOLDS = 5
 
 
-def check_settings(settings: Settings, outcome_data: Any, groups: Any) -> None:
-    settings.check()
+def check_settings(settings: Settings, outcome_data: Any) -> None:
     if isinstance(settings.make_method(0), Heuristic | Variance):
         raise InputError(
             f"reliability={settings.reliability!r} asks the outcome model, and cannot read a "
             "series' history. With a timeline, use 'auto', 'constant' or a learner."
-        )
-    if groups is not None:
-        raise InputError(
-            "With a timeline, folds roll forward in time and cannot hold groups out. Leave groups "
-            "out, or name that column as the timeline's series."
         )
     if not isinstance(settings.cv, int | np.integer | None) or (settings.cv or 1) < 1:
         raise InputError(
@@ -41,33 +36,38 @@ def check_settings(settings: Settings, outcome_data: Any, groups: Any) -> None:
             f"{settings.cv!r:.60}."
         )
     if outcome_data is not None:
-        warnings.warn("With a timeline, outcome_data is not used.", stacklevel=4)
+        warnings.warn("With a timeline, outcome_data is not used.", stacklevel=5)
 
 
-def read_log(
-    settings: Settings, X: Any, y: Any, sample_weight: Any
-) -> tuple[Reader, pd.DataFrame, Stamps, Rows]:
-    """The rows whose actuals are known, once each and in the order of time."""
+def read_log(settings: Settings, labelled: Labelled) -> tuple[Reader, pd.DataFrame, Stamps, Rows]:
+    """The rows once each, in the order of time."""
     timeline = settings.timeline
-    timeline.check_names(as_table(X).columns.tolist())
-    reader = _reader(settings, timeline, X)
-    table = reader.schema.select(X)
+    reader = _reader(settings, timeline, labelled.X)
+    table = reader.schema.select(labelled.X)
     stamps = timeline.read(reader.schema, table)
     timeline.check_order(stamps, table.index)
     _refuse_coded_dates(timeline, stamps)
 
-    known, target = known_targets(y, len(table))
-    if not len(known):
-        raise InputError("No row has a target. Fitting needs forecasts whose actuals are known.")
-    distinct = timeline.distinct(stamps[known], target, table.iloc[known])
-    kept = known[distinct]
-    weight = () if sample_weight is None else check_weights(sample_weight, len(table))[kept]
-    table, stamps = table.iloc[kept], stamps[kept]
-    blocks = np.unique(stamps.time, return_inverse=True)[1]
+    kept = distinct_rows(timeline, stamps, labelled, table)
+    table, stamps, weight = table.iloc[kept], stamps[kept], labelled.sample_weight
     rows = reader.read(table)[0].but(
-        target=target[distinct], blocks=blocks, weight=np.array(weight)
+        target=labelled.target[kept],
+        blocks=np.unique(stamps.time, return_inverse=True)[1],
+        weight=np.empty(0) if weight is None else check_weights(weight, len(labelled))[kept],
     )
     return reader, table, stamps, rows
+
+
+def distinct_rows(
+    timeline: Timeline, stamps: Stamps, labelled: Labelled, table: pd.DataFrame
+) -> np.ndarray:
+    """The positions of the rows that fit or calibrate a forecaster."""
+    if labelled.groups is not None:
+        raise InputError(
+            "With a timeline, folds roll forward in time and cannot hold groups out. Leave groups "
+            "out, or name that column as the timeline's series."
+        )
+    return timeline.distinct(stamps, labelled.target, table)
 
 
 def outcome_folds(settings: Settings, outcome: Learner, stamps: Stamps) -> list[Split]:
@@ -77,14 +77,13 @@ def outcome_folds(settings: Settings, outcome: Learner, stamps: Stamps) -> list[
     return rolling_folds(stamps, int(settings.cv or OUTCOME_FOLDS))
 
 
-def tuning_rows(
-    settings: Settings, X: Any, y: Any, sample_weight: Any, n_rows: int, n_folds: int, seed: int
-) -> tuple[Rows, list[Split]]:
-    """At most about `n_rows` rows to tune the outcome model on, with their folds."""
-    check_settings(settings, None, None)
-    _, _, stamps, rows = read_log(settings, X, y, sample_weight)
-    sample = whole_forecasts(stamps, n_rows, seed)
-    return rows[sample], rolling_folds(stamps[sample], int(settings.cv or n_folds))
+def tuning_set(settings: Settings, labelled: Labelled, size: TuningSize) -> TuningSet:
+    """Only the outcome is tuned: stage 2 weighs its method against a plain one by itself."""
+    check_settings(settings, None)
+    _, _, stamps, rows = read_log(settings, labelled)
+    sample = whole_forecasts(stamps, size.n_rows, size.seed)
+    splits = rolling_folds(stamps[sample], int(settings.cv or size.n_folds))
+    return TuningSet(rows[sample], splits, stages=("outcome",))
 
 
 def unknown_to(outcome: Any, timeline: Timeline) -> list[Any]:
@@ -128,6 +127,6 @@ def _reader(settings: Settings, timeline: Timeline, X: Any) -> Reader:
             f"{settings.outcome!r} has nothing to learn from, since the timeline's times are no "
             "inputs. Add columns such as a weekday or a lag, or name a column of forecasts."
         )
-    if settings.calibrate_by is not None:
-        reader.schema.column(settings.calibrate_by)
+    if settings.answering.calibrate_by is not None:
+        reader.schema.column(settings.answering.calibrate_by)
     return reader

@@ -10,14 +10,14 @@ import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.evaluation.assessment.memorised import memorisation_warning
 from ipr_mlflow.forecasts.log import unknown_to
 from ipr_mlflow.jobs.train import train
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.regressor import ReliabilityRegressor, read_labelled
 from ipr_mlflow.serving.source import SourceModel
 from ipr_mlflow.tracking.result import Result
 from ipr_mlflow.tracking.runs import open_store
@@ -59,8 +59,7 @@ def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Resu
     if options.get("n_trials") is None and options.get("timeout") is None:
         options["n_trials"] = 0
 
-    model.settings.check()
-    rows = Labelled.on(model.timeline, X, y)
+    rows = read_labelled(model.settings.timeline, X, y)
     if model.timeline:
         rows = replace(
             rows, X=as_table(rows.X).drop(columns=unknown_to(model.outcome, model.timeline))
@@ -81,7 +80,7 @@ def _check_predictions_are_kept(
 ) -> None:
     rows = rows[sample_index(len(rows), CHECKED_ROWS, 0)]
     reader = Reader(rows.X, keep_table=True)
-    ours = model.make_outcome(0).predict(reader.labelled(rows.X, rows.y))
+    ours = model.settings.make_outcome(0).predict(reader.rows(rows))
     theirs = np.asarray(source.predict_untouched(rows.X), float).ravel()
     if (moved := ~np.isclose(ours, theirs, rtol=1e-9, atol=1e-12 * np.abs(theirs).max())).any():
         raise InputError(

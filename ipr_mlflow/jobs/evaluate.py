@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.jobs.preamble import check_destination, run_on_model
 from ipr_mlflow.jobs.settings import tolerance_settings
 from ipr_mlflow.tracking import records, registry, runs
@@ -65,7 +65,7 @@ def evaluate(
     if recalibrate:
         check_destination(register)
     per_row = {"by": by, "groups": groups, "time": time, "sample_weight": sample_weight}
-    rows = Labelled.on(stored.model.timeline_, X, y, **per_row)
+    rows = stored.model.labelled(X, y, **per_row)
     rule = {"tolerance": tolerance, "min_precision": min_precision}
     with run_on_model("evaluate", stored, rows.X, rows.y, source) as (run_id, stored):
         runs.log_params(records.role_params(rows) | rule)

@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.assessment.judging import Assessment, assess
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.evaluation.promotion import rolling
 from ipr_mlflow.evaluation.promotion.holdout import check_retrained, halves_in_time, split_off_test
 from ipr_mlflow.evaluation.report.answers import overall
@@ -21,7 +21,7 @@ from ipr_mlflow.evaluation.report.wording import headline_metrics, verdict
 from ipr_mlflow.forecasts.suggestion import suggested_timeline
 from ipr_mlflow.jobs.preamble import check_destination
 from ipr_mlflow.learners import LEARNERS, LoggedPredictions
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.regressor import ReliabilityRegressor, read_labelled
 from ipr_mlflow.serving.source import source_of
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.card import Card
@@ -105,9 +105,8 @@ def train(
     check_objective(objective)
     check_savable(model, allow_pickle=allow_pickle)
     check_destination(register, alias, promote=promote)
-    model.settings.check()
     per_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "by": by}
-    rows = Labelled.on(model.timeline, X, y, **per_row)
+    rows = read_labelled(model.settings.timeline, X, y, **per_row)
     contest = Contest.open(register, alias) if register and promote else None
     if test is None:
         everything, champion = rows, contest.champion if contest else None
@@ -115,8 +114,8 @@ def train(
             everything, test_share, model.random_state, champion, model.timeline
         )
     else:
-        test = test if isinstance(test, Labelled) else Labelled.of(*test)
-        test = Labelled.on(model.timeline, test.X, test.y, by=test.by, **test.fit_options)
+        test = test if isinstance(test, Labelled) else Labelled.checked(*test)
+        test = read_labelled(model.timeline, test.X, test.y, by=test.by, **test.fit_options)
         everything = rows + test
     _check_rows(model, rows, everything, refit=refit)
 

@@ -10,7 +10,6 @@ from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.core.arguments import check_count
 from ipr_mlflow.core.formats import counted, exact
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.evaluation.monitoring.conditions import Condition
 from ipr_mlflow.evaluation.monitoring.periods import as_logged
 from ipr_mlflow.evaluation.monitoring.watch import watch
@@ -89,7 +88,7 @@ def update(
     stored = registry.fetch(model_uri)
     if time is None and not stored.model.timeline_:
         raise InputError("update replays the rows in order, so it needs time. Pass their dates.")
-    rows = Labelled.on(stored.model.timeline_, X, y, time=time)
+    rows = stored.model.arrived(X, y, time=time, ids=ids).not_empty()
     contest = _contest(stored, name, alias) if name and promote else None
     level = stored.model.confidence_level if confidence_level is None else confidence_level
 
@@ -97,7 +96,7 @@ def update(
         runs.log_params({"period": period, "confidence_level": level, "prune": prune})
         runs.log_params({"fail_if": ", ".join(each.text for each in conditions) or None})
         updated = copy.copy(stored.model)
-        backtest = replay(updated, rows, level, period, ids)
+        backtest = replay(updated, rows, level, period)
         failures = _failures(conditions, stored.model, backtest)
         found = backtest_summary(backtest, learned=not failures)
         result = Result(run_id, stored.uri, failed=list(failures) if conditions else None)

@@ -2,48 +2,53 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..columns.arguments import check_target
 from ..columns.fingerprints import cell_fingerprints, row_fingerprints
-from ..columns.folds import make_folds
-from ..columns.inputs import Reader, check_target
-from ..columns.times import as_times
+from ..columns.folds import Split, make_folds
+from ..columns.inputs import Reader
+from ..columns.labelled import Labelled
 from ..core.autologging import no_autologging
 from ..core.rows import Rows
 from ..decisions.periods import Periods, hidden_groupings
 from ..decisions.reasons import Background
 from ..decisions.totals import Covariance
 from ..errors import InputError
-from ..learners import LoggedPredictions
+from ..learners import LoggedPredictions, Stage
 from ..novelty.doubts import Doubts
 from ..novelty.familiarity import Familiarity
 from ..novelty.seen import SeenRows
 from ..reliability.base import gather_evidence
 from .calibrating import calibration_of, caution, measured_on
-from .fitted import Fitted
+from .predictor import State
 from .settings import Settings, draw_seed
 
 
-def fit(
-    settings: Settings,
-    X: Any,
-    y: Any,
-    outcome_data: Any,
-    *,
-    sample_weight: Any,
-    groups: Any,
-    time: Any,
-) -> Fitted:
-    seed, timed = draw_seed(settings.random_state), time is not None
+class TuningSize(NamedTuple):
+    n_rows: int  # a larger table is sampled
+    n_folds: int  # unless the settings name theirs
+    seed: int
+
+
+class TuningSet(NamedTuple):
+    """What the trials of a search are scored on."""
+
+    rows: Rows
+    splits: list[Split]
+    outcome_rows: Rows | None = None
+    stages: tuple[Stage, ...] = ("outcome", "reliability")  # that may be tuned
+
+
+def fit(kind: type[State], settings: Settings, labelled: Labelled, outcome_data: Any) -> State:
+    seed, timed = draw_seed(settings.random_state), labelled.time is not None
     outcome, method = settings.make_outcome(seed), settings.make_method(seed)
-    reader, rows, outcome_rows = read_training(
-        settings, X, y, seed, outcome_data, sample_weight=sample_weight, groups=groups, time=time
-    )
-    table = reader.schema.select(X)
-    caution(settings, rows, table, groups, time)
+    reader, rows, outcome_rows = read_training(settings, labelled, seed, outcome_data)
+    table = reader.schema.select(labelled.X)
+    caution(settings.answering, outcome, labelled, rows, table)
 
     with no_autologging():
         evidence = gather_evidence(
@@ -60,7 +65,7 @@ def fit(
         )
         estimate = method.fit(evidence)
     if method.caveat:
-        warnings.warn(method.caveat, stacklevel=3)
+        warnings.warn(method.caveat, stacklevel=4)
 
     cells = cell_fingerprints(reader.schema, table)
     seen = SeenRows(cells, rows.target, rows.blocks)
@@ -69,23 +74,28 @@ def fit(
     known = rows if outcome_rows is None else rows + outcome_rows
     held_out, held_out_table = evidence.held_out, table.iloc[evidence.positions]
     periods = Periods.of(reader.schema, table, rows.blocks) if timed else None
-    fitted = Fitted(
+    fitted = kind(
+        settings=settings.answering,
         reader=reader,
         outcome=evidence.final.model,
         reliability=method,
-        calibration=calibration_of(settings, reader.schema, held_out, estimate, held_out_table),
+        calibration=calibration_of(
+            settings.answering, reader.schema, held_out, estimate, held_out_table
+        ),
         familiarity=Familiarity(
             reader.encoder, known, table, seed, periods.clocks if periods else ()
         ),
         periods=periods,
         seen=seen,
-        target_name=name_of(y),
+        target_name=target_name(labelled),
         background=Background.of(reader.schema, table, seed),
     )
-    times = as_times(time, len(table)).iloc[evidence.positions] if timed else None
-    fitted = measured_on(fitted, settings, held_out, estimate, held_out_table, times)
-    calibrated = fitted.calibrated(estimate, held_out_table, settings)
-    hidden = hidden_groupings(held_out.blocks, periods, grouped=groups is not None, timed=timed)
+    times = None if labelled.time is None else labelled.time.iloc[evidence.positions]
+    fitted = measured_on(fitted, held_out, estimate, held_out_table, times)
+    calibrated = fitted.calibrated(estimate, held_out_table)
+    hidden = hidden_groupings(
+        held_out.blocks, periods, grouped=labelled.groups is not None, timed=timed
+    )
     covariance = Covariance.of(
         held_out, calibrated, fitted.groupings(held_out_table), hidden, evidence.origin
     )
@@ -95,11 +105,20 @@ def fit(
     return replace(fitted, covariance=covariance, doubts=doubts)
 
 
+def tuning_set(
+    settings: Settings, labelled: Labelled, outcome_data: Any, size: TuningSize
+) -> TuningSet:
+    _, rows, outcome_rows = read_training(settings, labelled, size.seed, outcome_data)
+    if settings.cv is None or isinstance(settings.cv, int):
+        rows = rows.sample(size.n_rows, size.seed)
+    cv = size.n_folds if settings.cv is None else settings.cv
+    return TuningSet(rows, make_folds(cv, rows.target, rows.blocks), outcome_rows)
+
+
 def read_training(
-    settings: Settings, X: Any, y: Any, seed: int, outcome_data: Any = None, **per_row: Any
+    settings: Settings, labelled: Labelled, seed: int, outcome_data: Any
 ) -> tuple[Reader, Rows, Rows | None]:
     """Check the settings against the data before any work, and read `fit`'s arguments."""
-    settings.check()
     outcome = settings.make_outcome(seed)
     if outcome_data is not None and not (outcome.frozen and len(outcome_data) == 2):
         raise InputError(
@@ -109,20 +128,20 @@ def read_training(
     logged = [settings.outcome.column] if isinstance(settings.outcome, LoggedPredictions) else []
     all_named = isinstance(settings.outcome, str) and isinstance(settings.reliability, str)
     reader = Reader(
-        X,
+        labelled.X,
         None if outcome_data is None else outcome_data[0],
         keep_table=not all_named,
         not_features=logged,
     )
-    if settings.calibrate_by is not None:
-        reader.schema.column(settings.calibrate_by)
-    rows = reader.labelled(X, y, seed=seed, **per_row)
+    if settings.answering.calibrate_by is not None:
+        reader.schema.column(settings.answering.calibrate_by)
+    rows = reader.rows(labelled, seed)
     outcome.check(rows)
     settings.make_method(seed).check(outcome, rows)
     if outcome_data is None:
         return reader, rows, None
-    own = reader.labelled(*outcome_data)
-    cells = cell_fingerprints(reader.schema, reader.schema.select(X))
+    own = reader.rows(Labelled.checked(*outcome_data))
+    cells = cell_fingerprints(reader.schema, reader.schema.select(labelled.X))
     repeated = SeenRows(cells, rows.target, rows.blocks).among(_fingerprints(reader, *outcome_data))
     return reader, rows, _apart_from(own, repeated)
 
@@ -138,11 +157,10 @@ def _apart_from(outcome_rows: Rows, repeated: np.ndarray) -> Rows | None:
         warnings.warn(
             f"{repeated.sum()} of the outcome model's training rows are among the labelled rows. "
             "Its errors on them are too small, so intervals will be too narrow. Leave them out.",
-            stacklevel=5,
+            stacklevel=6,
         )
     return None if repeated.all() else outcome_rows[~repeated]
 
 
-def name_of(y: Any) -> str | None:
-    name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
-    return name if isinstance(name, str) else None
+def target_name(labelled: Labelled) -> str | None:
+    return labelled.y.name if isinstance(labelled.y.name, str) else None

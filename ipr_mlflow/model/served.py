@@ -1,23 +1,23 @@
 """Tell the labels that a model has learned, and the answers that it gave before it did."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..columns.fingerprints import hash_labels, row_fingerprints
-from ..columns.labels import Arrivals
 from ..conformal.calibrated import Calibrated
 from ..conformal.calibration import Calibration
 from ..conformal.estimate import Estimate
 from ..conformal.sample import rows_needed
 from ..decisions.answers import Answers
 from ..novelty.seen import matches
+from ..updates.arrivals import Arrivals
 from ..updates.drift import Move, hash_pools
 from ..updates.label_log import Identities, LabelLog, Outcomes, Served
-from .fitted import Fitted
-from .settings import Settings, read_bounds
+from .predictor import Predictor
+from .settings import AnswerSettings
 
 
 class Recognised(NamedTuple):
@@ -34,11 +34,11 @@ class Recognised(NamedTuple):
         return self.changed | ~((self.position >= 0) | self.trained | self.unsampled)
 
 
-def log_of(fitted: Fitted) -> LabelLog:
+def log_of(fitted: Predictor) -> LabelLog:
     return fitted.updates.log if fitted.updates else LabelLog()
 
 
-def recognise(fitted: Fitted, log: LabelLog, labels: Arrivals) -> Recognised:
+def recognise(fitted: Predictor, log: LabelLog, labels: Arrivals) -> Recognised:
     seen, few_values = fitted.seen, fitted.seen.few_values
     rows = row_fingerprints(fitted.reader.schema, labels.table, labels.target)
     identities = log.identify(rows, labels.ids, labels.time, few_values=few_values)
@@ -61,7 +61,7 @@ def recognise(fitted: Fitted, log: LabelLog, labels: Arrivals) -> Recognised:
     return Recognised(identities, position, changed, trained, unsampled)
 
 
-def has_seen(fitted: Fitted, table: pd.DataFrame, target: np.ndarray) -> np.ndarray:
+def has_seen(fitted: Predictor, table: pd.DataFrame, target: np.ndarray) -> np.ndarray:
     seen = fitted.seen.among(fitted.seen.keys(fitted.reader, table, target))
     if not fitted.updates:
         return seen
@@ -70,29 +70,21 @@ def has_seen(fitted: Fitted, table: pd.DataFrame, target: np.ndarray) -> np.ndar
 
 
 def as_served(
-    fitted: Fitted,
-    settings: Settings,
-    table: pd.DataFrame,
-    answers: Answers,
-    y: Any,
-    *,
-    time: Any,
-    ids: Any,
-    level: float | None,
+    fitted: Predictor, labels: Arrivals, answers: Answers, level: float | None
 ) -> pd.DataFrame:
-    """See `ReliabilityRegressor.as_served`."""
-    labels, log = Arrivals.of(table, y, time, ids), log_of(fitted)
+    """See `ReliabilityRegressor.as_served`. `answers` are also of the rows without a label."""
+    log, n_rows = log_of(fitted), len(answers.index)
     if labels.clock != log.clock:  # such times cannot be compared with the log's
         labels = replace(labels, time=np.full(len(labels), np.nan))
-    target = np.zeros(len(table))
+    target = np.zeros(n_rows)
     target[labels.position] = labels.target
     columns = {
-        "status": np.full(len(table), "fresh", object),
+        "status": np.full(n_rows, "fresh", object),
         "prediction": answers.prediction.copy(),
         "expected_error": answers.calibrated.expected_error(answers.prediction),
         **_ends(answers.calibrated, level),
     }
-    unlabelled = np.isin(np.arange(len(table)), labels.position, invert=True)
+    unlabelled = np.isin(np.arange(n_rows), labels.position, invert=True)
     for name, pit in _pits(answers.calibrated, target).items():
         columns[name] = np.where(unlabelled, np.nan, pit)
 
@@ -107,17 +99,17 @@ def as_served(
     )
     if found.any():
         logged = log.only(known.position[found])
-        served = served_again(fitted, settings, logged, labels.target[found], level)
+        served = served_again(fitted, logged, labels.target[found], level)
         recorded = vars(served) | {"prediction": logged.outcomes.prediction}
         for name in columns.keys() & recorded.keys():
             columns[name][labels.position[found]] = recorded[name]
     return pd.DataFrame(columns)
 
 
-def record(fitted: Fitted, settings: Settings, labels: Arrivals) -> tuple[Outcomes, Served]:
+def record(fitted: Predictor, labels: Arrivals) -> tuple[Outcomes, Served]:
     """What the log keeps of labels that the model has not learned yet."""
-    prediction, estimate = fitted.estimate(labels.table)
-    pools, bounds = settings.pools(fitted.reader.schema, labels.table), read_bounds(settings.bounds)
+    prediction, estimate = fitted.without_drift.estimate(labels.table)
+    pools, bounds = fitted.pools(labels.table), fitted.settings.limits
     start, pool = fitted.start.apply(estimate, pools, bounds), hash_pools(pools, len(labels))
     (mean, std), deviation = start.moments, np.empty(len(labels))
     for rows, values, chances in start.grid():
@@ -130,7 +122,7 @@ def record(fitted: Fitted, settings: Settings, labels: Arrivals) -> tuple[Outcom
     move = Move.none(len(labels))
     if fitted.updates:
         estimate, move = fitted.updates.moved(start, prediction, pool)
-    now, level = fitted.in_force.apply(estimate, pools, bounds), settings.confidence_level
+    now, level = fitted.in_force.apply(estimate, pools, bounds), fitted.settings.confidence_level
     if rows_needed(level) > len(fitted.in_force.scores):
         level = 0.5
     served = Served(
@@ -145,8 +137,7 @@ def record(fitted: Fitted, settings: Settings, labels: Arrivals) -> tuple[Outcom
 
 
 def served_again(
-    fitted: Fitted,
-    settings: Settings,
+    fitted: Predictor,
     logged: LabelLog,
     target: np.ndarray,
     level: float | None = None,
@@ -157,7 +148,7 @@ def served_again(
     """
     served = logged.served
     then = distributions(
-        fitted.in_force, settings, logged.outcomes, Move(served.shift, served.spread)
+        fitted.in_force, fitted.settings, logged.outcomes, Move(served.shift, served.spread)
     )
 
     def unless(recorded: np.ndarray, rebuilt: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -168,7 +159,7 @@ def served_again(
 
 
 def distributions(
-    calibration: Calibration, settings: Settings, logged: Outcomes, move: Move | None = None
+    calibration: Calibration, settings: AnswerSettings, logged: Outcomes, move: Move | None = None
 ) -> Calibrated:
     """Those of logged rows, which need no new prediction."""
     estimate, pools = Estimate(logged.error, logged.knots), None
@@ -176,7 +167,7 @@ def distributions(
         named = np.array([*calibration.labels, None], object)
         pools = named[pd.Index(hash_labels(named[:-1])).get_indexer(logged.pool)]
     estimate = move.of(estimate, logged.mean, logged.std) if move else estimate
-    return calibration.apply(estimate, pools, read_bounds(settings.bounds))
+    return calibration.apply(estimate, pools, settings.limits)
 
 
 def _ends(calibrated: Calibrated, level: float | None) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """The estimator's settings, and their checks before any work is done."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,51 +9,64 @@ from sklearn.utils import check_random_state
 
 from ..columns.arguments import check_tolerance
 from ..columns.schema import Schema
-from ..columns.timeline import Timeline
 from ..conformal.sample import rows_needed
 from ..core.arguments import is_number
+from ..core.parts import Part
 from ..errors import InputError
 from ..learners import Learner, make_learner
 from ..reliability import make_method
 from ..reliability.base import Method
 
 
-class Settings(NamedTuple):
-    """The arguments of `ReliabilityRegressor`, which documents them."""
+@dataclass(frozen=True)
+class AnswerSettings(Part, name="answer_settings"):
+    """The settings that a calibration is made for, and that the fitted state therefore keeps."""
 
-    outcome: Any
-    reliability: Any
-    outcome_params: dict[str, Any] | None
-    reliability_params: dict[str, Any] | None
     confidence_level: float
     tolerance: float | None
     min_precision: float | None
     error_scale: str
-    log_target: bool
     bounds: tuple[float | None, float | None] | None
     calibrate_by: Any
-    cv: Any
-    n_jobs: int | None
-    random_state: Any
-    timeline: Any = None
 
-    @property
-    def relative(self) -> bool:
-        return self.error_scale == "relative"
-
-    def check(self) -> None:
+    def __post_init__(self) -> None:
         rows_needed(self.confidence_level)
         if self.error_scale not in ("absolute", "relative"):
             raise InputError(
                 f"error_scale must be 'absolute' or 'relative', got {self.error_scale!r}."
             )
-        if not isinstance(self.timeline, Timeline | None):
-            raise InputError(
-                "timeline must be a Timeline, such as Timeline(time='date', series='store'), "
-                f"got {self.timeline!r:.60}."
-            )
         read_bounds(self.bounds)
         check_goal(self.tolerance, self.min_precision, relative=self.relative)
+
+    @property
+    def relative(self) -> bool:
+        return self.error_scale == "relative"
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The bounds, with infinity where there is none."""
+        return read_bounds(self.bounds)
+
+    def pools(self, schema: Schema, table: pd.DataFrame) -> np.ndarray | None:
+        """Each row's value of `calibrate_by`."""
+        by = self.calibrate_by
+        return None if by is None else schema.column(by).labels(table[by])
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `ReliabilityRegressor`, which documents them."""
+
+    answering: AnswerSettings
+    outcome: Any
+    reliability: Any
+    outcome_params: dict[str, Any] | None
+    reliability_params: dict[str, Any] | None
+    log_target: bool
+    timeline: Any
+    cv: Any
+    n_jobs: int | None
+    random_state: Any
 
     def make_outcome(self, seed: int) -> Learner:
         return make_learner(
@@ -61,11 +75,6 @@ class Settings(NamedTuple):
 
     def make_method(self, seed: int) -> Method:
         return make_method(self.reliability, self.reliability_params, seed)
-
-    def pools(self, schema: Schema, table: pd.DataFrame) -> np.ndarray | None:
-        """Each row's value of `calibrate_by`."""
-        by = self.calibrate_by
-        return None if by is None else schema.column(by).labels(table[by])
 
 
 def check_goal(tolerance: Any, min_precision: Any, *, relative: bool) -> None:

@@ -8,13 +8,10 @@ from typing import Any
 import pandas as pd
 
 from ..decisions.totals import Tally, keys_of
-from .fitted import Fitted
-from .settings import Settings, read_bounds
+from .predictor import Predictor
 
 
-def totals(
-    fitted: Fitted, settings: Settings, batches: Iterable[tuple[Any, Any]], level: float
-) -> pd.DataFrame:
+def totals(fitted: Predictor, batches: Iterable[tuple[Any, Any]], level: float) -> pd.DataFrame:
     covariance = fitted.covariance
     assert covariance, "fit measures it"
     if fitted.updates:
@@ -22,13 +19,14 @@ def totals(
 
     def tally(X: Any, by: Any) -> Tally:
         table, keys = fitted.select(X), keys_of(X, by)
-        calibrated = fitted.answer(table, settings).calibrated
+        calibrated = fitted.answer(table).calibrated
         groupings, doubts = fitted.groupings(table), fitted.shared_doubts(table)
         return Tally.of(covariance, calibrated, groupings, doubts, keys, level)
 
     whole = reduce(add, (tally(X, by) for X, by in batches))
-    bounds = read_bounds(settings.bounds)
-    table = whole.table(covariance, level, bounds, own_spreads=settings.timeline is not None)
+    table = whole.table(
+        covariance, level, fitted.settings.limits, own_spreads=fitted.method_follows_drift
+    )
     names = table.index.name
     if isinstance(names, tuple) and all(isinstance(key, tuple) for key in table.index):
         table.index = pd.MultiIndex.from_tuples(table.index, names=names)

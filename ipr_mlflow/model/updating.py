@@ -2,20 +2,19 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..columns.labels import Arrivals
 from ..columns.wild_times import wild_times
 from ..core.formats import written_time
 from ..core.rows import Rows
 from ..errors import InputError
+from ..updates.arrivals import Arrivals
 from ..updates.drift import Drift
 from ..updates.label_log import Identities, LabelLog, Outcomes, Served
 from ..updates.updating import Intake, Updates, admitting
-from .fitted import Fitted
+from .predictor import Predictor, State
 from .served import (
     distributions,
     log_of,
@@ -23,16 +22,13 @@ from .served import (
     record,
     served_again,
 )
-from .settings import Settings
 
-STACK = 4  # of a warning, up to the caller of `update`
+STACK = 5  # of a warning, up to the caller of `update`
 OUTRUN_UPDATES, OUTRUN_SHARE = 5, 0.25  # see `_check_pace`
 
 
-def update(
-    fitted: Fitted, settings: Settings, table: pd.DataFrame, y: Any, time: Any, ids: Any = None
-) -> tuple[Fitted, Intake]:
-    arrivals, log = Arrivals.of(table, y, time, ids), log_of(fitted)
+def update(fitted: State, arrivals: Arrivals) -> tuple[State, Intake]:
+    log = log_of(fitted)
     if len(arrivals) and log.clock and arrivals.clock not in ("", log.clock):
         raise InputError(
             f"time holds {arrivals.clock}, but earlier updates gave {log.clock}. "
@@ -60,26 +56,27 @@ def update(
     if not len(kept) and len(rest) == len(log):
         return fitted, intake
 
-    outcomes, served = record(fitted, settings, arrivals[news[kept]])
+    outcomes, served = record(fitted, arrivals[news[kept]])
     if (corrects := replaced[kept] >= 0).any():
-        served = _with_first_answers(fitted, settings, log, replaced[kept], outcomes, served)
+        served = _with_first_answers(fitted, log, replaced[kept], outcomes, served)
     log = replace(rest, since=since).plus(identities[kept], outcomes, served)
     if not corrects.all():
         _check_pace(log)
-    return following(fitted, settings, log), intake
+    return following(fitted, log), intake
 
 
-def without_updates(fitted: Fitted) -> Fitted:
+def without_updates(fitted: State) -> State:
     review = fitted.review and (fitted.review.fitted or fitted.review)
     return replace(fitted, updates=None, review=review)
 
 
-def following(fitted: Fitted, settings: Settings, log: LabelLog) -> Fitted:
+def following(fitted: State, log: LabelLog) -> State:
     """The state that this log gives, however its labels came."""
     outcomes, start = log.outcomes, admitting(fitted.start, log.outcomes.target)
+    settings = fitted.settings
     labels = distributions(start, settings, outcomes)
     expected = start.stage_2_error(labels.estimate)
-    drift, moves = Drift.of(log, labels, expected, moves=settings.timeline is None)
+    drift, moves = Drift.of(log, labels, expected, moves=not fitted.method_follows_drift)
     updates = fitted.updates.but(log=log, drift=drift) if fitted.updates else Updates(log, drift)
     fitted = replace(fitted, updates=updates)
     if not fitted.review:
@@ -96,8 +93,7 @@ def following(fitted: Fitted, settings: Settings, log: LabelLog) -> Fitted:
 
 
 def _with_first_answers(
-    fitted: Fitted,
-    settings: Settings,
+    fitted: Predictor,
     log: LabelLog,
     replaced: np.ndarray,
     outcomes: Outcomes,
@@ -105,7 +101,7 @@ def _with_first_answers(
 ) -> Served:
     """A correction keeps the answer that its row got, and is judged against that."""
     rows = np.flatnonzero(replaced >= 0)
-    first = served_again(fitted, settings, log.only(replaced[rows]), outcomes.target[rows])
+    first = served_again(fitted, log.only(replaced[rows]), outcomes.target[rows])
     source = np.arange(len(served))
     source[rows] = len(served) + np.arange(len(rows))
     return (served + first)[source]

@@ -85,15 +85,16 @@ class Doubts(Part, name="doubts"):
         shifts = label_shifts(model.reader, outcome, model.reliability, table, tail_scores)
         return cls(trend, edges, places, stds, shifts, tail_scores)
 
-    def estimate(
-        self, model: Model, table: pd.DataFrame, rows: Rows, novel: np.ndarray
+    def widened(
+        self, model: Model, table: pd.DataFrame, rows: Rows, novel: np.ndarray, estimate: Estimate
     ) -> Estimate:
-        """The method's, widened. `rows`, with predictions, and `novel` were read from the table."""
+        """`rows`, with predictions, and `novel` were read from the table."""
         doubt, method = self._about(model, table, rows, novel), model.reliability
         # Base learners stop at the edge, and would pull a prediction that goes on back to it.
-        followed = doubt.followed if isinstance(method, Auto) else 0.0
-        estimate = method.estimate(rows.but(prediction=rows.prediction - followed), model.outcome)
-        return self._widened(estimate.shifted(followed), doubt)
+        if isinstance(method, Auto) and doubt.followed.any():
+            at_edge = rows.but(prediction=rows.prediction - doubt.followed)
+            estimate = method.estimate(at_edge, model.outcome).shifted(doubt.followed)
+        return self._widened(estimate, doubt)
 
     def shared(self, model: Model, table: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
         """All rows share their doubt about the trend, and those of a new label that about it."""

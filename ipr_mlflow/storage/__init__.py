@@ -8,7 +8,7 @@ from ..regressor import ReliabilityRegressor
 from . import legacy, manifest
 from .files import checksum, read_checked
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MANIFEST = "manifest.json"
 
 
@@ -26,16 +26,16 @@ def flavor_entry(files: dict[str, bytes]) -> dict[str, Any]:
 def read_model(folder: Path, entry: dict[str, Any]) -> ReliabilityRegressor:
     if not {"file", "format_version", "sha256"} <= set(entry or ()):
         raise InputError("The model's MLmodel file is damaged. Copy or download the model again.")
-    if entry["format_version"] > FORMAT_VERSION:
+    if (version := entry["format_version"]) > FORMAT_VERSION:
         raise InputError(
-            f"The model was saved in format {entry['format_version']}, but this ipr-mlflow reads "
+            f"The model was saved in format {version}, but this ipr-mlflow reads "
             f"formats up to {FORMAT_VERSION}. Upgrade to a newer release."
         )
     content = read_checked(folder, entry["file"], entry["sha256"])
-    if entry["format_version"] == 1:
+    if version == 1:
         from .legacy import format_1  # which saved models do not carry
 
         model = format_1.read(content, folder, pickled=entry["file"].endswith(".pkl"))
     else:
         model = manifest.read(content, folder)
-    return legacy.upgraded(model)
+    return model if version == FORMAT_VERSION else legacy.migrated(model, version)

@@ -1,4 +1,4 @@
-"""A model as a tree of named parts in JSON, whose leaves lie in other files: formats 2 and 3."""
+"""A model as a tree of named parts in JSON, whose leaves lie in other files."""
 
 import io
 import json
@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.parts import PARTS, Part
 from ..errors import InputError
-from . import legacy, own
+from . import own
 from .files import checksum, read_checked
 from .values import SPELLINGS, TAGS
 
@@ -55,8 +55,6 @@ def own_objects(model: Part) -> tuple[list[Any], set[str]]:
 def part_named(name: str) -> type[Part]:
     if name in HOMES:
         import_module(f"..{HOMES[name]}", __package__)
-    if name not in PARTS:
-        legacy.areas()
     if name not in PARTS:
         raise InputError(
             f"The model uses the algorithm {name!r}, which this ipr-mlflow lacks. "

@@ -32,7 +32,7 @@ class ReliabilityEvaluator(ModelEvaluator):
     ) -> EvaluationResult | None:
         if "ipr" not in getattr(getattr(model, "metadata", None), "flavors", {}):
             return None
-        from ipr_mlflow.evaluation.assessment.labelled import Labelled
+        from ipr_mlflow.columns.labelled import Labelled
         from ipr_mlflow.tracking.records import REPORT, log_evaluation
         from ipr_mlflow.tracking.registry import Stored
 
@@ -43,7 +43,7 @@ class ReliabilityEvaluator(ModelEvaluator):
         options = {key: config[key] for key in OPTIONS if key in config}
         # No model id: MLflow itself logs the returned metrics against the model.
         stored = Stored(model.get_raw_model(), f"model {model.metadata.model_uuid}")
-        rows = Labelled.of(X, dataset.labels_data, **columns)
+        rows = Labelled.checked(X, dataset.labels_data, **columns)
         metrics, _ = log_evaluation(run_id, stored, rows, dataset.name, **options)
         return EvaluationResult(
             metrics, {"report": ReportArtifact(mlflow.get_artifact_uri(REPORT))}

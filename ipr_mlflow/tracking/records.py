@@ -13,10 +13,10 @@ from mlflow import MlflowClient
 from mlflow.data.code_dataset_source import CodeDatasetSource
 from mlflow.data.meta_dataset import MetaDataset
 
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.evaluation.assessment.judging import Assessment, assess
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.evaluation.report.answers import overall
 from ipr_mlflow.evaluation.report.figures import figures
 from ipr_mlflow.evaluation.report.page import render_report

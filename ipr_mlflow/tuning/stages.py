@@ -13,10 +13,10 @@ from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.forecasts.log import tuning_rows
 from ipr_mlflow.learners import Stage, make_learner
+from ipr_mlflow.model.fitting import TuningSize
 from ipr_mlflow.model.settings import draw_seed
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.regressor import ReliabilityRegressor, read_labelled
 from ipr_mlflow.reliability import make_method
 from ipr_mlflow.reliability.base import Evidence, Method, gather_evidence
 from ipr_mlflow.reliability.learned import Learned
@@ -132,14 +132,9 @@ def tune_with_history(
         random_state = model.random_state
     # Stored trials are comparable only on the same folds, so storage implies a fixed seed.
     seed = draw_seed(0 if random_state is None and storage is not None else random_state)
-    if model.timeline:
-        weight, outcome_rows = per_row.get("sample_weight"), None
-        rows, splits = tuning_rows(model.settings, X, y, weight, MAX_ROWS, FOLDS, seed)
-    else:
-        _, rows, outcome_rows = model.read_training(X, y, seed, outcome_data, **per_row)
-        if model.cv is None or isinstance(model.cv, int):
-            rows = rows.sample(MAX_ROWS, seed)
-        splits = make_folds(FOLDS if model.cv is None else model.cv, rows.target, rows.blocks)
+    labelled = read_labelled(model.timeline, X, y, **per_row)
+    size = TuningSize(MAX_ROWS, FOLDS, seed)
+    rows, splits, outcome_rows, stages = model.tuning_set(labelled, outcome_data, size)
     history: list[pd.DataFrame] = []
 
     def search(stage: Stage, loss: Objective, name: str, current: Params, *settings: Any) -> None:
@@ -163,11 +158,9 @@ def tune_with_history(
         model.set_params(**{f"{stage}_params": best})
         history.append(trials.assign(stage=stage, objective=name))
 
-    outcome = model.make_outcome(seed)
+    outcome = model.settings.make_outcome(seed)
     method = model.settings.make_method(seed)
-    spaces = {stage: _space(model, stage, search_space) for stage in STAGES}
-    if model.timeline:  # its stage 2 weighs the method against a plain one, on its own folds
-        spaces["reliability"] = {}
+    spaces = {name: _space(model, name, search_space) if name in stages else {} for name in STAGES}
     if spaces["outcome"] and not outcome.frozen:
         make = partial(
             make_learner, model.outcome, "outcome", seed=seed, log_target=model.log_target
@@ -176,13 +169,13 @@ def tune_with_history(
         search("outcome", loss, learner_loss_name(outcome), current, *_outcome_settings(model))
     if spaces["reliability"]:
         evidence = gather_evidence(
-            model.make_outcome(seed),
+            model.settings.make_outcome(seed),
             rows,
             splits,
             outcome_rows=outcome_rows,
             max_rows=method.max_rows,
             seed=seed,
-            timed=per_row.get("time") is not None,
+            timed=labelled.time is not None,
             n_jobs=model.n_jobs,
         )
         # A frozen model is known by its answers, wherever it was loaded from. Their last digits

@@ -10,9 +10,9 @@ import pytest
 
 from ipr_mlflow import InputError, ReliabilityRegressor
 from ipr_mlflow.cli.parser import parse
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.data import ReadOptions, load_dataset, read_batches
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.jobs.predict import score_file
 from ipr_mlflow.storage import flavor_entry, read_model, to_files
 
@@ -121,7 +121,7 @@ def test_a_model_of_labels_still_gets_labels_from_a_file_that_was_read_as_durati
     as_labels = load_dataset(path, "y", drop=["other"], options=ReadOptions(categories=("trip",)))
     champion, data = fitted(as_labels.X, MINUTES), load_dataset(path, "y", drop=["other"])
     shorter = load_dataset(saved(tmp_path, "b.csv", trip=TRIPS[:2], y=1), "y")
-    joined = Labelled.of(data.X, data.y) + Labelled.of(shorter.X, shorter.y)
+    joined = Labelled.checked(data.X, data.y) + Labelled.checked(shorter.X, shorter.y)
     for X in data.X, data.all_columns, joined.X[: len(TRIPS)]:
         np.testing.assert_array_equal(champion.predict(X), champion.predict(as_labels.X))
         assert champion.has_seen(X, MINUTES).all()

@@ -7,10 +7,11 @@ to the last bit, and later ones must change, which shows that the test can fail.
 import numpy as np
 import pytest
 
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.evaluation.promotion.backtest import replay
 from ipr_mlflow.evaluation.promotion.holdout import split_off_test
-from ipr_mlflow.forecasts import forecasting
+from ipr_mlflow.forecasts import fitting
+from ipr_mlflow.regressor import read_labelled
 from tests.forecasts.logs import TIMELINE, day, fitted, inputs, stores
 
 
@@ -37,13 +38,13 @@ def assert_only_later_rows_move(cutoffs, first, second, after):
     ],
 )
 def test_in_folds(reliability, outcome, after, monkeypatch):
-    calibrated_on, calibration_of = [], forecasting.calibration_of
+    calibrated_on, calibration_of = [], fitting.calibration_of
 
     def recording(settings, schema, rows, estimate, table):
         calibrated_on.append((table.cutoff, np.c_[rows.prediction, estimate.error, estimate.knots]))
         return calibration_of(settings, schema, rows, estimate, table)
 
-    monkeypatch.setattr(forecasting, "calibration_of", recording)
+    monkeypatch.setattr(fitting, "calibration_of", recording)
     log = stores(n_stores=4, n_horizons=3)
     for each in (log, spoiled(log, after)):
         fitted(each, reliability, outcome)
@@ -64,7 +65,9 @@ def test_in_rows_that_are_judged():
 
 def test_in_the_split_of_train():
     log = stores()
-    train, test = split_off_test(Labelled.of(inputs(log), log.actual), None, 0, timeline=TIMELINE)
+    train, test = split_off_test(
+        Labelled.checked(inputs(log), log.actual), None, 0, timeline=TIMELINE
+    )
     assert train.X.date.max() == test.X.cutoff.min() == day(32)
     assert len(test) == len(log) / 5
 
@@ -77,7 +80,7 @@ def test_in_replayed_updates(after):
     for rows in (log, spoiled(log, after)):
         earlier, later = rows[rows.date.between(day(41), day(46))], rows[rows.date > day(46)]
         model = start.without_updates().update(inputs(earlier), earlier.actual)
-        backtest = replay(model, Labelled.on(TIMELINE, inputs(later), later.actual), 0.9)
+        backtest = replay(model, read_labelled(TIMELINE, inputs(later), later.actual), 0.9)
         answers.append(backtest.updated[["lower", "upper", "expected_error"]])
     assert len(backtest.rows) == len(later)
     assert_only_later_rows_move(backtest.rows.X.cutoff, *answers, after)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.novelty.familiarity import Familiarity
 
 
@@ -18,7 +19,7 @@ def houses(n_rows, seed):
 
 def reasons(X, X_new, **blocks):
     reader = Reader(X, keep_table=False)
-    rows = reader.labelled(X, np.arange(len(X)), **blocks)
+    rows = reader.rows(Labelled.checked(X, np.arange(len(X)), **blocks))
     familiarity = Familiarity(reader.encoder, rows, X, 0)
     rows, novel = reader.read(X_new)
     found = pd.Series(familiarity.reasons(reader.encoder, X_new))

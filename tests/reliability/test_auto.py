@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from ipr_mlflow import InputError, ReliabilityRegressor
 from ipr_mlflow.columns.folds import k_folds
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.metrics import correlation, error_bins, reliability_metrics
 from ipr_mlflow.data import noisy_middle, noisy_middle_std
 from ipr_mlflow.learners import make_learner
@@ -26,9 +27,9 @@ def fit(X, y, outcome="xgb", **options):
 def test_no_signal_depends_on_the_target_of_the_row_or_of_its_group(with_outcome_data):
     X, y = line(200)
     reader, group = Reader(X, keep_table=True), np.arange(200) // 4
-    rows = reader.labelled(X, y, groups=group)
+    rows = reader.rows(Labelled.checked(X, y, groups=group))
     frozen = make_learner(FrozenEstimator(DummyRegressor().fit(X, y)), "outcome", None, 0)
-    own = reader.labelled(*line(seed=1)) if with_outcome_data else None
+    own = reader.rows(Labelled.checked(*line(seed=1))) if with_outcome_data else None
     before, after = (
         np.hstack(
             held_out_signals(gather_evidence(frozen, r, k_folds(r.blocks, 10), outcome_rows=own))
@@ -41,7 +42,7 @@ def test_no_signal_depends_on_the_target_of_the_row_or_of_its_group(with_outcome
 
 def test_tuning_judges_the_estimates_that_a_fit_gives_without_its_final_base_learners():
     X, y = noisy_middle(300, random_state=0)
-    rows = Reader(X, keep_table=False).labelled(X, y)
+    rows = Reader(X, keep_table=False).rows(Labelled.checked(X, y))
     evidence = gather_evidence(
         make_learner("lr", "outcome", None, 0), rows, k_folds(rows.blocks, 3)
     )

@@ -7,6 +7,7 @@ import ipr_mlflow
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.columns.folds import k_folds
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.metrics import rmse
 from ipr_mlflow.learners import blend_weights, make_learner
 from tests.samples import assert_same, line
@@ -25,7 +26,7 @@ def test_it_is_as_good_as_the_better_of_xgb_and_lr(truth):
     function, suited = TRUTHS[truth]
     X, _ = line(2400)
     y = function(X) + np.random.default_rng(0).normal(0, 0.1, 2400)
-    rows = Reader(X, keep_table=False).labelled(X, y)
+    rows = Reader(X, keep_table=False).rows(Labelled.checked(X, y))
     models = [make_learner(n, "outcome", None, 0).fit(rows[:400]) for n in ("auto", "xgb", "lr")]
     blend, *others = (rmse(model.predict(rows[400:]), rows.target[400:]) for model in models)
     assert blend < 1.05 * min(others)
@@ -38,7 +39,7 @@ def test_it_is_as_good_as_the_better_of_xgb_and_lr(truth):
 def test_it_learns_a_smooth_truth_and_drops_the_members_that_it_does_not_need():
     X, _ = line(1200)
     y = np.sin(6 * (X.a + X.b)) + np.random.default_rng(0).normal(0, 0.02, 1200)
-    rows = Reader(X, keep_table=False).labelled(X, y)
+    rows = Reader(X, keep_table=False).rows(Labelled.checked(X, y))
     splits = k_folds(rows.blocks[:200], 2)
     *folds, model = make_learner("auto", "outcome", None, 0).cross_fit(rows[:200], splits)
     assert rmse(model.predict(rows[200:]), rows.target[200:]) < 0.05  # `xgb` has over 0.1

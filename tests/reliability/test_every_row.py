@@ -7,6 +7,7 @@ import pytest
 import ipr_mlflow
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.metrics import correlation
 from ipr_mlflow.reliability.auto import Auto
 from ipr_mlflow.reliability.auto.every_row import EveryRow
@@ -44,7 +45,9 @@ def test_a_row_learns_nothing_from_its_own_group():
     noise = NOISE[X.shop.str[1:].astype(int)]
     found = {}
     for grouped in (False, True):
-        rows = Reader(X, keep_table=False).labelled(X, y, groups=X.shop if grouped else None)
+        rows = Reader(X, keep_table=False).rows(
+            Labelled.checked(X, y, groups=X.shop if grouped else None)
+        )
         rows = rows.but(features=rows.features[:, :3], prediction=X.c.to_numpy())
         found[grouped] = correlation(np.log(EveryRow().fit(rows, 0).size), np.log(noise))
     assert found[False] > 0.7
@@ -53,6 +56,6 @@ def test_a_row_learns_nothing_from_its_own_group():
 
 def test_it_learns_a_bias_that_the_outcome_model_left():
     X, y, _ = shops(8000, 0)
-    rows, bias = Reader(X, keep_table=False).labelled(X, y), np.where(X.a > 0.7, 3, 0)
+    rows, bias = Reader(X, keep_table=False).rows(Labelled.checked(X, y), np.where(X.a > 0.7, 3, 0))
     found = EveryRow().fit(rows.but(prediction=X.c.to_numpy() - bias), 0).bias
     assert np.abs(found - bias).mean() < 0.3

@@ -11,6 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 import ipr_mlflow
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.metrics import correlation
 from ipr_mlflow.learners.effects import Effects
 from tests.samples import assert_same, coverage
@@ -56,7 +57,7 @@ def test_stage_2_learns_from_them_beside_a_model_that_ignores_them(reliability):
 def test_no_feature_depends_on_the_target_of_the_row_or_of_its_unit():
     (X, y), group = stores(600, 0), np.arange(600) // 4
     X["name"] = products(600, 0)[0].name
-    rows = Reader(X, keep_table=False).labelled(X, y, groups=group)
+    rows = Reader(X, keep_table=False).rows(Labelled.checked(X, y, groups=group))
     before, after = (Effects.learn(rows, rows.target + k * (group == 7))[1] for k in (0, 100))
     np.testing.assert_array_equal(before[group == 7], after[group == 7])
     assert (before != after).any(axis=1).mean() > 0.7

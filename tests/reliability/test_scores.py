@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.learners import make_learner
 from ipr_mlflow.reliability import HEURISTICS, refits
 from ipr_mlflow.reliability.scores import Reference, Scores
@@ -12,7 +13,7 @@ from tests.samples import line
 
 def scores_for(outcome, params=None, n_known=60, n_asked=4):
     X, y = line(n_known + n_asked)
-    rows = Reader(X, keep_table=False).labelled(X, y)
+    rows = Reader(X, keep_table=False).rows(Labelled.checked(X, y))
     known, asked = rows[:n_known], rows[n_known:]
     learner = make_learner(outcome, "outcome", params, 0)
     model = learner.fit(known)

@@ -27,7 +27,7 @@ def with_measures(bias, correlation):
         "misfit": totals.Misfit.restore({"bias": bias, "spread": 1.0, "shared": 1 / 3000}),
         "sharing": totals.Sharing.restore(sharing),
     }
-    model.fitted_ = model.fitted_.but(**totals.upgrade(state, model.settings))
+    model.fitted_ = model.fitted_.but(**totals.migrate(state))
     return model
 
 

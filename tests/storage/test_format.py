@@ -21,7 +21,7 @@ from sklearn.preprocessing import FunctionTransformer, SplineTransformer, Standa
 
 from ipr_mlflow import InputError, ReliabilityRegressor, storage
 from ipr_mlflow.core.parts import PARTS
-from ipr_mlflow.storage import legacy, manifest
+from ipr_mlflow.storage import manifest
 from ipr_mlflow.storage.files import checksum
 from tests.samples import ROOT, assert_same, flats, line
 
@@ -70,7 +70,6 @@ def test_an_algorithm_of_a_later_release_is_named(tmp_path, monkeypatch):
 def test_the_manual_lists_every_part():
     pytest.importorskip("torch")
     [manifest.part_named(name) for name in manifest.HOMES]
-    legacy.areas()
     tables = (ROOT / "docs/format.md").read_text(encoding="utf-8").partition("## Parts")[2]
     cells = " ".join(re.findall(r"^\| (.*?) \|", tables.partition("\n## ")[0], re.M))
     assert set(re.findall(r"`(\w+)`", cells)) == set(PARTS)

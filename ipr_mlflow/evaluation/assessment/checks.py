@@ -18,9 +18,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.distribution import PredictiveDistribution
 from ipr_mlflow.core.formats import counted, exact, number, percent, round_percent
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.evaluation.assessment.resampling import CONFIDENCE, Bootstrap, Measured
 from ipr_mlflow.forecasts.forecaster import Forecaster
 from ipr_mlflow.regressor import ReliabilityRegressor

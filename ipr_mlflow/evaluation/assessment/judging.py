@@ -18,7 +18,6 @@ from ipr_mlflow.evaluation.assessment.breakdowns import by_expected_error, by_gr
 from ipr_mlflow.evaluation.assessment.checks import Outcome, Tested, run_checks
 from ipr_mlflow.evaluation.assessment.drivers import driver_table, find_drivers
 from ipr_mlflow.evaluation.assessment.forecasts import Forecasts, judge_forecasts
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.evaluation.assessment.least_reliable import least_reliable
 from ipr_mlflow.evaluation.assessment.metrics import (
     measured_correction,
@@ -121,7 +120,7 @@ def assess(
     """
     level = model.confidence_level if confidence_level is None else confidence_level
     per_row = {"by": by, "time": time, "groups": groups, "sample_weight": sample_weight}
-    rows = Labelled.on(model.timeline_, X, y, **per_row)
+    rows = model.labelled(X, y, **per_row)
     model = model.knowing(rows.X, rows.y)
     if sample_weight is not None:
         rows = rows[check_weights(rows.sample_weight, len(rows)) > 0]

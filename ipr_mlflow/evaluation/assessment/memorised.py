@@ -4,8 +4,8 @@ from typing import Any
 
 from ipr_mlflow.columns.folds import k_folds
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.core.formats import number
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.learners import make_learner
 from ipr_mlflow.reliability.base import gather_evidence
 
@@ -17,7 +17,11 @@ def memorisation_warning(outcome: Any, labelled: Labelled) -> str | None:
     """A sentence, if the model does far better on these rows than fresh models can."""
     if len(labelled) < MIN_ROWS:
         return None
-    rows = Reader(labelled.X, keep_table=True).labelled(labelled.X, labelled.y).sample(MAX_ROWS, 0)
+    rows = (
+        Reader(labelled.X, keep_table=True)
+        .rows(Labelled.checked(labelled.X, labelled.y))
+        .sample(MAX_ROWS, 0)
+    )
 
     def mean_error(choice: Any) -> float:
         learner = make_learner(choice, "outcome", None, 0)

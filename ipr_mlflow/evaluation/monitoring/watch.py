@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.columns.arguments import one_per_row
-from ipr_mlflow.columns.labels import Arrivals
 from ipr_mlflow.columns.timeline import Stamps
 from ipr_mlflow.columns.times import as_times
 from ipr_mlflow.columns.values import as_numbers
@@ -150,7 +149,11 @@ def _as_served(
         table, target, time=known_time, ids=ids, confidence_level=level, answers=answers
     )
     if ids is not None:  # in a file that only grows, a later row corrects an earlier one
-        standing = Arrivals.of(table, target, None, ids).latest_of_each_id().position
+        standing = (
+            model.fitted_.arrivals(model.arrived(table, target, ids=ids))
+            .latest_of_each_id()
+            .position
+        )
         target = np.where(rows.index.isin(standing), target, np.nan)
     rows["unfamiliar"] = answers.notes["unfamiliar"]
     rows["target"] = target

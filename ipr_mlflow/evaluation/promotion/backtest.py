@@ -4,21 +4,20 @@ import copy
 import warnings
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.timeline import as_column
 from ipr_mlflow.columns.times import read_time
 from ipr_mlflow.columns.wild_times import wild_times
 from ipr_mlflow.conformal.metrics import interval_scores, reliability_metrics
 from ipr_mlflow.evaluation.assessment.judging import judge
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.evaluation.monitoring.periods import period_starts
 from ipr_mlflow.evaluation.promotion.gate import Check, Decision, as_champion, compare_scores
 from ipr_mlflow.evaluation.promotion.trial import Trial
-from ipr_mlflow.forecasts import forecasting
 from ipr_mlflow.forecasts.forecaster import Forecaster
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.updates.updating import Intake
@@ -96,17 +95,16 @@ def replay(
     rows: Labelled,
     level: float,
     period: str | None = None,
-    ids: Any = None,
 ) -> Backtest:
     """Update `model` with all the rows at once, and a copy of it period by period.
 
     So the model's log holds the answers that were really served, and not those of the backtest.
     """
     before = copy.copy(model)
-    status = before.as_served(rows.X, rows.y, time=rows.time, ids=ids)["status"]
+    status = before.as_served(rows.X, rows.y, time=rows.time, ids=rows.ids)["status"]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Skipped")  # a file that keeps growing has those nightly
-        intake = model.update(rows.X, rows.y, time=rows.time, ids=ids).intake_
+        intake = model.update(rows.X, rows.y, time=rows.time, ids=rows.ids).intake_
 
     fresh, steps = rows[(status == "fresh").to_numpy()], _by_cutoff if model.timeline_ else _by_time
     new, starts, updated, unchanged = steps(before, fresh, level, period)
@@ -154,8 +152,7 @@ def _by_cutoff(
         with warnings.catch_warnings(action="ignore"):
             model, learned = model.update(past.X, past.y), cutoff
         for outputs, each in ((updated, model), (unchanged, before)):
-            then = forecasting.rewound(each.fitted_, each.settings, cutoff)
-            answers = then.answer(state.select(present.X), each.settings)
+            answers = cast(Forecaster, each.fitted_).rewound(cutoff).answer(state.select(present.X))
             outputs.append(answers.against(present.y, level))
     return new, starts, pd.concat(updated), pd.concat(unchanged)
 
@@ -163,8 +160,8 @@ def _by_cutoff(
 def _error_growth(model: ReliabilityRegressor, rows: Labelled) -> float:
     """What the drift alone adds. A timeline's histories are the same on both sides."""
     now, as_fitted = (
-        state.expected_error(state.select(rows.X), model.settings).sum()
-        for state in (model.fitted_, replace(model.fitted_, updates=None))
+        state.expected_error(state.select(rows.X)).sum()
+        for state in (model.fitted_, model.fitted_.without_drift)
     )
     return float(now / as_fitted) if as_fitted else 1.0
 

@@ -15,12 +15,12 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.columns.arguments import check_weights
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.core.formats import counted, number, percent, round_percent
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.assessment.judging import judge
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.evaluation.assessment.metrics import misleads
 from ipr_mlflow.evaluation.assessment.resampling import MIN_BLOCKS, Measured
 from ipr_mlflow.evaluation.promotion.trial import Trial
@@ -70,7 +70,7 @@ def check_promotion(
     """
     level = challenger.confidence_level if confidence_level is None else confidence_level
     per_row = {"time": time, "groups": groups, "sample_weight": sample_weight}
-    rows = Labelled.on(challenger.timeline_, X, y, **per_row)
+    rows = challenger.labelled(X, y, **per_row)
     challenger = challenger.knowing(rows.X, rows.y)
     seen = challenger.has_seen(rows.X, rows.y)
     theirs = None
@@ -78,7 +78,7 @@ def check_promotion(
         theirs, flattered = as_champion(_as_served, champion, rows, level)
         seen = seen | flattered
     left_out = f"Left out {counted(int(seen.sum()), 'rows')} that a model had already seen."
-    kept = ~seen & (check_weights(sample_weight, len(rows)) > 0)
+    kept = ~seen & (check_weights(rows.sample_weight, len(rows)) > 0)
     rows, theirs = rows[kept], None if theirs is None else theirs[kept]
     if not len(rows):
         advice = f"None remain: pass at least {least_rows(level)} more rows, which are newer."

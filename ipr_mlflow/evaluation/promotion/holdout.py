@@ -7,10 +7,10 @@ import numpy as np
 
 from ipr_mlflow.columns.folds import hold_out
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.timeline import Timeline
 from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.evaluation.assessment.resampling import MIN_BLOCKS
 from ipr_mlflow.evaluation.promotion.gate import MIN_ROWS, Decision, as_champion, check_promotion
 from ipr_mlflow.evaluation.promotion.rolling import split_at_origin
@@ -37,7 +37,7 @@ def split_off_test(
     if timeline:
         return split_at_origin(rows, timeline, share or TEST_SHARE, champion)
     reader, seed = Reader(rows.X, keep_table=False), draw_seed(random_state)
-    blocks = reader.labelled(rows.X, rows.y, seed=seed, **rows.fit_options).blocks
+    blocks = reader.rows(rows, seed).blocks
     if champion is not None:
         seen = as_champion(champion.without_updates().has_seen, rows.X, rows.y)
         enough = max(2 * MIN_ROWS, rows_needed(champion.confidence_level))

@@ -5,9 +5,9 @@ import warnings
 
 import numpy as np
 
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.columns.timeline import Stamps, Timeline
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.forecasts.folds import origins_at
 from ipr_mlflow.forecasts.forecaster import Forecaster
 from ipr_mlflow.regressor import ReliabilityRegressor

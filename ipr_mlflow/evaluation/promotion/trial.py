@@ -12,10 +12,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.calibration import relative_error
 from ipr_mlflow.conformal.metrics import interval_scores
 from ipr_mlflow.evaluation.assessment.judging import judge
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 from ipr_mlflow.evaluation.assessment.resampling import Bootstrap, Measured
 
 

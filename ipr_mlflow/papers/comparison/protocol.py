@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from ipr_mlflow.columns.features import Encoder
 from ipr_mlflow.columns.folds import hold_out, k_folds
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.calibration import Calibration
 from ipr_mlflow.conformal.estimate import Estimate
 from ipr_mlflow.conformal.metrics import correlation, reliability_metrics, rmse
@@ -86,7 +87,7 @@ class Cell:
     def _split(self) -> list[Rows]:
         X, y, groups = self.data
         reader = Reader(X, keep_table=False, plain=True)
-        rows = reader.labelled(X, y, groups=groups, seed=self.seed)
+        rows = reader.rows(Labelled.checked(X, y, groups=groups), self.seed)
         fitting, judged = hold_out(rows.blocks, SHARES[2])
         first, second = hold_out(rows.blocks[fitting], SHARES[1] / (1 - SHARES[2]))
         # The judged rows take no part even in choosing scales and fill-in values.

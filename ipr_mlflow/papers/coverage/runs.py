@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.data import Dataset
 from ipr_mlflow.papers.coverage import study
@@ -25,7 +26,9 @@ def coverage(settings: study.CoverageSettings, data: Dataset | None = None) -> R
         runs.log_params(asdict(settings) | ({"sets": data.name} if data else {}))
         if data:
             records.log_data(data.X, data.y, data.source, "coverage")
-            rows = Reader(data.X, keep_table=False, plain=True).labelled(data.X, data.y)
+            rows = Reader(data.X, keep_table=False, plain=True).rows(
+                Labelled.checked(data.X, data.y)
+            )
             results = study.table_coverage(rows.features, rows.target, settings, data.name)
         else:
             results = study.friedman_coverage(settings)

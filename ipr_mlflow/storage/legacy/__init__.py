@@ -1,40 +1,56 @@
 """Everything that only models of older formats use, so that the other packages have no past.
 
-Each module here serves one area, and is found by being here. It may hold two things:
+This package is frozen. Its parts are no longer fitted, and are saved and loaded by name as any
+other. None derives from a live class, so a change to one cannot move an old model's answers.
 
-- Parts that are no longer fitted. They are saved and loaded by name, as any other.
-- `upgrade(state, settings)`, which sees every fitted model that is loaded. `state` has the fields
-  of `Fitted` as they were saved, those that the class has since lost included. It returns the
-  fields to replace, and none if the state is today's. Upgrades run in the order of their modules'
-  names.
-
-The package `format_1` is no area. It reads that format's files, and no saved model carries it.
+A migration takes the fields of a fitted state as one format saved them, and returns those that the
+next format has otherwise. `format_1` reads that format's files into format 2's parts.
 """
 
-import copy
-from functools import cache
-from importlib import import_module
-from pkgutil import iter_modules
-from types import ModuleType
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
 
+from ...forecasts.forecaster import Forecaster
+from ...model.fitted import Fitted
+from ...model.settings import AnswerSettings
 from ...regressor import ReliabilityRegressor
+from . import (  # noqa: F401  (importing a module makes its parts known by name)
+    auto_format_1,
+    auto_format_2,
+    calibration,
+    columns,
+    doubts,
+    familiarity,
+    head,
+    neighbours,
+    totals,
+    updating,
+)
+
+Fields = dict[str, Any]
+Migration = Callable[[Fields], Fields]
+
+# For each format, what takes a state to the next one, in order.
+MIGRATIONS: dict[int, list[Migration]] = {
+    2: [calibration.migrate, columns.migrate, doubts.migrate, familiarity.migrate, totals.migrate],
+    3: [],
+}
 
 
-@cache
-def areas() -> list[ModuleType]:
-    """Import the areas' modules, which makes their parts known by name."""
-    names = sorted(found.name for found in iter_modules(__path__) if not found.ispkg)
-    return [import_module(f"{__name__}.{name}") for name in names]
-
-
-def upgraded(model: ReliabilityRegressor) -> ReliabilityRegressor:
-    """The model with the state that today's code expects."""
-    if not hasattr(model, "fitted_"):
+def migrated(model: ReliabilityRegressor, format_version: int) -> ReliabilityRegressor:
+    """Formats 1 to 3 have the state's fields beside the settings, each ending in an underscore."""
+    saved = vars(model)
+    params = {name: value for name, value in saved.items() if not name.endswith("_")}
+    state = {name[:-1]: value for name, value in saved.items() if name.endswith("_")}
+    if not state:
         return model
-    state = dict(vars(model.fitted_))
-    for area in areas():
-        if hasattr(area, "upgrade"):
-            state |= area.upgrade(state, model.settings)
-    model = copy.copy(model)
-    model.fitted_ = model.fitted_.restore(state).but()  # without fields that its class has lost
-    return model
+    state["settings"] = AnswerSettings.restore(
+        {field.name: params[field.name] for field in fields(AnswerSettings)}
+    )
+    for version, migrations in MIGRATIONS.items():
+        for migrate in migrations if version >= format_version else []:
+            state |= migrate(state)
+    kind = Forecaster if "history" in state else Fitted
+    kept = {field.name: state[field.name] for field in fields(kind) if field.name in state}
+    return ReliabilityRegressor.restore(params | {"fitted_": kind.restore(kept)})

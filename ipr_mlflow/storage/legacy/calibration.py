@@ -8,7 +8,6 @@ import numpy as np
 from ...conformal.calibrated import UNBOUNDED, Calibrated
 from ...conformal.calibration import Calibration
 from ...conformal.support import ALL_NUMBERS
-from ...model.settings import Settings
 
 
 class FirstCalibrated(Calibrated):
@@ -21,7 +20,7 @@ class FirstCalibration(Calibration, name="calibration_1"):
         return FirstCalibrated(**vars(super().apply(*arguments, **options)))
 
 
-def upgrade(state: dict[str, Any], settings: Settings) -> dict[str, Any]:
+def migrate(state: dict[str, Any]) -> dict[str, Any]:
     saved = vars(state["calibration"])
     if "support" in saved:
         return {}

@@ -10,7 +10,6 @@ import pandas as pd
 from ...columns.schema import Column
 from ...columns.values import FORMULA_ERRORS, MISSING, label_of, read_each
 from ...columns.vocabulary import Vocabulary
-from ...model.settings import Settings
 
 _MISSING_LABELS = {"None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan"}
 
@@ -31,7 +30,7 @@ class FirstLabels(Column, name="column_1"):
         return read_each(values, _key, "")
 
 
-def upgrade(state: dict[str, Any], settings: Settings) -> dict[str, Any]:
+def migrate(state: dict[str, Any]) -> dict[str, Any]:
     reader = state["reader"]
     if not any(map(_is_of_format_1, reader.schema.columns)):
         return {}

@@ -8,15 +8,16 @@ import pandas as pd
 from ...conformal.estimate import Estimate
 from ...core.parts import Part
 from ...core.rows import Rows
-from ...model.settings import Settings
 from .auto_format_2 import SecondLearners
 
 
 class SecondDoubts(Part, name="doubts_2"):
     """Stands in for `Doubts`, and leaves each row's estimate as it is."""
 
-    def estimate(self, model: Any, table: pd.DataFrame, rows: Rows, novel: np.ndarray) -> Estimate:
-        return model.reliability.estimate(rows, model.outcome)
+    def widened(
+        self, model: Any, table: pd.DataFrame, rows: Rows, novel: np.ndarray, estimate: Estimate
+    ) -> Estimate:
+        return estimate
 
     def shared(self, model: Any, table: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
         rows, doubt = model.reader.read(table)[0], np.empty(0)
@@ -29,6 +30,6 @@ class SecondDoubts(Part, name="doubts_2"):
         return [(np.zeros(len(rows), int), doubt)]
 
 
-def upgrade(state: dict[str, Any], settings: Settings) -> dict[str, Any]:
+def migrate(state: dict[str, Any]) -> dict[str, Any]:
     base_learners = getattr(state["reliability"], "base_learners", None)
     return {"doubts": SecondDoubts()} if isinstance(base_learners, SecondLearners) else {}

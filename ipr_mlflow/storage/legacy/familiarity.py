@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ...columns.ranges import Ranges
-from ...model.settings import Settings
 from ...novelty.familiarity import Familiarity
 
 MARGIN = 0.25  # of a feature's training range
@@ -49,7 +48,7 @@ class SecondFamiliarity(FirstFamiliarity, name="familiarity"):
         return placed * self.stretch
 
 
-def upgrade(state: dict[str, Any], settings: Settings) -> dict[str, Any]:
+def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """Whether a new label counts was stored with each text column: it did if that was `closed`."""
     familiarity, encoder = state["familiarity"], state["reader"].encoder
     if hasattr(familiarity, "watched"):

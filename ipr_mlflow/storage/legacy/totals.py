@@ -8,7 +8,6 @@ import numpy as np
 from ...core.parts import Part
 from ...decisions.components import LEARNING, MOST_GROUPINGS, BlockComponent, Component
 from ...decisions.totals import Bias, Covariance, Tally
-from ...model.settings import Settings
 
 ASSUMED_SHARE = 0.1
 BY_STD = np.array([0.0, 0.0, 1.0])  # the only loading that format 2 knew
@@ -51,7 +50,7 @@ class AssumedCovariance(Covariance, name="assumed_covariance"):
         return variance + ASSUMED_SHARE * (totals.s**2 - totals.s2).to_numpy()
 
 
-def upgrade(state: dict[str, Any], settings: Settings) -> dict[str, Any]:
+def migrate(state: dict[str, Any]) -> dict[str, Any]:
     if "covariance" in state:
         return {}
     misfit, sharing = state.get("misfit"), state.get("sharing")

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.evaluation.promotion.backtest import replay
 from ipr_mlflow.evaluation.promotion.holdout import check_retrained
 from tests.evaluation.assessment.orders import fitted, orders
@@ -18,7 +18,7 @@ def model():
 
 
 def replayed(model, y, rows=slice(None)):
-    return replay(model, Labelled.of(X[rows], y[rows], time=DAY[rows]), 0.9)
+    return replay(model, Labelled.checked(X[rows], y[rows], time=DAY[rows]), 0.9)
 
 
 def test_no_period_is_judged_by_a_model_that_has_its_labels(model):
@@ -49,7 +49,7 @@ def test_an_update_that_does_harm_is_refused_and_a_needless_one_is_not(model):
 
 
 def test_a_champion_that_is_updated_daily_can_still_be_challenged(model):
-    rows = Labelled.of(X, Y + 20, time=DAY)
+    rows = Labelled.checked(X, Y + 20, time=DAY)
     champion = model.without_updates().update(rows.X, rows.y, time=DAY)
     train, test = rows[DAY < 12], rows[DAY >= 12]
     decision = check_retrained(fitted(train.X, train.y), train, test, champion)

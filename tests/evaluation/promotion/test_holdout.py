@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.evaluation.promotion.holdout import split_off_test
 from tests.evaluation.assessment.orders import fitted, orders
 
@@ -12,25 +12,25 @@ DAY = np.arange(2400) // 24
 @pytest.mark.parametrize(("new_days", "tested_days"), [(3, 3), (7, 5), (14, 7), (60, 20), (0, 20)])
 def test_the_test_is_the_later_half_of_what_is_new_to_the_champion(new_days, tested_days):
     old = 100 - new_days > DAY
-    _, test = split_off_test(Labelled.of(X, Y, time=DAY), None, 0, fitted(X[old], Y[old]))
+    _, test = split_off_test(Labelled.checked(X, Y, time=DAY), None, 0, fitted(X[old], Y[old]))
     assert sorted(set(test.time)) == list(range(100 - tested_days, 100))
 
 
 def test_a_champion_that_was_split_otherwise_leaves_the_candidate_its_own_test_rows():
-    rows = Labelled.of(X, Y)
+    rows = Labelled.checked(X, Y)
     train, own_test = split_off_test(rows, None, 1)
     _, test = split_off_test(rows, None, 0, fitted(train.X, train.y))
     assert set(test.X.index) == set(own_test.X.index)
 
 
 def test_without_time_half_of_the_new_rows_are_tested_on_and_most_others_learned():
-    _, test = split_off_test(Labelled.of(X, Y), None, 0, fitted(X[:2200], Y[:2200]))
+    _, test = split_off_test(Labelled.checked(X, Y), None, 0, fitted(X[:2200], Y[:2200]))
     assert len(test) == 480
     assert 100 <= (test.X.index >= 2200).sum() < 140
 
 
 def test_three_weeks_that_are_all_new_give_the_gate_its_five_days():
     new = DAY >= 79
-    rows = Labelled.of(X[new], Y[new], time=DAY[new])
+    rows = Labelled.checked(X[new], Y[new], time=DAY[new])
     _, test = split_off_test(rows, None, 0, fitted(X[~new], Y[~new]))
     assert sorted(set(test.time)) == list(range(95, 100))

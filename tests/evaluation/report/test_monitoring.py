@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pytest
 
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.evaluation.monitoring.watch import watch
 from ipr_mlflow.evaluation.promotion.backtest import replay
 from ipr_mlflow.evaluation.report.backtest import backtest_figure
@@ -46,7 +46,7 @@ def test_without_labels_or_dates(model, time):
 
 
 def test_the_backtests_figure_shows_its_table(model):
-    backtest = replay(model.without_updates(), Labelled.of(X, Y + 9, time=X["day"]), 0.9, "Q")
+    backtest = replay(model.without_updates(), Labelled.checked(X, Y + 9, time=X["day"]), 0.9, "Q")
     lines = plotted(backtest_figure(backtest))
     np.testing.assert_allclose(lines["With updating"], backtest.periods["picp"])
     np.testing.assert_allclose(lines["Without updating"], backtest.periods["picp_without_update"])

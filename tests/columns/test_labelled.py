@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
-from ipr_mlflow.evaluation.assessment.labelled import Labelled
 
 TEXT = ["a", "b", "c"]
 CONTAINERS = {
@@ -17,7 +17,7 @@ CONTAINERS = {
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_rows_keep_their_container_when_split_and_joined(container):
     X = CONTAINERS[container]()
-    rows = Labelled.of(X, [1, 2, 3])
+    rows = Labelled.checked(X, [1, 2, 3])
     joined = rows[np.array([2])] + rows[np.array([True, True, False])]
     assert type(joined.X) is type(X)
     assert as_table(joined.X).iloc[:, 0].tolist() == ["c", "a", "b"]

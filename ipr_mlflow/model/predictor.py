@@ -1,0 +1,186 @@
+"""Everything that a model has learned, and the one pass through it that answers some rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..columns.fingerprints import cell_fingerprints
+from ..columns.inputs import Reader
+from ..conformal.calibrated import Calibrated
+from ..conformal.calibration import Calibration
+from ..conformal.estimate import Estimate
+from ..core.autologging import no_autologging
+from ..core.parts import Part
+from ..core.rows import Rows
+from ..decisions.answers import Answers
+from ..decisions.periods import Periods
+from ..decisions.reasons import Background
+from ..decisions.review import ReviewRule
+from ..decisions.totals import Covariance
+from ..learners import Learner
+from ..novelty.baseline import Baseline
+from ..novelty.doubts import Doubts
+from ..novelty.familiarity import Familiarity
+from ..novelty.seen import SeenRows
+from ..reliability.base import Method
+from ..updates.drift import hash_pools
+from ..updates.updating import Updates
+from .settings import AnswerSettings
+
+BATCH_ROWS = 20_000  # bounds the memory that a prediction takes
+
+
+class Batch(NamedTuple):
+    """Some rows of a request."""
+
+    table: pd.DataFrame
+    rows: Rows  # with their predictions
+    novel: np.ndarray  # which of their features stand for a new label or gap
+
+
+Step = Callable[[Batch, Estimate], Estimate]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor(Part):
+    """Neither it nor its parts ever change, so copies of a model may share it."""
+
+    settings: AnswerSettings
+    reader: Reader
+    outcome: Learner
+    reliability: Method
+    calibration: Calibration
+    familiarity: Familiarity
+    seen: SeenRows
+    target_name: str | None = None
+    review: ReviewRule | None = None
+    covariance: Covariance | None = None
+    periods: Periods | None = None
+    doubts: Doubts | None = None
+    background: Background | None = None
+    baseline: Baseline | None = None
+    updates: Updates | None = None
+
+    @property
+    def steps(self) -> list[Step]:
+        """Each takes the estimate of the one before it. Calibration then gives a distribution."""
+        return [self._by_method, self._with_doubt, self._with_drift]
+
+    @property
+    def method_follows_drift(self) -> bool:
+        """If so, updates only recalibrate, and neither shift nor stretch a row's estimate."""
+        return False
+
+    @cached_property
+    def start(self) -> Calibration:
+        """The calibration from which updates measure the drift."""
+        return self.updates.start(self.calibration) if self.updates else self.calibration
+
+    @cached_property
+    def in_force(self) -> Calibration:
+        """The calibration as fitted, or as the updates have moved it."""
+        return self.updates.in_force(self.calibration) if self.updates else self.calibration
+
+    @property
+    def without_drift(self) -> Self:
+        return replace(self, updates=None) if self.updates else self
+
+    def select(self, X: Any) -> pd.DataFrame:
+        """The model's columns."""
+        return self.reader.schema.select(X)
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        return self.outcome.predict(self.reader.read(table)[0])
+
+    def estimate(self, table: pd.DataFrame) -> tuple[np.ndarray, Estimate]:
+        """The rows' predictions, and what the last step says of their errors."""
+        parts = [(batch.rows.prediction, after[-1]) for batch, after in self._run(table)]
+        predictions, estimates = zip(*parts, strict=True)
+        return np.concatenate(predictions), Estimate.joined(estimates)
+
+    def pools(self, table: pd.DataFrame) -> np.ndarray | None:
+        return self.settings.pools(self.reader.schema, table)
+
+    def calibrated(self, estimate: Estimate, table: pd.DataFrame) -> Calibrated:
+        return self.in_force.apply(estimate, self.pools(table), self.settings.limits)
+
+    def expected_error(self, table: pd.DataFrame) -> np.ndarray:
+        prediction, estimate = self.estimate(table)
+        return self.calibrated(estimate, table).expected_error(prediction)
+
+    def answer(self, table: pd.DataFrame) -> Answers:
+        batches, before_drift, final = [], [], []
+        for (_, rows, novel), after in self._run(table):
+            unfamiliar = self.familiarity.is_unfamiliar(rows.features, novel)
+            std_parts = self.outcome.std_parts(rows)
+            batches.append({"prediction": rows.prediction, "unfamiliar": unfamiliar, **std_parts})
+            before_drift.append(after[-2])
+            final.append(after[-1])
+        notes = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+        prediction = notes.pop("prediction")
+        calibrated = self.calibrated(Estimate.joined(final), table)
+        error = error_as_fitted = calibrated.expected_error(prediction)
+        if self.updates:  # they leave a row's rank as it is
+            as_fitted = self.without_drift.calibrated(Estimate.joined(before_drift), table)
+            error_as_fitted = as_fitted.expected_error(prediction)
+        return Answers(
+            table.index,
+            prediction,
+            error,
+            self.calibration.reliability(error_as_fitted, prediction),
+            notes,
+            self.in_force,
+            calibrated,
+            self.settings.tolerance,
+            self.review,
+        )
+
+    def groupings(self, table: pd.DataFrame) -> list[np.ndarray]:
+        """The ways in which rows may share an error: a fingerprint of each row's value in each."""
+        periods = self.periods.groupings(table) if self.periods else []
+        return [*cell_fingerprints(self.reader.schema, table), *periods]
+
+    def shared_doubts(self, table: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Groupings, each with the doubt that rows with the same value in it share."""
+        return self.doubts.shared(self, table) if self.doubts else []
+
+    def contributions(self, table: pd.DataFrame, error: np.ndarray) -> np.ndarray:
+        """Each column's share of each row's expected `error`, and last the baseline's."""
+        schema = self.reader.schema
+        background = self.background or Background.typical(schema)
+        return background.contributions(schema, table, error, self.expected_error)
+
+    def unfamiliar_reasons(self, table: pd.DataFrame) -> np.ndarray:
+        return self.familiarity.reasons(self.reader.encoder, table)
+
+    def _run(self, table: pd.DataFrame) -> Iterator[tuple[Batch, list[Estimate]]]:
+        """Each batch, with its estimate after each step."""
+        for start in range(0, max(len(table), 1), BATCH_ROWS):
+            part = table if len(table) <= BATCH_ROWS else table.iloc[start : start + BATCH_ROWS]
+            rows, novel = self.reader.read(part)
+            with no_autologging():  # some heuristics refit the outcome model
+                batch = Batch(part, rows.but(prediction=self.outcome.predict(rows)), novel)
+                estimates = [Estimate.none()]
+                for step in self.steps:
+                    estimates.append(step(batch, estimates[-1]) if len(rows) else estimates[-1])
+            yield batch, estimates
+
+    def _by_method(self, batch: Batch, _: Estimate) -> Estimate:
+        return self.reliability.estimate(batch.rows, self.outcome)
+
+    def _with_doubt(self, batch: Batch, estimate: Estimate) -> Estimate:
+        return self.doubts.widened(self, *batch, estimate) if self.doubts else estimate
+
+    def _with_drift(self, batch: Batch, estimate: Estimate) -> Estimate:
+        if not self.updates:
+            return estimate
+        pools = self.pools(batch.table)
+        start = self.start.apply(estimate, pools, self.settings.limits)
+        return self.updates.moved(start, batch.rows.prediction, hash_pools(pools, len(estimate)))[0]
+
+
+State = TypeVar("State", bound=Predictor)  # a verb returns the kind of state that it was given
