@@ -31,6 +31,7 @@ BIN_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])  # by which the scores' mem
 MOST_POOLS = 500  # rarer values of `calibrate_by` move as all rows do
 NEIGHBOURS, WILD = 11, 15  # see `_credible`
 REWEIGH = 1.5  # beyond this change of spread, the line is fitted again with the new one
+NORMAL_SIZE_VARIANCE = np.pi / 2 - 1
 TIED = 1e-6  # of a row's range: knots this close mark a pile
 
 
@@ -90,7 +91,7 @@ class Drift(Part, name="drift"):
         `fitted` and `expected` are the labels' distributions and errors without updates. Without
         `moves` only the scores follow, for estimates that follow level and spread by themselves.
         """
-        labels, steps = log.outcomes, Steps.of(log.identities.periods())
+        labels, steps = log.outcomes, Steps.from_times(log.identities.periods())
         pools = pd.Series(labels.pool).value_counts().index[:MOST_POOLS].to_numpy(np.uint64)
         by_pool = Steps(steps.step, pd.Index(pools).get_indexer(labels.pool) % (len(pools) + 1))
         mean, deviation = labels.mean, _positive(labels.deviation)
@@ -100,11 +101,10 @@ class Drift(Part, name="drift"):
         target = labels.target.clip(mean - reach, mean + reach)
 
         layers = layers if moves else []
-        path = _Path.of(layers, len(pools), mean, target, deviation, deviation)
+        believed = _Labels(mean, _positive(labels.std), deviation, target)
+        path = _Path.fit(layers, len(pools), believed, spread=1.0)
         if not 1 / REWEIGH < path.spread[-1] < REWEIGH:
-            path = _Path.of(
-                layers, len(pools), mean, target, deviation, deviation * path.move.spread
-            )
+            path = _Path.fit(layers, len(pools), believed, path.move.spread)
 
         move, earlier = path.move, fitted.pools.overall
         then = replace(fitted, estimate=move.of(fitted.estimate, mean, labels.std))
@@ -116,9 +116,8 @@ class Drift(Part, name="drift"):
         weight, fitted_share = follow_histogram(steps, bins, shares, len(earlier))
 
         expected = _positive(expected * move.error_ratio(mean - labels.prediction, labels.std))
-        error_factor = follow_ratio(steps, np.abs(target - labels.prediction) / expected).path[
-            0, -1, 0
-        ]
+        error_ratios = np.abs(target - labels.prediction) / expected
+        error_factor = follow_ratio(steps, error_ratios, believed.size_variance).path[0, -1, 0]
         doubt = path.doubt + weight @ weight + fitted_share**2 / len(earlier)
         luck = _common_luck((target - mean - move.shift) / (deviation * move.spread), steps, weight)
         drift = cls(
@@ -151,6 +150,20 @@ class Drift(Part, name="drift"):
         return Move(self.shift[entry] + self.slope[entry] * mean, self.spread[entry])
 
 
+class _Labels(NamedTuple):
+    """The targets, and their fitted distributions."""
+
+    mean: np.ndarray
+    std: np.ndarray
+    deviation: np.ndarray  # the mean distance from the mean
+    target: np.ndarray
+
+    @property
+    def size_variance(self) -> float:
+        """Of |target - mean| / deviation. Rare large targets raise it, and then say less."""
+        return max(float(np.median((self.std / self.deviation) ** 2)) - 1, NORMAL_SIZE_VARIANCE)
+
+
 class _Path(NamedTuple):
     """Where a, b and s stand for each entry of a `Drift`, and where they stood for each label."""
 
@@ -160,17 +173,13 @@ class _Path(NamedTuple):
     doubt: float  # the variance of all rows' shift, over that of one label: Σ weight²
 
     @classmethod
-    def of(
-        cls,
-        layers: list[Steps],
-        n_pools: int,
-        mean: np.ndarray,
-        target: np.ndarray,
-        deviation: np.ndarray,
-        noise: np.ndarray,
+    def fit(
+        cls, layers: list[Steps], n_pools: int, labels: _Labels, spread: np.ndarray | float
     ) -> "_Path":
         """All rows are the first layer. The pools are the second, and may go with the first."""
-        line, spread = np.zeros((2, n_pools + 1)), np.ones(n_pools + 1)
+        mean, std, deviation, target = labels
+        noise = spread * std
+        line, spreads = np.zeros((2, n_pools + 1)), np.ones(n_pools + 1)
         shift, scale = Move.none(len(mean))
         entries, doubts, followed = (slice(None), slice(n_pools)), [], None
         for layer, own in zip(layers, entries, strict=False):
@@ -179,9 +188,9 @@ class _Path(NamedTuple):
             doubts.append(float(followed.weight @ followed.weight))
         size, followed = np.abs(target - mean - shift) / deviation, None
         for layer, own in zip(layers, entries, strict=False):
-            followed = follow_ratio(layer, size, followed)
-            spread[own], scale = followed.path[0, -1, :n_pools], followed.predicted
-        return cls(line, spread, Move(shift, scale), sum(doubts[:1]))
+            followed = follow_ratio(layer, size, labels.size_variance, followed)
+            spreads[own], scale = followed.path[0, -1, :n_pools], followed.predicted
+        return cls(line, spreads, Move(shift, scale), sum(doubts[:1]))
 
 
 def hash_pools(values: np.ndarray | None, n_rows: int) -> np.ndarray:

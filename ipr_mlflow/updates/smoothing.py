@@ -4,7 +4,8 @@ After step t, a memory of half-life h gives the labels of step s the weight 2^(-
 is exponential smoothing. Several memories run side by side, with one that never moves. They are
 averaged with weights exp(-L), where L sums a memory's loss on the labels that it had not yet
 learned. No L may exceed the least by more than `MOST_REGRET`, so that a memory which failed can
-soon return. That is the fixed-share forecaster (Herbster and Warmuth, 1998).
+soon return. The aim is that of Herbster and Warmuth's fixed share (1998). They pass a share of each
+weight to the others at every step; we put a floor under the weights instead.
 
 Each group of labels is followed by itself, and may be given the path of all labels as one more
 memory. Arrays are (memories, steps, groups), or end in labels.
@@ -39,7 +40,7 @@ class Steps:
     restarts: np.ndarray | None = None  # (steps, groups): where the memories forget all before
 
     @classmethod
-    def of(cls, time: np.ndarray) -> "Steps":
+    def from_times(cls, time: np.ndarray) -> "Steps":
         """One group. Labels of the same time stay in one step."""
         size = max(STEP_LABELS, len(time) // MOST_STEPS)
         first_of_time = np.flatnonzero(np.append(True, time[1:] != time[:-1]))
@@ -104,10 +105,10 @@ class Followed(NamedTuple):
 
 
 def follow_line(
-    steps: Steps, x: np.ndarray, y: np.ndarray, deviation: np.ndarray, rest: Followed | None = None
+    steps: Steps, x: np.ndarray, y: np.ndarray, std: np.ndarray, rest: Followed | None = None
 ) -> Followed:
     """The intercept and slope of y on x, by weighted least squares. Both are 0 at first."""
-    weight = deviation**-2
+    weight = std**-2
     typical_weight = steps.group_means(weight)
     centre = steps.group_means(weight * x) / typical_weight
     dx = x - centre[steps.group]
@@ -123,21 +124,23 @@ def follow_line(
 
     def loss(predicted: np.ndarray) -> np.ndarray:
         """The negative log-likelihood of Student's t with 4 degrees of freedom."""
-        return 2.5 * np.log1p(((y - predicted) / deviation) ** 2 / 4)
+        return 2.5 * np.log1p(((y - predicted) / std) ** 2 / 4)
 
     return _follow(steps, fit, lambda at: at[0] + at[1] * x, loss, rest)
 
 
-def follow_ratio(steps: Steps, size: np.ndarray, rest: Followed | None = None) -> Followed:
-    """The mean of sizes that are 1 on average at first, such as errors over their expectation."""
+def follow_ratio(
+    steps: Steps, size: np.ndarray, variance: float, rest: Followed | None = None
+) -> Followed:
+    """The mean of sizes that have a mean of 1 and this variance, as long as nothing drifts."""
 
     def fit(steps: Steps) -> np.ndarray:
         count, total = steps.remembered(np.ones(len(size)), size)
         return np.array([(total + 1) / (count + 1)])
 
     def loss(predicted: np.ndarray) -> np.ndarray:
-        """The negative log-likelihood of a gamma distribution of shape 2, near that of |Z|."""
-        return 2 * (np.log(predicted) + size / predicted)
+        """The negative log-likelihood of a gamma distribution with that variance."""
+        return (np.log(predicted) + size / predicted) / variance
 
     return _follow(steps, fit, lambda at: at[0], loss, rest)
 
@@ -158,6 +161,7 @@ def follow_histogram(
     totals = counts.sum(axis=0)
     chance = (counts / totals)[bins, :, steps.known.clip(0)].T
     losses = steps.losses(np.where(steps.known < 0, 0, -np.log(chance)))
+    losses[:-1, 0] += MOST_REGRET  # until labels show otherwise, nothing is forgotten
     trust = softmax(-_regret(losses)[:, -1, 0]) / totals[:, -1]
     return trust @ steps.fading()[LONG], float(trust @ earlier[:, -1])
 
@@ -180,9 +184,8 @@ def _follow(
             theirs = np.broadcast_to(rest.path[:, None], parameters[:, :1].shape)
             parameters = np.concatenate([parameters, theirs], axis=1)
         losses = steps.losses(loss(after(steps.known, parameters)) * (steps.known >= 0))
-        losses[:N_MOVING, 0] += (
-            MOST_REGRET * steps.say[0]
-        )  # until labels show otherwise, nothing moved
+        # Until labels show otherwise, nothing has moved.
+        losses[:N_MOVING, 0] += MOST_REGRET * steps.say[0]
         # The fit to the latest step counts too, so that a large change is followed at once.
         hindsight = HINDSIGHT * steps.losses(loss(after(steps.step, parameters)))
         trust = softmax(-_regret(losses, steps.restarts) - hindsight, axis=0)
