@@ -385,7 +385,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         >>> model.predict_distribution(X[300:]).quantile([0.05, 0.95]).shape
         (100, 2)
         """
-        return self.answer(X).distribution
+        table = self._select(X)
+        return self.fitted_.distribution(table)
 
     def predict_total(
         self, X: Any, by: Any = None, confidence_level: float | None = None

@@ -11,7 +11,7 @@ Nouretdinov, Manokhin and Gammerman, 2018).
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -85,6 +85,7 @@ class Calibrated:
     bounds: tuple[float, float] = UNBOUNDED  # the user's, and the support's ends
     support: Support = ALL_NUMBERS
     error_factor: float = 1.0  # of the held-out errors to those that stage 2 estimated
+    bounded_p_within: bool = True
 
     def interval(self, confidence_level: float) -> np.ndarray:
         tail = tail_of(confidence_level)
@@ -116,7 +117,8 @@ class Calibrated:
         return self.score(center - reach, strict=True), self.score(center + reach)
 
     def p_within(self, prediction: np.ndarray, reach: np.ndarray) -> np.ndarray:
-        return self.pools.share_between(*self.score_range(prediction, reach))
+        rows = self if self.bounded_p_within else replace(self, bounds=UNBOUNDED)
+        return self.pools.share_between(*rows.score_range(prediction, reach))
 
     def pit_range(self, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest PIT of each target, to test the model by.

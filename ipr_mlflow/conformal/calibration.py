@@ -39,6 +39,7 @@ class Calibration(Part, name="calibration"):
     labels: list[str]
     pools: list[Sample | None]  # of the rare and unseen labels, then of each of `labels`
     support: Support = ALL_NUMBERS
+    bounded_p_within: bool = True  # whether `p_within` respects the bounds, as all else does
 
     def __init__(
         self,
@@ -88,7 +89,9 @@ class Calibration(Part, name="calibration"):
     ) -> Calibrated:
         number = np.zeros(len(estimate), int) if labels is None else self._pool_numbers(labels)
         pools, bounds = Pools(self.scores, self.pools, number), self.support.within(bounds)
-        return Calibrated(estimate, pools, bounds, self.support, self.error_factor)
+        return Calibrated(
+            estimate, pools, bounds, self.support, self.error_factor, self.bounded_p_within
+        )
 
     def distribution(self, estimate: Estimate) -> PredictiveDistribution:
         return PredictiveDistribution(self.apply(estimate), pd.RangeIndex(len(estimate)))

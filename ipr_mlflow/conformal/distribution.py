@@ -1,14 +1,22 @@
 """Each row's calibrated distribution, as users read it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 from sklearn.utils import check_random_state
 
 from ..columns.arguments import per_row
 from ..core.arguments import check_count, check_quantiles
+from ..errors import InputError
 from .calibrated import Calibrated
+
+MOST_DRAWS = 100_000_000  # of rows × draws, which take 8 bytes each, several times over
+CHUNK = 1_000_000  # draws that are turned into targets at once
+
+Random = np.random.Generator | np.random.RandomState
 
 
 class PredictiveDistribution:
@@ -39,8 +47,14 @@ class PredictiveDistribution:
     True
     """
 
-    def __init__(self, calibrated: Calibrated, index: pd.Index) -> None:
-        self._calibrated, self.index = calibrated, index
+    def __init__(
+        self,
+        calibrated: Calibrated,
+        index: pd.Index,
+        together: Callable[[int, Random], np.ndarray] | None = None,
+    ) -> None:
+        """`together` gives `normal_scores`. Without it, rows are independent."""
+        self._calibrated, self.index, self._together = calibrated, index, together
 
     def __len__(self) -> int:
         return len(self.index)
@@ -99,13 +113,42 @@ class PredictiveDistribution:
     def sample(self, n: int | None = None, random_state: Any = None) -> pd.Series | pd.DataFrame:
         """`n` columns of draws, or one draw as a Series.
 
-        Rows are drawn independently, so their sums vary too little: use `predict_total`.
+        A draw is one scenario for all the rows. They err together as in `predict_total`, and with
+        a timeline each series' rows form a path. Rows × draws may be 100 million at most.
         """
-        is_generator = isinstance(random_state, np.random.Generator)
-        random = random_state if is_generator else check_random_state(random_state)
-        shares = random.random((len(self), 1 if n is None else check_count(n, "n")))
-        draws = self._calibrated.draw(shares)
-        return self._series(draws[:, 0], "sample") if n is None else pd.DataFrame(draws, self.index)
+        draws = self.at_normal_scores(self.normal_scores(n, as_random(random_state)))
+        return draws[0].rename("sample") if n is None else draws
+
+    def normal_scores(self, n: int | None, random: Random) -> np.ndarray:
+        """(rows, draws) of standard normal numbers, which are correlated as the rows' errors."""
+        n_draws = check_draws(n, len(self))
+        if self._together is None or not len(self):
+            return random.standard_normal((len(self), n_draws))
+        return self._together(n_draws, random)
+
+    def at_normal_scores(self, scores: np.ndarray) -> pd.DataFrame:
+        """Each row's targets at these normal scores."""
+        draws, width = np.empty_like(scores), max(CHUNK // max(len(self), 1), 1)
+        for start in range(0, scores.shape[1], width):
+            columns = slice(start, start + width)
+            draws[:, columns] = self._calibrated.draw(ndtr(scores[:, columns]))
+        return pd.DataFrame(draws, self.index, copy=False)
 
     def _series(self, values: np.ndarray, name: Any) -> pd.Series:
         return pd.Series(values, self.index, name=name, copy=True)
+
+
+def as_random(random_state: Any) -> Random:
+    is_generator = isinstance(random_state, np.random.Generator)
+    return random_state if is_generator else check_random_state(random_state)
+
+
+def check_draws(n: int | None, n_values: int) -> int:
+    """The number of draws, each of which has so many values."""
+    n_draws = 1 if n is None else check_count(n, "n")
+    if n_draws * n_values > MOST_DRAWS:
+        raise InputError(
+            f"{n_draws:,} draws of {n_values:,} values each are more than the limit of "
+            f"{MOST_DRAWS:,} in all. Ask for at most {MOST_DRAWS // n_values:,} at a time."
+        )
+    return n_draws

@@ -13,9 +13,11 @@ All θ and τ are fitted together, so that groupings that say the same do not co
 products of held-out errors are regressed on these terms, with no negative coefficient. Only pairs
 from one fold count, since one model answered both and had seen neither, as with new rows.
 
-Source: Haseman and Elston (1972), whose regression on pairs is the method of moments.
+Source: Elston, Buxbaum, Jacobs and Olson (2000) regress such products of centred values. The
+loadings, the term τ and the limit to pairs from one fold are ours.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
@@ -27,8 +29,10 @@ from ..columns.fingerprints import combine
 from ..core.dependence import design_effect, effective_count
 from ..core.parts import Part
 from .pairs import HeldOut, Pairs, ignorance
+from .scenarios import Shock
 
 MOST_GROUPINGS, MOST_VALUES = 12, 5_000  # bound the work and a model's size
+LEAST_ROWS = 5  # a rarer value counts as new, so that its hash is not saved
 LEARNING, LEARNING_STD = 1.0, 0.5  # the prior of τ: 1 for a value's own mean, 0 if it is ignored
 CROSSING_GAIN = 3  # standard errors of evidence by which a crossing must beat its parts
 
@@ -40,7 +44,7 @@ class Component(Part, name="component"):
     places: list[int]  # among the model's groupings; several if they are crossed
     shocks: np.ndarray  # θ for each loading
     learning: float  # τ
-    values: np.ndarray  # those that held-out rows had more than once
+    values: np.ndarray  # those that at least `LEAST_ROWS` held-out rows had
     counts: np.ndarray
     shares: np.ndarray  # (values, loadings): each value's share of the held-out rows' loadings
 
@@ -56,8 +60,7 @@ class Component(Part, name="component"):
         Calibration has taken out the average shock, so a total feels only how far its mix of values
         is from the held-out rows'. This is Σ_v θ_v (sums_v - share_v whole)², less its terms i = j.
         """
-        known = np.tile(self.shocks, (len(self.values), 1))
-        known[:, -1] += self.learning * ignorance(self.counts)
+        known = self._known_variances
         place = pd.Index(self.values).get_indexer(values)  # -1, the last, for a new value
         variance = np.vstack([known, self.shocks])[place]
         share = np.vstack([self.shares, np.zeros(len(self.shocks))])[place]
@@ -65,6 +68,23 @@ class Component(Part, name="component"):
         of_average = (known * self.shares**2).sum(axis=0)
         terms = variance * pairs_in_cell + (of_average - 2 * variance * share) * pairs_in_total
         return terms.sum(axis=1)
+
+    def shared(self, groupings: list[np.ndarray], loadings: np.ndarray) -> Iterator[Shock]:
+        """The same covariance as shocks that can be drawn, one for each loading."""
+        values = np.append(self.values, self.values_in(groupings))
+        cell, distinct = pd.factorize(values)  # the known values come first
+        new = len(distinct) - len(self.values)
+        variances = np.vstack([self._known_variances, np.tile(self.shocks, (new, 1))])
+        shares = np.pad(self.shares, [(0, new), (0, 0)])
+        for loading, variance, share in zip(loadings.T, variances.T, shares.T, strict=True):
+            yield Shock(loading, cell[len(self.values) :], variance, share)
+
+    @property
+    def _known_variances(self) -> np.ndarray:
+        """(values, loadings)"""
+        variances = np.tile(self.shocks, (len(self.values), 1))
+        variances[:, -1] += self.learning * ignorance(self.counts)
+        return variances
 
 
 @dataclass
@@ -81,6 +101,13 @@ class BlockComponent(Part, name="block_component"):
         pairs_in_block = (np.minimum(sums**2, most) - squares).clip(min=0)
         of_average = (sums**2 - squares) / self.n_blocks
         return (pairs_in_block + of_average) @ self.shocks
+
+    def shared(self, loadings: np.ndarray) -> Iterator[Shock]:
+        """The same as shocks that can be drawn. Consecutive rows fill the blocks."""
+        size = np.inf if self.sizes is None else np.round(self.sizes[0])  # as rows are counted
+        for std in (loadings * np.sqrt(self.shocks)).T:
+            yield Shock.by_value(np.arange(len(std)) // size, std)
+            yield Shock.common(std / np.sqrt(self.n_blocks))
 
 
 def fit_components(
@@ -139,8 +166,10 @@ def _solve(pairs: Pairs, keys: list[np.ndarray]) -> np.ndarray:
     moments += np.where(is_learning, LEARNING / LEARNING_STD**2, -noise)
     # The prior of τ, and a trace of one for shocks whose loadings are the same.
     gram += np.diag(np.where(is_learning, LEARNING_STD**-2, 1e-6 * gram.diagonal() + 1e-9))
-    root = np.linalg.cholesky(gram)
-    fitted = nnls(root.T, np.linalg.solve(root, moments), maxiter=100 * len(moments))[0]
+    # Where a grouping has hardly any pairs, rounding can take an eigenvalue just below 0.
+    eigenvalues, axes = np.linalg.eigh(gram)
+    roots = np.sqrt(eigenvalues.clip(min=1e-12 * eigenvalues[-1]))
+    fitted = nnls((axes * roots).T, moments @ axes / roots, maxiter=100 * len(moments))[0]
     return fitted.reshape(len(keys), -1)
 
 
@@ -152,7 +181,7 @@ def _component(
     places: list[int], shocks: np.ndarray, learning: float, key: np.ndarray, rows: HeldOut
 ) -> Component:
     values, place, counts = np.unique(key, return_inverse=True, return_counts=True)
-    common = np.argsort(-counts, kind="stable")[: min(MOST_VALUES, (counts > 1).sum())]
+    common = np.argsort(-counts, kind="stable")[: min(MOST_VALUES, (counts >= LEAST_ROWS).sum())]
     sums = np.column_stack(
         [np.bincount(place, rows.weight * np.abs(each)) for each in rows.loadings.T]
     )

@@ -12,6 +12,7 @@ can be tallied batch by batch. The interval is normal, but for the skew and the 
 leave in it (Cornish and Fisher, 1938), which are read from the rows' own intervals.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -28,6 +29,7 @@ from ..core.rows import Rows
 from ..errors import InputError
 from .components import BlockComponent, Component, fit_components
 from .pairs import HeldOut
+from .scenarios import Shock
 
 PLAIN_BIAS = 3  # standard errors; a smaller bias widens totals, and does not move them
 LEAST_VARIANCE = 0.1  # of that of independent rows, however well the rows' shocks cancel
@@ -114,6 +116,17 @@ class Covariance(Part, name="covariance"):
         unit = self.bias.typical_std
         return np.column_stack([np.full(len(mean), unit), unit * mean / self.typical_mean, std])
 
+    def shocks(
+        self, mean: np.ndarray, std: np.ndarray, groupings: list[np.ndarray]
+    ) -> Iterator[Shock]:
+        """What `variance` takes these rows to share, in a form that can be drawn."""
+        loadings = self.loadings(mean, std)
+        yield Shock.common(std * np.sqrt(self.bias.variance))
+        for block_component in self.block_components:
+            yield from block_component.shared(loadings)
+        for component in self.components:
+            yield from component.shared(groupings, loadings)
+
     def variance(self, tally: "Tally") -> np.ndarray:
         """Of each total."""
         totals = tally.totals
@@ -197,11 +210,11 @@ class Tally:
             std = np.minimum(std, s / min(spread, 1))
 
         # The rows' own intervals, in standard deviations: how far off centre, and how wide.
-        lean, reach = _ratio((lower + upper) / 2 - mean, s), _ratio((upper - lower) / 2, s)
+        off_centre, reach = _ratio((lower + upper) / 2 - mean, s), _ratio((upper - lower) / 2, s)
         # One row keeps them. In a sum they fade, as the third and the fourth cumulant do.
         skew_left, tails_left = (_ratio(*pair).clip(max=1) for pair in [(s3, std**3), (s4, std**4)])
         normal_reach = spread * ndtri((1 + level) / 2)
-        middle = mean + std * skew_left * lean + (1 - tails_left) * shift
+        middle = mean + std * skew_left * off_centre + (1 - tails_left) * shift
         half_width = std * (tails_left * reach + (1 - tails_left) * normal_reach)
 
         total, lower, upper = mean + shift, middle - half_width, middle + half_width

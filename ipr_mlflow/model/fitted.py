@@ -1,12 +1,14 @@
 """The fitted state of one target on a table, with its verbs. Each verb's work has a module."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..columns.labelled import Labelled
+from ..conformal.distribution import PredictiveDistribution
 from ..decisions.answers import Answers
 from ..updates.arrivals import Arrivals
 from ..updates.updating import Intake
@@ -49,6 +51,11 @@ class Fitted(Predictor, name="fitted"):
 
     def has_seen(self, table: pd.DataFrame, target: np.ndarray) -> np.ndarray:
         return served.has_seen(self, table, target)
+
+    def distribution(self, table: pd.DataFrame) -> PredictiveDistribution:
+        calibrated = self.calibrated(self.estimate(table)[1], table)
+        together = partial(summing.normal_scores, self, table, calibrated)
+        return PredictiveDistribution(calibrated, table.index, together)
 
     def totals(self, batches: Iterable[tuple[Any, Any]], level: float) -> pd.DataFrame:
         return summing.totals(self, batches, level)

@@ -27,11 +27,11 @@ class Recognised(NamedTuple):
     position: np.ndarray  # in the log, or -1
     changed: np.ndarray  # the log has its id, with another target, other inputs or another time
     trained: np.ndarray  # the model was fitted or calibrated on it
-    unsampled: np.ndarray  # it was learned, but the log has no entry
+    unlisted: np.ndarray  # it was learned, but the log has no entry
 
     @property
     def is_news(self) -> np.ndarray:
-        return self.changed | ~((self.position >= 0) | self.trained | self.unsampled)
+        return self.changed | ~((self.position >= 0) | self.trained | self.unlisted)
 
 
 def log_of(fitted: Predictor) -> LabelLog:
@@ -56,9 +56,9 @@ def recognise(fitted: Predictor, log: LabelLog, labels: Arrivals) -> Recognised:
     changed[found] = (labels.ids[found] > 0) & ((rows[found] != logged.row) | moved)
 
     trained = seen.among(seen.keys(fitted.reader, labels.table, labels.target)) & ~found
-    unsampled = log.unsampled(identities, position)
+    unlisted = log.unlisted(identities, position)
     identities = replace(identities, time=time, call=call, arrival=arrival)
-    return Recognised(identities, position, changed, trained, unsampled)
+    return Recognised(identities, position, changed, trained, unlisted)
 
 
 def has_seen(fitted: Predictor, table: pd.DataFrame, target: np.ndarray) -> np.ndarray:
@@ -93,7 +93,7 @@ def as_served(
     known = recognise(fitted, log, labels)
     found = known.position >= 0
     columns["status"][labels.position] = np.select(
-        [found, known.trained, known.unsampled | (labels.time < log.first_time)],
+        [found, known.trained, known.unlisted | (labels.time < log.first_time)],
         ["served", "trained", "forgotten"],
         "fresh",
     )

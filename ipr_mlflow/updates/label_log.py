@@ -6,8 +6,8 @@ day it keeps the `DAY_LABELS` with the smallest hashes, which is a uniform sampl
 depend on how the labels were sent. With numbers for times, each value counts as a day.
 """
 
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from ..columns.wild_times import DAY, latest_time, wild_times
 from ..core.parts import Part
 
 MOST_LABELS, LEAST_DAYS, DAY_LABELS = 5_000, 21, 3_000
+NO_HASHES = np.empty(0, np.uint64)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +28,7 @@ class Columns(Part):
         return len(getattr(self, fields(self)[0].name))
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return type(self)(*(getattr(self, f.name)[rows] for f in fields(self)))
 
     def __add__(self, later: Self) -> Self:
         pairs = ((getattr(self, f.name), getattr(later, f.name)) for f in fields(self))
@@ -95,6 +96,13 @@ class LabelLog(Part, name="label_log"):
     served: Served = Served.none()  # noqa: RUF009
     clock: str = ""  # "dates" or "numbers", once a call has given times
     since: float = -np.inf  # earlier labels have been dropped
+    # The `row` and the `key` of labels that were learned before this log began.
+    earlier_rows: np.ndarray = field(default_factory=lambda: NO_HASHES)
+    earlier_keys: np.ndarray = field(default_factory=lambda: NO_HASHES)
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> Self:
+        return cls(**saved)  # which gives the fields that it lacks their defaults
 
     def __len__(self) -> int:
         return len(self.identities)
@@ -102,7 +110,7 @@ class LabelLog(Part, name="label_log"):
     @property
     def rows(self) -> np.ndarray:
         """The hashes of the inputs and targets that it has learned."""
-        return self.identities.row
+        return np.append(self.earlier_rows, self.identities.row)
 
     @property
     def first_time(self) -> float:
@@ -142,7 +150,11 @@ class LabelLog(Part, name="label_log"):
             match(own.row, sought.row, same_id_possible & timeless)
         return found
 
-    def unsampled(self, sought: Identities, found: np.ndarray) -> np.ndarray:
+    def unlisted(self, sought: Identities, found: np.ndarray) -> np.ndarray:
+        """The labels that were learned, but have no entry."""
+        return self._unsampled(sought, found) | np.isin(sought.key, self.earlier_keys)
+
+    def _unsampled(self, sought: Identities, found: np.ndarray) -> np.ndarray:
         """The labels that came before on a busy day, and were not among its sample.
 
         They left no trace, so they are judged by the labels of their day that would have.

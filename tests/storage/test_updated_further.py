@@ -14,7 +14,8 @@ def test_a_model_that_format_2_updated_goes_on_from_where_it_was(tmp_path):
     X, old = pd.read_parquet(tmp_path / "rows.parquet"), model.fitted_.updates
     X = X.iloc[np.arange(600) % len(X)]
     before = model.predict_distribution(X)
-    y = before.sample(random_state=0) + 100
+    independent = np.random.default_rng(0).standard_normal((600, 1))
+    y = before.at_normal_scores(independent)[0] + 100
     model.update(X, y, time=old.time.max() + 1 if old.clock == "numbers" else None)
     assert model.intake_ == (600, 0, 0)
     moved = model.predict_distribution(X).mean() - before.mean()

@@ -1,28 +1,23 @@
 """Formats 1 and 2 take every target for continuous, and format 1's `p_within` has no bounds."""
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from ...conformal.calibrated import UNBOUNDED, Calibrated
 from ...conformal.calibration import Calibration
-from ...conformal.support import ALL_NUMBERS
+from ...conformal.support import Support
+from ...core.parts import Part
 
 
-class FirstCalibrated(Calibrated):
-    def p_within(self, prediction: np.ndarray, reach: np.ndarray) -> np.ndarray:
-        return Calibrated.p_within(replace(self, bounds=UNBOUNDED), prediction, reach)
+class FirstCalibration(Part, name="calibration_1"):
+    """Format 3's name for a calibration of format 1. It is loaded as an ordinary one."""
 
-
-class FirstCalibration(Calibration, name="calibration_1"):
-    def apply(self, *arguments: Any, **options: Any) -> Calibrated:
-        return FirstCalibrated(**vars(super().apply(*arguments, **options)))
+    @classmethod
+    def restore(cls, fields: dict[str, Any]) -> Any:
+        return Calibration.restore(fields | {"bounded_p_within": False})
 
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     saved = vars(state["calibration"])
     if "support" in saved:
         return {}
-    kind = Calibration if saved.get("bounded_p_within") else FirstCalibration
-    return {"calibration": kind.restore(saved | {"support": ALL_NUMBERS})}
+    fields = {"bounded_p_within": False} | saved | {"support": Support()}
+    return {"calibration": Calibration.restore(fields)}

@@ -1,15 +1,17 @@
 """Formats 1 and 2 get today's formula for totals, from what they measured for their own."""
 
 import warnings
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from ...core.parts import Part
-from ...decisions.components import LEARNING, MOST_GROUPINGS, BlockComponent, Component
+from ...decisions.components import BlockComponent, Component
+from ...decisions.scenarios import Shock
 from ...decisions.totals import Bias, Covariance, Tally
 
-ASSUMED_SHARE = 0.1
+ASSUMED_SHARE, LEARNING, MOST_GROUPINGS = 0.1, 1.0, 12
 BY_STD = np.array([0.0, 0.0, 1.0])  # the only loading that format 2 knew
 
 
@@ -32,22 +34,39 @@ class Sharing(Part, name="sharing"):
     by_block: np.ndarray  # within so many rows of adjacent groups or times
 
 
-class AssumedCovariance(Covariance, name="assumed_covariance"):
+@dataclass
+class AssumedCovariance(Part, name="assumed_covariance"):
     """Format 1 measured nothing of what rows share."""
+
+    bias: Bias
+    typical_mean: float
+    components: list[Component]  # there are none
+    block_components: list[BlockComponent]
 
     def recalibrated(self, fresh: Covariance) -> Covariance:
         return fresh
 
+    def after_updates(self, shared: float) -> Self:
+        return self.but(bias=self.bias.but(shift=0.0, variance=shared))
+
+    def loadings(self, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
+        return std[:, None] * BY_STD
+
+    def shocks(self, mean: np.ndarray, std: np.ndarray, groupings: list[np.ndarray]) -> list[Shock]:
+        return [Shock.common(std * np.sqrt(self.bias.variance))]
+
     def variance(self, tally: Tally) -> np.ndarray:
-        variance, totals = super().variance(tally), tally.totals
-        if len(totals) < 2:
+        squares = tally.totals.s2.to_numpy()
+        pairs = tally.totals.s.to_numpy() ** 2 - squares
+        variance = self.bias.spread**2 * squares + self.bias.variance * pairs
+        if len(variance) < 2:
             return variance
         warnings.warn(
             "This model was saved without a measure of the error that similar rows share, so "
             "a tenth is assumed. Fit it again, or conformalize it on fresh rows.",
             stacklevel=6,
         )
-        return variance + ASSUMED_SHARE * (totals.s**2 - totals.s2).to_numpy()
+        return variance + ASSUMED_SHARE * pairs
 
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:

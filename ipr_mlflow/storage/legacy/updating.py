@@ -4,9 +4,7 @@ Format 2 kept the quantiles of the recent scores, and too little of each label t
 answer from those quantiles. Further updates start a log, and measure the drift from there.
 """
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -17,31 +15,26 @@ from ...conformal.calibrated import Calibrated
 from ...conformal.calibration import Calibration
 from ...conformal.estimate import Estimate
 from ...conformal.sample import Sample
-from ...novelty.seen import SeenRows
-from ...updates.drift import Move
-from ...updates.label_log import Identities, LabelLog
+from ...core.parts import Part
+from ...updates.drift import Drift, Move
+from ...updates.label_log import LabelLog
 from ...updates.updating import Updates
 
 GRID = np.linspace(-4, 4, 81)  # the normal deviates at which the quantiles were held
-HORIZON = 3_000
+HORIZON, MOST_SEEN = 3_000, 250_000
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class LabelLog2(LabelLog, name="label_log_2"):
-    """It also knows the hashes of the labels that format 2 had learned."""
+class LabelLog2(Part, name="label_log_2"):
+    """Format 3's name for a log that goes on from format 2. It is loaded as an ordinary one."""
 
-    earlier_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
-    earlier_keys: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
-
-    @property
-    def rows(self) -> np.ndarray:
-        return np.append(self.earlier_rows, super().rows)
-
-    def unsampled(self, sought: Identities, found: np.ndarray) -> np.ndarray:
-        return super().unsampled(sought, found) | np.isin(sought.key, self.earlier_keys)
+    @classmethod
+    def restore(cls, fields: dict[str, Any]) -> Any:
+        return LabelLog.restore(fields)
 
 
-class Updates2(Updates, name="updates"):
+class Updates2(Part, name="updates"):
+    log: LabelLog  # these two come with further updates
+    drift: Drift | None = None
     fitted: np.ndarray  # the quantiles of the scores before any update
     quantiles: np.ndarray  # and after the last
     n_fitted: int
@@ -54,16 +47,16 @@ class Updates2(Updates, name="updates"):
 
     saved_as: ClassVar = {"first_shared": "shared"}
 
-    @cached_property
-    def log(self) -> LabelLog:  # type: ignore[override]
-        since = float(self.time[0]) if len(self.time) == HORIZON else -np.inf
-        return LabelLog2(
-            clock=self.clock, since=since, earlier_rows=self.row, earlier_keys=self.label
-        )
+    @classmethod
+    def restore(cls, fields: dict[str, Any]) -> Self:
+        since = float(fields["time"][0]) if len(fields["time"]) == HORIZON else -np.inf
+        hashes = {"earlier_rows": fields["row"], "earlier_keys": fields["label"]}
+        empty_log = LabelLog(clock=fields["clock"], since=since, **hashes)
+        return super().restore({"log": empty_log} | fields)
 
     @property
     def shared(self) -> float:
-        return super().shared if self._goes_on else self.first_shared
+        return self.drift.shared if self.drift else self.first_shared
 
     def start(self, fitted: Calibration) -> Calibration:
         size = self.n_fitted + len(self.row)
@@ -78,28 +71,30 @@ class Updates2(Updates, name="updates"):
         )
 
     def in_force(self, fitted: Calibration) -> Calibration:
-        return super().in_force(fitted) if self._goes_on else self.start(fitted)
+        start = self.start(fitted)
+        return Updates(self.log, self.drift).in_force(start) if self.drift else start
 
     def moved(
         self, start: Calibrated, prediction: np.ndarray, pool: np.ndarray
     ) -> tuple[Estimate, Move]:
-        if self._goes_on:
-            return super().moved(start, prediction, pool)
+        if self.drift:
+            return Updates(self.log, self.drift).moved(start, prediction, pool)
         return start.estimate, Move.none(len(prediction))
 
-    @property
-    def _goes_on(self) -> bool:
-        return "drift" in vars(self)
 
-
-class SeenRows1(SeenRows, name="seen_1"):
+class SeenRows1(Part, name="seen_1"):
     """Format 1 hashed the features with pandas, and took every repeat for chance."""
 
+    fitted: np.ndarray
+    calibrated: np.ndarray
     repeat_share: float
 
     @property
     def few_values(self) -> bool:
         return self.repeat_share > 0.01
+
+    def recalibrated_on(self, keys: np.ndarray) -> Self:
+        return self.but(calibrated=np.unique(keys[-MOST_SEEN:]))
 
     def keys(self, reader: Reader, table: pd.DataFrame, target: np.ndarray) -> np.ndarray:
         def rounded(values: np.ndarray) -> np.ndarray:
