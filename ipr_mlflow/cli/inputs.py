@@ -62,7 +62,7 @@ def read_training(
     kinds: Mapping[str, Kind] | None = None,
     target: str | None = None,
 ) -> Dataset:
-    """Rows to learn from. A column of groups, times or weights is no feature unless it is kept."""
+    """Rows to learn from. A column of groups or weights is no input unless it is kept."""
     data = read(arguments, source, kinds, target)
     if kinds is not None:
         return data
@@ -72,7 +72,7 @@ def read_training(
     kept = [
         find_column(name, data.X, data.name) for name in [*getattr(arguments, "keep", ()), *needed]
     ]
-    roles = given(arguments, ["group", "time", "weight"]).values()
+    roles = given(arguments, ["group", "weight"]).values()
     aside = list({name for role in roles for name in matches(role, data.X) if name not in kept})
     data = replace(data, X=data.X.drop(columns=aside), dropped=data.dropped.join(data.X[aside]))
     logged = matches(getattr(arguments, "prediction_column", None) or "", data.X)

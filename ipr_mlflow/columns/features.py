@@ -12,7 +12,7 @@ import pandas as pd
 from ..core.parts import Part
 from ..core.rows import Rows
 from .schema import Column
-from .values import as_dates
+from .shared import middle, spread
 from .vocabulary import Vocabulary
 
 FEW_LABELS = 30  # up to this many, each gets an indicator
@@ -22,7 +22,7 @@ DATE_PARTS = 4
 
 
 class Encoder(Part, name="encoder_1"):
-    """Numbers are centred on their median, which also stands in for missing values.
+    """Numbers are centred on their middle, which also stands in for missing values.
 
     A date gives its time, month, weekday and hour. Text gives an indicator for each common
     label and, where there are too many labels for that, its rank by frequency. Such labels and
@@ -45,17 +45,15 @@ class Encoder(Part, name="encoder_1"):
         missing = np.isnan(numbers)
         numbers = np.where(missing.all(axis=0), 0.0, numbers)
         self.has_gaps = missing.any(axis=0)
-        self.center = np.nanmedian(numbers, axis=0)
-        # A constant column's deviation is rounding noise, which must not be blown up.
-        constant = np.nanmax(numbers, axis=0) == np.nanmin(numbers, axis=0)
-        self.scale = np.where(constant, 1.0, np.nanstd(numbers, axis=0))
+        self.center = np.array([middle(values[~np.isnan(values)]) for values in numbers.T])
+        self.scale = np.array([spread(values[~np.isnan(values)]) for values in numbers.T])
 
     @property
     def sources(self) -> list[Column]:
         """The column that each feature comes from."""
-        texts = list(zip(self._of["category"], self.vocabularies, strict=True))
-        numbers = self._of["number"] + self._of["boolean"]
-        numbers += [column for column in self._of["date"] for _ in range(DATE_PARTS)]
+        texts = list(zip(self._by_kind["category"], self.vocabularies, strict=True))
+        numbers = self._by_kind["number"] + self._by_kind["boolean"]
+        numbers += [column for column in self._by_kind["date"] for _ in range(DATE_PARTS)]
         numbers += [column for column, vocabulary in texts if vocabulary.ranked]
         gaps = [numbers[place] for place in np.flatnonzero(self.has_gaps)]
         return numbers + gaps + [c for c, known in texts for _ in range(known.n_indicators)]
@@ -63,7 +61,7 @@ class Encoder(Part, name="encoder_1"):
     @property
     def zeros(self) -> np.ndarray:
         """Where 0 lies on the first features, which are those of the columns of numbers."""
-        return (-self.center / self.scale)[: len(self._of["number"])]
+        return (-self.center / self.scale)[: len(self._by_kind["number"])]
 
     def encode(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The features, and which rows have a label or a gap that training never showed."""
@@ -93,26 +91,25 @@ class Encoder(Part, name="encoder_1"):
         return Rows(features, **self._terms(labels, ranks)), novel
 
     @cached_property
-    def _of(self) -> dict[str, list[Column]]:
+    def _by_kind(self) -> dict[str, list[Column]]:
         kinds = ("number", "boolean", "date", "category")
         return {kind: [column for column in self.columns if column.kind == kind] for kind in kinds}
 
     def _labels(self, table: pd.DataFrame) -> list[np.ndarray]:
-        return [column.labels(table[column.name]) for column in self._of["category"]]
+        return [column.labels(table[column.name]) for column in self._by_kind["category"]]
 
     def _ranks(self, labels: list[np.ndarray]) -> list[np.ndarray]:
         return [known.rank(column) for known, column in zip(self.vocabularies, labels, strict=True)]
 
     def _numbers(self, table: pd.DataFrame, ranks: list[np.ndarray]) -> np.ndarray:
-        blocks = [_number_block(table, self._of["number"])]
-        blocks += [column.numbers(table[column.name]) for column in self._of["boolean"]]
-        for column in self._of["date"]:
-            dates = as_dates(table[column.name]).tz_convert(column.zone)
+        blocks = [_number_block(table, self._by_kind["number"])]
+        blocks += [column.numbers(table[column.name]) for column in self._by_kind["boolean"]]
+        for column in self._by_kind["date"]:
+            dates = column.dates(table[column.name]).tz_convert(column.zone)
             days = (dates.tz_localize(None) - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(days=1)
             blocks += [days, dates.month, dates.day_of_week, dates.hour]
         for vocabulary, rank in zip(self.vocabularies, ranks, strict=True):
             if vocabulary.ranked:
-                # A label that occurred once is to training what an unseen one is to new rows.
                 blocks.append(rank.clip(max=vocabulary.n_repeated))
         return np.column_stack(blocks).astype(float, copy=False) if blocks[1:] else blocks[0]
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from .schema import Column, Schema
-from .values import as_dates
 
 _DROPPED_BITS = np.uint64(29)  # what a 64-bit float has more than a 32-bit one
 _ONE = np.uint64(1)
@@ -21,7 +20,7 @@ def row_fingerprints(schema: Schema, table: pd.DataFrame, target: np.ndarray) ->
 
 
 def cell_fingerprints(schema: Schema, table: pd.DataFrame) -> list[np.ndarray]:
-    """An array for each of the model's columns."""
+    """An array for each of the model's columns. An id's is constant: it must not hide a copy."""
     return [_cells(column, table[column.name]) for column in schema.columns]
 
 
@@ -51,8 +50,10 @@ def hash_numbers(values: np.ndarray) -> np.ndarray:
 
 
 def _cells(column: Column, values: pd.Series) -> np.ndarray:
+    if column.is_id:
+        return np.zeros(len(values), np.uint64)
     if column.kind == "category":
         return hash_labels(column.labels(values))
     if column.kind == "date":
-        return as_dates(values).as_unit("ms").asi8.view(np.uint64)
+        return column.dates(values).as_unit("ms").asi8.view(np.uint64)
     return hash_numbers(column.numbers(values))

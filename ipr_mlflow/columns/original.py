@@ -1,6 +1,6 @@
 """Give a user's estimator its rows as training gave them, whatever way they have travelled."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Self
 
@@ -31,7 +31,7 @@ class OriginalColumn(Part, name="original_column"):
     ordered: bool = False
 
     @classmethod
-    def of(cls, column: Column, cells: pd.Series) -> Self:
+    def from_cells(cls, column: Column, cells: pd.Series) -> Self:
         if isinstance(cells.dtype, pd.CategoricalDtype):
             known = cells.cat.categories
             return cls(column, str(known.dtype), None, known.tolist(), cells.cat.ordered)
@@ -110,14 +110,21 @@ class OriginalForm(Part, name="original_form"):
     arrow_schema: np.ndarray | None = None  # the bytes of a polars table's types
 
     @classmethod
-    def of(cls, X: Any, schema: Schema) -> Self:
+    def from_table(cls, X: Any, schema: Schema) -> Self:
         table = schema.select(X)
-        columns = [OriginalColumn.of(column, table[column.name]) for column in schema.columns]
+        columns = [OriginalColumn.from_cells(c, table[c.name]) for c in schema.columns]
         if type(X).__module__.startswith("polars"):
             return cls(columns, "polars", np.frombuffer(X.to_arrow().schema.serialize(), np.uint8))
         if isinstance(X, pd.Series):
             return cls(columns, "series")
         return cls(columns, "pandas" if schema.named else "array")
+
+    @classmethod
+    def from_numbers(cls, columns: list[Column]) -> Self:
+        """A data frame of only these columns, as floats."""
+        return cls(
+            [OriginalColumn(replace(c, kind="number", dtype="float64")) for c in columns], "pandas"
+        )
 
     def restore_table(self, table: pd.DataFrame) -> Any:
         """`table` holds the model's columns, in their order."""

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,12 @@ from . import values as cells
 from .amounts import PLAIN_NUMBERS, Measure
 from .frames import infer_text_columns
 from .inference import Content
+from .shared import FEWEST_ROWS, middle
 from .values import Kind, as_dates, as_flags, as_labels, as_numbers
 
 MAX_COLUMNS = 5_000
+TYPICAL_ROWS = 1_000
+MADE_UP_LABEL = "example"  # the typical label where all are rare
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "empty"], "number"),
@@ -35,17 +38,17 @@ class Column(Part, name="column"):
     kind: Kind
     dtype: str
     zone: str | None = None
-    typical: Any = None  # for the model's input example
+    typical: Any = None  # for the model's input example; never the cell of only a few rows
     measure: Measure | None = None  # for numbers that were written with a unit or as ranges
     # Labels that could also mean missing, such as NA.
     words: list[str] | None = None
     # Labels that a CSV reader would change, by what it leaves of them: {"1234": ["01234"]}.
     spellings: dict[str, list[str]] | None = None
-
-    missing_in_files: ClassVar[frozenset[str]] = cells.MISSING
+    is_id: bool = False  # it only counts or names the rows, but a user's estimator gets it
+    older_rule: Any = None  # a model of format 1 brings its own rule for labels
 
     @classmethod
-    def of(cls, values: pd.Series, content: Content | None = None) -> Self:
+    def from_values(cls, values: pd.Series, content: Content | None = None) -> Self:
         """Text is read as labels, unless its `content` is known."""
         held = pd.api.types.infer_dtype(values)
         if not content and held not in _KINDS:
@@ -57,17 +60,23 @@ class Column(Part, name="column"):
         kind, measure, _ = content or Content(_KINDS[held])
         column = cls(name, kind, cells.type_name(values), measure=measure)
         if column.kind == "category":
-            column._note_labels(values)
+            column._learn_labels(values)
+        elif len(known := values.dropna().head(TYPICAL_ROWS)):
+            column.typical = column._typical(known)
         if isinstance(values.dtype, pd.DatetimeTZDtype):
             column.zone = str(values.dtype.tz)
-        if len(known := values.dropna().head(1_000)):
-            column.typical = column._typical(known)
         return column
+
+    of = from_values
 
     @property
     def unit(self) -> str:
         """Such as kg, or "" if the column has none."""
         return self.measure.unit if self.measure else ""
+
+    @property
+    def missing_in_files(self) -> frozenset[str]:
+        return self.older_rule.missing_in_files if self.older_rule else cells.MISSING
 
     def numbers(self, values: pd.Series) -> np.ndarray:
         """A column of numbers or flags as floats, with NaN for missing values."""
@@ -75,11 +84,17 @@ class Column(Part, name="column"):
             return as_flags(values)
         return as_numbers(values, self.measure or PLAIN_NUMBERS)
 
+    def dates(self, values: pd.Series) -> pd.DatetimeIndex:
+        """A column of dates in UTC."""
+        return as_dates(values)
+
     def labels(self, values: pd.Series) -> np.ndarray:
         """The values as text that is the same however they were typed, with "" for missing."""
         if self.kind != "category":
             read = as_dates if self.kind == "date" else self.numbers
             return cells.read_each(pd.Series(read(values)), cells.label_of, "")
+        if self.older_rule:
+            return cells.read_each(values, self.older_rule.key, "")
         words = self.words or ()
         return cells.read_each(values, lambda value: cells.key_of(self._text(value), words), "")
 
@@ -100,8 +115,14 @@ class Column(Part, name="column"):
             )
         return first
 
-    def _note_labels(self, values: pd.Series) -> None:
-        keys = {cells.key_of(label) for label in set(as_labels(values)) - {None}}
+    def _learn_labels(self, values: pd.Series) -> None:
+        """Only labels that enough rows share leave a trace."""
+        counts = pd.Series(as_labels(values), dtype=object).value_counts()
+        shared = counts[counts >= FEWEST_ROWS]
+        if len(counts):
+            self.typical = min(shared.index[shared == shared.max()], default=MADE_UP_LABEL)
+        by_key = counts.groupby([*map(cells.key_of, counts.index)]).sum()
+        keys = set(by_key.index[by_key >= FEWEST_ROWS])
         self.words = sorted((keys & cells.DOUBTFUL) - {""})
         if all(isinstance(value, str) for value in values.dropna().unique()):
             parsed = defaultdict(list)
@@ -110,15 +131,17 @@ class Column(Part, name="column"):
             self.spellings = {bare: same for bare, same in parsed.items() if same != [bare]}
 
     def _typical(self, values: pd.Series) -> Any:
-        if self.kind == "category":
-            return pd.Series(as_labels(values)).mode()[0]
         if self.kind == "date":
-            return as_dates(values).max().isoformat()
+            latest = self.dates(values).dropna().sort_values()[-FEWEST_ROWS:]
+            day = latest.mean().floor("D")
+            return (day if len(latest) == FEWEST_ROWS else day.replace(month=1, day=1)).isoformat()
         numbers = self.numbers(values)
         if self.kind == "boolean":
             return bool(numbers.mean() > 0.5)
         numbers = numbers[~np.isnan(numbers)]
-        return float(np.quantile(numbers, 0.5, method="lower")) if len(numbers) else None
+        if not len(numbers):
+            return None
+        return middle(numbers) if (numbers % 1).any() else float(round(middle(numbers)))
 
 
 class Kinds(dict[str, Kind]):
@@ -138,9 +161,11 @@ class Kinds(dict[str, Kind]):
 class Schema(Part, name="schema"):
     columns: list[Column]
     named: bool  # False for a model trained on an array, whose columns go by position
+    # The columns of training that the model does without, by their positions there.
+    left_out: tuple[tuple[int, Any], ...] = ()
 
     @classmethod
-    def of(cls, X: Any, *, verbatim: bool = False) -> Self:
+    def from_table(cls, X: Any, *, verbatim: bool = False) -> Self:
         """Text such as 12 kg or 2024-01-31 is read, unless it is to be passed on `verbatim`."""
         table = as_table(X)
         if not 0 < table.shape[1] <= MAX_COLUMNS:
@@ -150,8 +175,20 @@ class Schema(Part, name="schema"):
             contents = {name: Content("number", measure) for name, measure in measures.items()}
         else:
             contents = infer_text_columns(table)
-        columns = [Column.of(values, contents.get(name)) for name, values in table.items()]
+        columns = [Column.from_values(values, contents.get(name)) for name, values in table.items()]
         return cls(columns, named=_has_names(X))
+
+    of = from_table
+
+    def without(self, names: list[Any]) -> Self:
+        left_out = tuple((place, name) for place, name in enumerate(self.names) if name in names)
+        columns = [column for column in self.columns if column.name not in names]
+        return replace(self, columns=columns, left_out=left_out)
+
+    @property
+    def ids(self) -> list[Any]:
+        """The columns of training that only counted or named its rows."""
+        return [name for _, name in self.left_out] + [c.name for c in self.columns if c.is_id]
 
     @property
     def names(self) -> list[Any]:
@@ -183,6 +220,9 @@ class Schema(Part, name="schema"):
             )
         if not missing and _has_names(X):
             table = table.iloc[:, [positions[name] for name in self.kinds]]
+        elif self.left_out and table.shape[1] == len(self.columns) + len(self.left_out):
+            unwanted = [place for place, _ in self.left_out]
+            table = table.iloc[:, np.delete(np.arange(table.shape[1]), unwanted)]
         if table.shape[1] != len(self.columns):
             raise InputError(
                 f"X has {table.shape[1]} features, but ReliabilityRegressor is expecting "

@@ -1,4 +1,8 @@
-"""The labels of a text column and the words in them, kept as hashes."""
+"""The labels of a text column and the words in them, kept as hashes.
+
+A hash can be tested against guesses, so only what at least 5 rows share is kept. A rarer label is
+read as one that training never saw.
+"""
 
 import re
 from itertools import pairwise
@@ -8,6 +12,7 @@ import pandas as pd
 
 from ..core.parts import Part
 from .fingerprints import hash_labels
+from .shared import FEWEST_ROWS
 
 MAX_INDICATORS = 64
 MANY_INDICATORS = 8  # for a column with too many labels to give each its own
@@ -26,24 +31,22 @@ class Vocabulary(Part, name="vocabulary"):
     hashes: np.ndarray  # sorted
     ranks: np.ndarray
     n_indicators: int
-    n_repeated: int  # labels that occur more than once
+    n_repeated: int  # the rank that all rare and unseen labels share
+    n_rare: int = 0  # training rows whose label was not kept
     many: bool = False
     words: np.ndarray = np.empty(0, np.uint64)  # sorted hashes
     n_slots: int = 0  # the most known words in one label
 
     def __init__(self, labels: np.ndarray, few: int | None) -> None:
-        hashes, counts = np.unique(self._hash(labels), return_counts=True)
+        hashes, counts = np.unique(hash_labels(labels), return_counts=True)
         ranks = np.argsort(np.argsort(-counts, kind="stable"))
-        self.hashes, self.ranks = hashes[ranks < MAX_LABELS], ranks[ranks < MAX_LABELS]
-        self.n_repeated = min(int((counts > 1).sum()), MAX_LABELS)
-        self.n_indicators = min(int((counts > 2).sum()), MAX_INDICATORS)
+        kept = (counts >= FEWEST_ROWS) & (ranks < MAX_LABELS)
+        self.hashes, self.ranks = hashes[kept], ranks[kept]
+        self.n_repeated, self.n_rare = int(kept.sum()), int(counts[~kept].sum())
+        self.n_indicators = min(self.n_repeated, MAX_INDICATORS)
         if few is not None and len(hashes) > few:
             self.many, self.n_indicators = True, min(self.n_indicators, few, MANY_INDICATORS)
-            label, words = _words_in(pd.unique(labels)[:MAX_LABELS])
-            hashes, counts = np.unique(words, return_counts=True)
-            common = np.argsort(-counts, kind="stable")[: min((counts > 1).sum(), MAX_WORDS)]
-            self.words = np.sort(hashes[common])
-            self.n_slots = int(np.bincount(label[np.isin(words, self.words)], minlength=1).max())
+            self._learn_words(labels)
 
     @property
     def ranked(self) -> bool:
@@ -51,28 +54,38 @@ class Vocabulary(Part, name="vocabulary"):
         return self.many or self.n_indicators in (0, MAX_INDICATORS)
 
     def rank(self, labels: np.ndarray) -> np.ndarray:
-        """Unseen labels rank last."""
-        place, found = _look_up(self.hashes, self._hash(labels))
-        return np.where(found, self.ranks[place], len(self.ranks))
+        """Rare and unseen labels rank last."""
+        return np.append(self.ranks, len(self.ranks))[_look_up(self.hashes, hash_labels(labels))]
 
     def word_numbers(self, labels: np.ndarray) -> np.ndarray:
         """Each label's known words, by their place in `words`, padded with -1: (rows, slots)."""
         codes, distinct = pd.factorize(labels)
         label, words = _words_in(distinct)
-        place, found = _look_up(self.words, words)
-        label, place = label[found], place[found]
+        place = _look_up(self.words, words)
+        label, place = label[place >= 0], place[place >= 0]
         slot = np.arange(len(label)) - np.searchsorted(label, label)
         numbers = np.full((len(distinct), WORDS_PER_LABEL), -1, np.int32)
         numbers[label, slot] = place
         return numbers[codes, : self.n_slots]
 
-    def _hash(self, labels: np.ndarray) -> np.ndarray:
-        return hash_labels(labels)
+    def _learn_words(self, labels: np.ndarray) -> None:
+        """Keep the words that occur in several labels, and in enough rows."""
+        codes, distinct = pd.factorize(labels)
+        label, words = _words_in(distinct[:MAX_LABELS])
+        hashes, word, n_labels = np.unique(words, return_inverse=True, return_counts=True)
+        n_rows = np.bincount(word, np.bincount(codes)[label], len(hashes))
+        shared = np.flatnonzero((n_labels > 1) & (n_rows >= FEWEST_ROWS))
+        common = shared[np.argsort(-n_labels[shared], kind="stable")[:MAX_WORDS]]
+        self.words = np.sort(hashes[common])
+        self.n_slots = int(np.bincount(label[np.isin(words, self.words)], minlength=1).max())
 
 
-def _look_up(known: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _look_up(known: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """Each hash's place among the sorted known ones, or -1."""
+    if not len(known):
+        return np.full(len(hashes), -1)
     place = np.searchsorted(known, hashes).clip(max=len(known) - 1)
-    return place, known[place] == hashes
+    return np.where(known[place] == hashes, place, -1)
 
 
 def _words_in(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,18 +4,17 @@ import re
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype, is_string_dtype
 
 _FEWEST_ROWS = 20
 _SAMPLE_ROWS = 2_000
 _GIVEAWAY_CORRELATION = 0.999
 _DAY_ZERO = pd.Timestamp("1899-12-30")
 _SERIAL_DAYS = (36_526, 49_310)  # the years 2000 to 2034
-_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|key)$)|[a-z]Id$|ID$")
+_CODE_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|key)$|zip|post|plz|code)|[a-z]Id$|ID$")
 
 
 def suspicious_columns(X: pd.DataFrame, y: pd.Series) -> list[str]:
-    """A sentence for each column that looks like an id or gives the target away.
+    """A sentence for each column that gives the target away.
 
     Examples
     --------
@@ -33,16 +32,10 @@ def suspicious_columns(X: pd.DataFrame, y: pd.Series) -> list[str]:
     numbers = sample.select_dtypes("number").astype(float)
     numbers = numbers.loc[:, numbers.nunique() > 1]
 
-    ids = [name for name in X if _is_id(X[name], sample[name])]
     copies = _copies(numbers, target)
     parts = _parts(numbers.drop(columns=copies), target)
     unknown = "If not known at the time of predicting, list"
     warnings = [
-        f"Column {name!r} looks like an id: it has another value in every row. "
-        "If it is one, list it in --drop."
-        for name in ids
-    ]
-    warnings += [
         f"Column {name!r} gives the target away: they rise and fall together almost exactly. "
         f"{unknown} it in --drop."
         for name in copies
@@ -64,21 +57,8 @@ def serial_dates(X: pd.DataFrame) -> list[str]:
         for name, column in X.select_dtypes("number").items()
         if column.between(*_SERIAL_DAYS).sum() == column.count() > 0
         and ((days := column.dropna()) % 1 == 0).all()
-        and not (_ID_NAME.search(str(name)) or re.search("(?i)zip|post|plz|code", str(name)))
+        and not _CODE_NAME.search(str(name))
     ]
-
-
-def _is_id(column: pd.Series, sample: pd.Series) -> bool:
-    values = sample.dropna()
-    if len(values) < _FEWEST_ROWS or not values.is_unique:
-        return False
-    if not is_numeric_dtype(values):
-        return is_string_dtype(values) and column.dropna().is_unique
-    if (values % 1 != 0).any():
-        return False
-    # Prices are distinct whole numbers too, so it takes a counter or a telling name.
-    counts_rows = column.max() - column.min() < 1.5 * len(column)
-    return bool(counts_rows or _ID_NAME.search(str(column.name))) and column.dropna().is_unique
 
 
 def _copies(numbers: pd.DataFrame, target: pd.Series) -> list[str]:

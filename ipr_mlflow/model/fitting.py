@@ -126,12 +126,15 @@ def read_training(
             "Wrap the model in FrozenEstimator, or pass all rows as X and y."
         )
     logged = [settings.outcome.column] if isinstance(settings.outcome, LoggedPredictions) else []
-    all_named = isinstance(settings.outcome, str) and isinstance(settings.reliability, str)
+    all_ours = (logged or isinstance(settings.outcome, str)) and isinstance(
+        settings.reliability, str
+    )
     reader = Reader(
         labelled.X,
         None if outcome_data is None else outcome_data[0],
-        keep_table=not all_named,
-        not_features=logged,
+        keep_table=not all_ours,
+        logged=logged,
+        labelled=labelled,
     )
     if settings.answering.calibrate_by is not None:
         reader.schema.column(settings.answering.calibrate_by)

@@ -12,7 +12,7 @@ import ipr_mlflow
 from ipr_mlflow import InputError, ReliabilityRegressor
 from ipr_mlflow.columns.schema import Column, Schema
 from ipr_mlflow.data import ReadOptions, load_dataset, read_batches
-from ipr_mlflow.storage.legacy.columns import FirstLabels
+from ipr_mlflow.storage.legacy.columns import FirstColumn
 
 pytestmark = pytest.mark.filterwarnings("error:Column:UserWarning")
 
@@ -77,7 +77,7 @@ def test_a_model_of_bare_numbers_refuses_a_unit(tmp_path):
 def test_free_forms_are_read_later_as_in_training(tmp_path):
     areas = [*map(str, range(1000, 1040)), "1100 - 1200", "2Acres"]
     with pytest.warns(UserWarning, match="'area' is read as numbers: 1 cell.*1 cell"):
-        schema = Schema.of(load_dataset(saved(tmp_path, area=areas, y=1), "y").X)
+        schema = Schema.from_table(load_dataset(saved(tmp_path, area=areas, y=1), "y").X)
     cells = ["900 - 1000", "5Perch", "700"]
     with pytest.warns(UserWarning, match="'5Perch' in row 3"):
         [(_, X)] = read_batches(saved(tmp_path, area=cells), schema.kinds)
@@ -88,26 +88,30 @@ def test_free_forms_are_read_later_as_in_training(tmp_path):
 def test_a_request_may_keep_the_training_files_decimal_comma(tmp_path):
     X = load_dataset(saved(tmp_path, way=["1,5 km", "1.200 km"], y=1), "y").X
     cells = pd.Series(["2,5 km", "1.300 km", "2.5 km", "1.300"])
-    assert Schema.of(X).column("way").numbers(cells).tolist() == [2.5, 1300, 2.5, 1.3]
+    assert Schema.from_table(X).column("way").numbers(cells).tolist() == [2.5, 1300, 2.5, 1.3]
 
 
 def test_amounts_stay_labels_on_request_and_for_a_users_own_model(tmp_path):
     X = pd.DataFrame({"size": ["2 BHK", "3 BHK"]})
     data = load_dataset(saved(tmp_path, **X, y=1), "y", options=ReadOptions(categories=("size",)))
-    schemas = Schema.of(data.X), Schema.of(X.astype("category")), Schema.of(X, verbatim=True)
+    schemas = (
+        Schema.from_table(data.X),
+        Schema.from_table(X.astype("category")),
+        Schema.from_table(X, verbatim=True),
+    )
     assert [schema.kinds["size"] for schema in schemas] == ["category"] * 3
-    assert Schema.of(X).kinds["size"] == "number"
+    assert Schema.from_table(X).kinds["size"] == "number"
 
 
 @pytest.mark.parametrize("n_copies", [1, 30])
 def test_text_that_training_saw_is_a_label(n_copies):
-    column = Column.of(pd.Series(["NA", "None", None, "EU"]))
+    column = Column.from_values(pd.Series(["NA", "None", None, "EU"] * 5))
     cells = pd.Series(["NA", " None", None, np.nan, "", "null", "#REF!"] * n_copies, dtype=object)
     assert column.labels(cells).tolist() == ["NA", "None", "", "", "", "", ""] * n_copies
 
 
 def test_a_format_1_column_keeps_its_rule():
-    column = FirstLabels.restore({"name": "c", "kind": "category", "dtype": "object"})
+    column = FirstColumn.restore({"name": "c", "kind": "category", "dtype": "object"})
     cells = pd.Series(["NA", "None", "?", 1234], dtype=object)
     assert column.labels(cells).tolist() == ["", "", "?", "1234"]
 
@@ -123,7 +127,7 @@ def test_na_none_and_null_get_their_own_answers_but_na_is_missing_in_a_file(tmp_
 
 def test_flags_and_gaps_are_the_same_in_a_frame_as_in_a_file(tmp_path):
     cells = {"lift": ["yes", "No", "1.0", "-"], "area": ["#DIV/0!", "None", "$1,200.50", "7%"]}
-    schema = Schema.of(pd.DataFrame({"lift": [True], "area": [1.0]}))
+    schema = Schema.from_table(pd.DataFrame({"lift": [True], "area": [1.0]}))
     with pytest.warns(UserWarning, match="formula"):
         [(_, X)] = read_batches(saved(tmp_path, **cells), schema.kinds)
     for name, expected in {
@@ -144,14 +148,14 @@ def test_labels_that_a_csv_reader_took_for_numbers_are_found_again(labels):
 
 
 def test_a_number_that_may_be_two_labels_is_refused_and_text_is_never_changed():
-    column = Column.of(pd.Series(["01234", "1234", "007"], name="zip"))
+    column = Column.from_values(pd.Series(["01234", "1234", "007"] * 5, name="zip"))
     assert column.labels(pd.Series(["1234", "7", 7])).tolist() == ["1234", "7", "007"]
     with pytest.raises(InputError, match=r"'zip' has 1234 .* '01234' or '1234'"):
         column.labels(pd.Series([1234]))
 
 
 def test_a_file_that_lost_its_zeros(tmp_path):
-    kinds = Schema.of(pd.DataFrame({"zip": ["01234", "90210"]})).kinds
+    kinds = Schema.from_table(pd.DataFrame({"zip": ["01234", "90210"] * 5})).kinds
     pd.DataFrame({"zip": [1234, 90210]}).to_parquet(tmp_path / "new.parquet")
     [(_, X)] = read_batches(str(tmp_path / "new.parquet"), kinds)
     assert X["zip"].tolist() == ["01234", "90210"]

@@ -37,7 +37,7 @@ def read(source, cells, folder):
         warnings.simplefilter("always")
         X = pd.DataFrame({"x": cells})
         X = load_dataset(saved(folder, x=cells, y=1), "y").X if source == "file" else X
-        column = Schema.of(X).column("x")
+        column = Schema.from_table(X).column("x")
     numbers = column.numbers(X["x"]) if column.kind == "number" else None
     return numbers, " ".join(str(warning.message) for warning in caught)
 
@@ -100,7 +100,9 @@ def test_durations_that_are_stored_as_such(tmp_path):
     book.save(tmp_path / "table.xlsx")
     files = [load_dataset(str(tmp_path / f"table.{end}"), "y").X for end in ("parquet", "xlsx")]
     for table in [X, *files]:
-        numbers = [column.numbers(table[column.name]) for column in Schema.of(table).columns]
+        numbers = [
+            column.numbers(table[column.name]) for column in Schema.from_table(table).columns
+        ]
         np.testing.assert_equal(numbers, [[170, 2880], [1365, 5]])
 
 

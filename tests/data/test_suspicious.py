@@ -12,9 +12,6 @@ SPARSE_INTEGERS = rng.choice(10**9, len(y), replace=False)
 @pytest.mark.parametrize(
     ("name", "values", "phrase"),
     [
-        ("row", rng.permutation(len(y)), "looks like an id"),
-        ("customer_id", SPARSE_INTEGERS, "looks like an id"),
-        ("order", [f"A-{i}" for i in range(len(y))], "looks like an id"),
         ("in_euros", 0.9 * y, "gives the target away"),
         ("curved", np.exp(-y / 10).mask(X["x1"] < 0.3), "gives the target away"),
         ("rest", y - X["x1"] * 50, "'x1' and 'rest' give the target away"),
@@ -60,5 +57,5 @@ def test_the_real_sets_pass_after_their_drops(shared_data, monkeypatch):
 
 def test_bike_is_caught_without_its_drops(shared_data):
     data = load_dataset(str(shared_data / "bike.csv.gz"), "cnt")
-    counter, parts = suspicious_columns(data.X, data.y)
-    assert "'instant'" in counter and "'casual' and 'registered'" in parts
+    [parts] = suspicious_columns(data.X, data.y)
+    assert "'casual' and 'registered'" in parts

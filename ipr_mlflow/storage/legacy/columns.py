@@ -2,32 +2,56 @@
 
 import re
 import unicodedata
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ...columns.schema import Column
-from ...columns.values import FORMULA_ERRORS, MISSING, label_of, read_each
-from ...columns.vocabulary import Vocabulary
+from ...core.parts import Part
 
 _MISSING_LABELS = {"None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan"}
+_MAX_INDICATORS = 64
 
 
-class PandasVocabulary(Vocabulary, name="vocabulary_1"):
-    """Format 1 took its hash from pandas."""
+class PandasVocabulary(Part, name="vocabulary_1"):
+    """Format 1 took its hash from pandas, and learned no words."""
 
-    def _hash(self, labels: np.ndarray) -> np.ndarray:
-        return pd.util.hash_array(labels, categorize=len(labels) > 100)
+    hashes: np.ndarray
+    ranks: np.ndarray
+    n_indicators: int
+    n_repeated: int
+
+    many, n_slots, n_rare = False, 0, 0
+
+    @property
+    def ranked(self) -> bool:
+        return self.n_indicators in (0, _MAX_INDICATORS)
+
+    def rank(self, labels: np.ndarray) -> np.ndarray:
+        hashes = pd.util.hash_array(labels, categorize=len(labels) > 100)
+        place = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
+        return np.where(self.hashes[place] == hashes, self.ranks[place], len(self.ranks))
 
 
-class FirstLabels(Column, name="column_1"):
+class FirstLabelRule(Part, name="label_rule_1"):
     """NA and None are missing whatever training saw, and a formula's error is a label."""
 
-    missing_in_files: ClassVar = MISSING - FORMULA_ERRORS
+    missing_in_files: ClassVar = frozenset(_MISSING_LABELS - {"None"} | {"", "?", "NaT", r"\N"})
 
-    def labels(self, values: pd.Series) -> np.ndarray:
-        return read_each(values, _key, "")
+    def key(self, value: Any) -> str:
+        is_whole = isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0
+        text = unicodedata.normalize("NFC", str(int(value) if is_whole else value).strip())  # type: ignore[call-overload]
+        return "" if text in _MISSING_LABELS else re.sub(r"^(-?\d+)\.0$", r"\1", text)
+
+
+class FirstColumn(Part, name="column_1"):
+    """A column of format 1, as format 3 saved it again. It loads as a column with that rule."""
+
+    @classmethod
+    def restore(cls, fields: dict[str, Any]) -> Any:
+        return Column.restore(fields | {"older_rule": FirstLabelRule()})
 
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
@@ -41,13 +65,8 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_of_format_1(column: Column) -> bool:
-    return type(column) is Column and column.kind == "category" and column.words is None
+    return column.kind == "category" and column.words is None
 
 
 def _marked(column: Column) -> Column:
-    return FirstLabels.restore(column.stored()) if _is_of_format_1(column) else column
-
-
-def _key(value: object) -> str:
-    text = unicodedata.normalize("NFC", label_of(value).strip())
-    return "" if text in _MISSING_LABELS else re.sub(r"^(-?\d+)\.0$", r"\1", text)
+    return FirstColumn.restore(column.stored()) if _is_of_format_1(column) else column
