@@ -13,10 +13,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from ..core.rows import sample_index
+from ..core.rows import LEAST_ROWS, sample_index
 from .labelled import Labelled
 from .schema import Column
-from .shared import FEWEST_ROWS
 from .vocabulary import WORD
 
 MIN_ROWS = 20  # fewer may all differ by chance
@@ -53,7 +52,7 @@ def differs_in_every_row(column: Column, table: pd.DataFrame) -> bool:
             return False
         if cells.nunique() < DISTINCT_SHARE * len(cells):
             return False
-    return bool(values.value_counts().max() < FEWEST_ROWS)
+    return bool(values.value_counts().max() < LEAST_ROWS)
 
 
 def _is_id(column: Column, others: list[Column], table: pd.DataFrame, labelled: Labelled) -> bool:
@@ -85,7 +84,7 @@ def _shares_words(labels: np.ndarray) -> bool:
     """Whether a word sets some rows apart from the rest, which the INV of INV-0017 does not."""
     counts = Counter(word for label in labels for word in set(WORD.findall(label.lower())))
     return any(
-        FEWEST_ROWS <= count <= len(labels) - FEWEST_ROWS
+        LEAST_ROWS <= count <= len(labels) - LEAST_ROWS
         for word, count in counts.items()
         if word.isalpha()
     )

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ..core.parts import Part
+from ..core.rows import LEAST_ROWS
 from ..errors import InputError
 from . import file_notes
 from . import values as cells
 from .amounts import PLAIN_NUMBERS, Measure
 from .frames import infer_text_columns
 from .inference import Content
-from .shared import FEWEST_ROWS, middle
+from .shared import middle
 from .values import Kind, as_dates, as_flags, as_labels, as_numbers
 
 MAX_COLUMNS = 5_000
@@ -44,6 +45,7 @@ class Column(Part, name="column"):
     words: list[str] | None = None
     # Labels that a CSV reader would change, by what it leaves of them: {"1234": ["01234"]}.
     spellings: dict[str, list[str]] | None = None
+    had_gaps: bool = False  # then a request may leave it out
     is_id: bool = False  # it only counts or names the rows, but a user's estimator gets it
     older_rule: Any = None  # a model of format 1 brings its own rule for labels
 
@@ -63,6 +65,7 @@ class Column(Part, name="column"):
             column._learn_labels(values)
         elif len(known := values.dropna().head(TYPICAL_ROWS)):
             column.typical = column._typical(known)
+        column.had_gaps = bool(values.isna().any())
         if isinstance(values.dtype, pd.DatetimeTZDtype):
             column.zone = str(values.dtype.tz)
         return column
@@ -118,11 +121,11 @@ class Column(Part, name="column"):
     def _learn_labels(self, values: pd.Series) -> None:
         """Only labels that enough rows share leave a trace."""
         counts = pd.Series(as_labels(values), dtype=object).value_counts()
-        shared = counts[counts >= FEWEST_ROWS]
+        shared = counts[counts >= LEAST_ROWS]
         if len(counts):
             self.typical = min(shared.index[shared == shared.max()], default=MADE_UP_LABEL)
         by_key = counts.groupby([*map(cells.key_of, counts.index)]).sum()
-        keys = set(by_key.index[by_key >= FEWEST_ROWS])
+        keys = set(by_key.index[by_key >= LEAST_ROWS])
         self.words = sorted((keys & cells.DOUBTFUL) - {""})
         if all(isinstance(value, str) for value in values.dropna().unique()):
             parsed = defaultdict(list)
@@ -132,9 +135,9 @@ class Column(Part, name="column"):
 
     def _typical(self, values: pd.Series) -> Any:
         if self.kind == "date":
-            latest = self.dates(values).dropna().sort_values()[-FEWEST_ROWS:]
+            latest = self.dates(values).dropna().sort_values()[-LEAST_ROWS:]
             day = latest.mean().floor("D")
-            return (day if len(latest) == FEWEST_ROWS else day.replace(month=1, day=1)).isoformat()
+            return (day if len(latest) == LEAST_ROWS else day.replace(month=1, day=1)).isoformat()
         numbers = self.numbers(values)
         if self.kind == "boolean":
             return bool(numbers.mean() > 0.5)

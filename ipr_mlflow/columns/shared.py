@@ -2,7 +2,7 @@
 
 import numpy as np
 
-FEWEST_ROWS = 5
+from ..core.rows import LEAST_ROWS
 
 
 def middle(values: np.ndarray) -> float:
@@ -10,12 +10,12 @@ def middle(values: np.ndarray) -> float:
 
     Of fewer than 5 values it gives only the first digit. None of them may be missing.
     """
-    if len(values) < FEWEST_ROWS:
+    if len(values) < LEAST_ROWS:
         return first_digit(values.mean())
     median = np.median(values)
-    if np.count_nonzero(values == median) >= FEWEST_ROWS:
+    if np.count_nonzero(values == median) >= LEAST_ROWS:
         return float(median)
-    first = (len(values) - FEWEST_ROWS) // 2
+    first = (len(values) - LEAST_ROWS) // 2
     last = len(values) - 1 - first
     return float(np.partition(values, [first, last])[first : last + 1].mean())
 
@@ -24,7 +24,7 @@ def spread(values: np.ndarray) -> float:
     """The standard deviation, or 1 for a constant, whose deviation is only rounding noise."""
     if values.min() == values.max():
         return 1.0
-    return float(values.std()) if len(values) >= FEWEST_ROWS else first_digit(values.std())
+    return float(values.std()) if len(values) >= LEAST_ROWS else first_digit(values.std())
 
 
 def first_digit(number: float) -> float:

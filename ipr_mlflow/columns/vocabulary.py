@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.parts import Part
+from ..core.rows import LEAST_ROWS
 from .fingerprints import hash_labels
-from .shared import FEWEST_ROWS
 
 MAX_INDICATORS = 64
 MANY_INDICATORS = 8  # for a column with too many labels to give each its own
@@ -40,7 +40,7 @@ class Vocabulary(Part, name="vocabulary"):
     def __init__(self, labels: np.ndarray, few: int | None) -> None:
         hashes, counts = np.unique(hash_labels(labels), return_counts=True)
         ranks = np.argsort(np.argsort(-counts, kind="stable"))
-        kept = (counts >= FEWEST_ROWS) & (ranks < MAX_LABELS)
+        kept = (counts >= LEAST_ROWS) & (ranks < MAX_LABELS)
         self.hashes, self.ranks = hashes[kept], ranks[kept]
         self.n_repeated, self.n_rare = int(kept.sum()), int(counts[~kept].sum())
         self.n_indicators = min(self.n_repeated, MAX_INDICATORS)
@@ -74,7 +74,7 @@ class Vocabulary(Part, name="vocabulary"):
         label, words = _words_in(distinct[:MAX_LABELS])
         hashes, word, n_labels = np.unique(words, return_inverse=True, return_counts=True)
         n_rows = np.bincount(word, np.bincount(codes)[label], len(hashes))
-        shared = np.flatnonzero((n_labels > 1) & (n_rows >= FEWEST_ROWS))
+        shared = np.flatnonzero((n_labels > 1) & (n_rows >= LEAST_ROWS))
         common = shared[np.argsort(-n_labels[shared], kind="stable")[:MAX_WORDS]]
         self.words = np.sort(hashes[common])
         self.n_slots = int(np.bincount(label[np.isin(words, self.words)], minlength=1).max())

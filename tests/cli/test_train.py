@@ -122,7 +122,7 @@ def test_time_tests_on_the_latest_rows_and_group_on_whole_groups(train):
     )
     seen = by_time.has_seen(X, Y)
     assert X.sold[seen].max() < X.sold[~seen].min()
-    assert "sold" not in by_time.feature_names_in_
+    assert "sold" in by_time.feature_names_in_
     seen = by_group.has_seen(X, Y)
     assert not set(X.rooms[seen]) & set(X.rooms[~seen])
     assert "rooms" in by_group.feature_names_in_
