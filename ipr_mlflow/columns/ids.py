@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from ..core.rows import LEAST_ROWS, sample_index
+from ..core.rows import sample_index
 from .labelled import Labelled
 from .schema import Column
+from .shared import LEAST_ROWS
 from .vocabulary import WORD
 
 MIN_ROWS = 20  # fewer may all differ by chance

@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ..core.parts import Part
-from ..core.rows import LEAST_ROWS
 from ..errors import InputError
 from . import file_notes
 from . import values as cells
 from .amounts import PLAIN_NUMBERS, Measure
 from .frames import infer_text_columns
 from .inference import Content
-from .shared import middle
+from .shared import LEAST_ROWS, middle
 from .values import Kind, as_dates, as_flags, as_labels, as_numbers
 
 MAX_COLUMNS = 5_000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.rows import LEAST_ROWS
+LEAST_ROWS = 5
 
 
 def middle(values: np.ndarray) -> float:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.parts import Part
-from ..core.rows import LEAST_ROWS
 from .fingerprints import hash_labels
+from .shared import LEAST_ROWS
 
 MAX_INDICATORS = 64
 MANY_INDICATORS = 8  # for a column with too many labels to give each its own
