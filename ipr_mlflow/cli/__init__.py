@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import traceback
-import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -59,15 +58,13 @@ def _run(arguments: Namespace) -> Result:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # Stdout is for results alone, whatever a library may print.
-        with warnings.catch_warnings(), redirect_stdout(sys.stderr):
-            warnings.showwarning = _show_warning
+        with cautions.collecting(_show_warning), redirect_stdout(sys.stderr):
             if "experiment" in arguments:
                 open_store(arguments.experiment)
             for name in ("model_uri", "like"):
                 if uri := getattr(arguments, name, None):
                     setattr(arguments, name, without_latest(uri))
-            with cautions.collecting():  # from before the run, when the files are read
-                result = arguments.run(arguments)
+            result = arguments.run(arguments)
             if result.run_id:
                 log_params(_data_params(arguments), result.run_id)
             if result.run_id and arguments.run_name:

@@ -28,9 +28,13 @@ OPTIONS = {
             action="append",
         ),
         Option("--register", "its name (default: the one in MODEL_URI)"),
-        Option("--promote", "give it the alias, unless the backtest is clearly worse", bool),
+        Option(
+            "--promote", "give it the alias, unless the labels grossly miss or it does worse", bool
+        ),
+        Option("--force", "with --promote: accept such labels as a real change", bool),
         Option("--alias", "that alias (default: the one in MODEL_URI, or champion)"),
         Option("--prune", "delete all but this many of the versions that update made", count),
+        Option("--delete-files", "with --prune: delete their files too", bool),
     ],
     **options.TRACKED,
 }
@@ -43,6 +47,7 @@ def run(arguments: Namespace) -> Result:
     stored = fetch(arguments.model_uri)
     data, chosen = judged(arguments, stored.model)
     # The champion may need columns that this model does without.
-    X = data.X.join(data.dropped) if arguments.promote else data.X
-    chosen |= given(arguments, ["period", "register", "promote", "alias", "fail_if", "prune"])
+    X = data.all_columns if arguments.promote else data.X
+    chosen |= given(arguments, ["period", "register", "promote", "force", "alias", "fail_if"])
+    chosen |= given(arguments, ["prune", "delete_files"])
     return ipr_mlflow.update(stored, X, data.y, **chosen)

@@ -5,10 +5,9 @@ from typing import Any
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.jobs.preamble import check_destination, run_on_model
+from ipr_mlflow.jobs.job import check_destination, running
 from ipr_mlflow.jobs.settings import tolerance_settings
 from ipr_mlflow.tracking import records, registry, runs
-from ipr_mlflow.tracking.links import viewing_advice
 from ipr_mlflow.tracking.publishing import publish_changed
 from ipr_mlflow.tracking.registry import Stored
 from ipr_mlflow.tracking.result import Result
@@ -60,40 +59,39 @@ def evaluate(
     """
     if register and not recalibrate:
         raise InputError("evaluate makes a model to register only with recalibrate. Add that.")
-    stored, name = registry.fetch(model_uri), records.data_name(source)
+    stored = registry.fetch(model_uri)
     register = register or registry.name_in(stored.uri)
     if recalibrate:
         check_destination(register)
     per_row = {"by": by, "groups": groups, "time": time, "sample_weight": sample_weight}
     rows = stored.model.labelled(X, y, **per_row)
     rule = {"tolerance": tolerance, "min_precision": min_precision}
-    with run_on_model("evaluate", stored, rows.X, rows.y, source) as (run_id, stored):
+    name = f"evaluate on {records.data_name(source)}"
+
+    with running("evaluate", name, source, show_rows=show_rows) as job:
+        stored = job.uses(stored)
+        job.tests_on(rows, "evaluation")
         runs.log_params(records.role_params(rows) | rule)
-        metrics, summary = records.log_evaluation(
-            run_id,
-            stored,
-            rows,
-            name,
-            confidence_level=confidence_level,
-            show_rows=show_rows,
-            **rule,
-        )
-        uri, version, scale = stored.uri, None, stored.model.error_scale
-        if recalibrate:
-            used = _recalibrate(stored, rows, name, tolerance, min_precision)
-            if stored.model.error_scale != scale:
-                used += " Its errors are now relative: a tolerance of 0.1 means 10%."
-            new = publish_changed(stored, [f"Recalibrated from {stored.pinned_uri}.", used])
-            if register:
-                new = new.register(register, {"ipr.recalibrated_from": stored.pinned_uri})
-            uri, version = new.uri, new.version
-            summary += [
-                f"Recalibrated as {uri}. The figures above are from before.",
-                used,
-                "To add labels to the calibration as they arrive, use `update` instead.",
-            ]
-        runs.describe(run_id, summary)
-        return Result(run_id, uri, metrics, summary + viewing_advice(run_id), version)
+        options = rule | {"confidence_level": confidence_level, "show_rows": show_rows}
+        metrics, summary = records.log_evaluation(job.run_id, stored, rows, job.data_name, options)
+        metrics = job.log_metrics(metrics)
+        if not recalibrate:
+            return job.finish(summary, model_uri=stored.uri, metrics=metrics)
+
+        scale = stored.model.error_scale
+        used = _recalibrate(stored, rows, job.data_name, tolerance, min_precision)
+        if stored.model.error_scale != scale:
+            used += " Its errors are now relative: a tolerance of 0.1 means 10%."
+        notes = [f"Recalibrated from {stored.pinned_uri}.", used]
+        new = publish_changed(stored, "recalibrated", notes)
+        if register:
+            new = new.register(register, {"ipr.recalibrated_from": stored.pinned_uri})
+        summary += [
+            f"Recalibrated as {new.uri}. The figures above are from before.",
+            used,
+            "To add labels to the calibration as they arrive, use `update` instead.",
+        ]
+        return job.finish(summary, model_uri=new.uri, version=new.version, metrics=metrics)
 
 
 def _recalibrate(

@@ -5,7 +5,6 @@ from typing import Any
 
 from ipr_mlflow.core.formats import number
 from ipr_mlflow.evaluation.monitoring.conditions import Condition
-from ipr_mlflow.evaluation.monitoring.periods import as_logged
 from ipr_mlflow.evaluation.monitoring.watch import watch
 from ipr_mlflow.evaluation.report.monitoring import (
     monitoring_figure,
@@ -13,9 +12,8 @@ from ipr_mlflow.evaluation.report.monitoring import (
     periods_table,
 )
 from ipr_mlflow.evaluation.report.monitoring_verdict import monitoring_verdict, values_table
-from ipr_mlflow.jobs.preamble import run_on_model
-from ipr_mlflow.tracking import registry, runs
-from ipr_mlflow.tracking.promotion import mark_run
+from ipr_mlflow.jobs.job import running
+from ipr_mlflow.tracking import banners, records, registry, runs
 from ipr_mlflow.tracking.registry import Stored
 from ipr_mlflow.tracking.result import Result
 
@@ -71,26 +69,27 @@ def monitor(
         f"Failed: {each.text} holds, since {each.metric} is {_value(watched.metrics[each.metric])}."
         for each in failed
     ]
-    with run_on_model("monitor", stored, X, None, source) as (run_id, stored):
+
+    with running("monitor", f"monitor on {records.data_name(source)}", source) as job:
+        stored = job.uses(stored)
+        job.reads(X, None, "monitoring")
         runs.log_params({"rows": watched.n_rows, "period": period})
         runs.log_params({"confidence_level": watched.confidence_level})
         runs.log_params({"fail_if": ", ".join(each.text for each in conditions) or None})
-        metrics = runs.log_metrics(run_id, watched.metrics, stored.model_id)
-        periods = watched.periods
-        if time is not None:
-            by_period = {f"period/{name}": periods[name] for name in metrics if name in periods}
-            runs.log_series(run_id, by_period, stored.model_id)
-        runs.log_table(as_logged(periods), "periods.json")
+        metrics = job.log_metrics(watched.metrics)
+        job.log_periods(watched.periods, [] if watched.time is None else list(metrics))
         runs.log_figure(monitoring_figure(watched), "figures/monitoring.png")
         if watched.alarms.raised:
             runs.log_table(values_table(watched), "values.json")
-        if watched.alarm:
-            mark_run(run_id, "alarm")
-        found = [*verdict, *monitoring_summary(watched), "", *periods_table(watched)]
-        runs.describe(run_id, found)
-        summary = [*found, *runs.viewing_advice(run_id)]
-    texts = [condition.text for condition in failed] if conditions else None
-    return Result(run_id, stored.uri, metrics, summary, failed=texts)
+        if watched.n_tested:
+            banners.show_check(stored, job.run_id, watched.n_tested, job.data_name, verdict)
+        return job.finish(
+            [*verdict, *monitoring_summary(watched), "", *periods_table(watched)],
+            mark="alarm" if watched.alarm else "",
+            model_uri=stored.uri,
+            metrics=metrics,
+            failed=[condition.text for condition in failed] if conditions else None,
+        )
 
 
 def _value(metric: float) -> str:

@@ -1,11 +1,10 @@
 """`promote`: move an alias to a version that passes its checks."""
 
-from dataclasses import replace
 from typing import Any
 
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.promotion.gate import Decision, check_promotion
-from ipr_mlflow.jobs.preamble import run_on_model
+from ipr_mlflow.jobs.job import running
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.tracking import registry, runs
 from ipr_mlflow.tracking.previous import version_named
@@ -66,35 +65,34 @@ def promote(
         return _force_unchecked(name, version, alias)
 
     stored = registry.fetch(f"models:/{name}/{version}")
-    run_name = f"promote {name} {version}"
-    with run_on_model("promote", stored, X, y, source, run_name) as (run_id, stored):
-        options = {"time": time, "groups": groups, "sample_weight": sample_weight}
-        options["confidence_level"] = confidence_level
+    per_row = {"time": time, "groups": groups, "sample_weight": sample_weight}
+    rows = stored.model.labelled(X, y, **per_row)
 
-        def judge(champion: ReliabilityRegressor | None) -> Decision:
-            return check_promotion(stored.model, champion, X, y, **options)
+    def judge(champion: ReliabilityRegressor | None) -> Decision:
+        options = rows.fit_options | {"confidence_level": confidence_level}
+        return check_promotion(stored.model, champion, rows.X, rows.y, **options)
 
+    with running("promote", f"promote {name} {version}", source) as job:
+        job.uses(stored)
+        job.tests_on(rows, "promotion")
         contest = Contest.open(name, alias)
         if force:
-            decision = judge(contest.champion_against(version))
-            said = f"The gate would have {'passed' if decision.passed else 'refused'} it."
-            decision = replace(decision, passed=True, reasons=[said, *decision.reasons])
-            summary = contest.force(run_id, version, decision.reasons)
+            ruling = contest.force(job.run_id, version, judge(contest.champion_against(version)))
         else:
-            decision, summary = contest.decide(run_id, version, judge)
-        level = {"confidence_level": decision.confidence_level}
-        runs.log_params({"alias": alias, "promoted": decision.passed, "force": force or None})
+            ruling = contest.decide(job.run_id, version, judge)
+        assert ruling.decision
+        level = {"confidence_level": ruling.decision.confidence_level}
+        runs.log_params({"alias": alias, "promoted": ruling.promoted, "force": force or None})
         runs.log_params(level)
-        metrics = runs.log_metrics(run_id, decision.metrics | level, stored.model_id)
-        runs.describe(run_id, summary)
-    return Result(run_id, stored.uri, metrics, summary, version, decision.passed, decision.reasons)
+        metrics = job.log_metrics(ruling.decision.metrics | level)
+        judged = {"model_uri": stored.uri, "version": version, "metrics": metrics}
+        return job.finish(ruling.lines, **judged, **ruling.fields)
 
 
 def _force_unchecked(name: str, version: str, alias: str) -> Result:
     """Loads no model: a rollback must work when the champion does not, or to a plain model."""
-    uri, reasons = f"models:/{name}/{version}", ["The gate was not asked, as no rows were given."]
-    with runs.job_run("promote", f"promote {name} {version}") as run_id:
-        summary = Contest(name, alias, held_by=None, champion=None).force(run_id, version, reasons)
+    uri = f"models:/{name}/{version}"
+    with running("promote", f"promote {name} {version}", None) as job:
+        ruling = Contest(name, alias, held_by=None, champion=None).force(job.run_id, version, None)
         runs.log_params({"model_uri": uri, "alias": alias, "promoted": True, "force": True})
-        runs.describe(run_id, summary)
-    return Result(run_id, uri, {}, summary, version, promoted=True, reasons=reasons)
+        return job.finish(ruling.lines, model_uri=uri, version=version, **ruling.fields)

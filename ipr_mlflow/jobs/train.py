@@ -13,28 +13,27 @@ from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.evaluation.assessment.judging import Assessment, assess
-from ipr_mlflow.evaluation.promotion import rolling
-from ipr_mlflow.evaluation.promotion.holdout import check_retrained, halves_in_time, split_off_test
+from ipr_mlflow.evaluation.assessment.judging import assess
+from ipr_mlflow.evaluation.promotion.holdout import check_retrained, split_off_test
 from ipr_mlflow.evaluation.report.answers import overall
 from ipr_mlflow.evaluation.report.wording import headline_metrics, verdict
 from ipr_mlflow.forecasts.suggestion import suggested_timeline
-from ipr_mlflow.jobs.preamble import check_destination
-from ipr_mlflow.learners import LEARNERS, LoggedPredictions
+from ipr_mlflow.jobs.job import check_destination, running
+from ipr_mlflow.jobs.refit import check_refit, logged_model, refits_by_default
+from ipr_mlflow.jobs.stages import stage
+from ipr_mlflow.learners import LoggedPredictions
 from ipr_mlflow.regressor import ReliabilityRegressor, read_labelled
 from ipr_mlflow.serving.source import source_of
 from ipr_mlflow.tracking import records, registry, runs
 from ipr_mlflow.tracking.card import Card
 from ipr_mlflow.tracking.flavor import check_savable
-from ipr_mlflow.tracking.links import serve_command, viewing_advice
-from ipr_mlflow.tracking.promotion import Contest
+from ipr_mlflow.tracking.links import serve_command
+from ipr_mlflow.tracking.promotion import Contest, Ruling
 from ipr_mlflow.tracking.publishing import publish
 from ipr_mlflow.tracking.result import Result
 from ipr_mlflow.tuning import tune_with_history
 from ipr_mlflow.tuning.objectives import DEFAULT_OBJECTIVE, check_objective
 from ipr_mlflow.tuning.search import DEFAULT_TRIALS
-
-CLEAR_GAIN = 0.07  # of the RMSE
 
 
 def train(
@@ -53,7 +52,7 @@ def train(
     timeout: float | None = None,
     objective: str = DEFAULT_OBJECTIVE,
     storage: Any = None,
-    refit: bool = False,
+    refit: bool | None = None,
     register: str | None = None,
     promote: bool = False,
     alias: str = registry.DEFAULT_ALIAS,
@@ -78,9 +77,10 @@ def train(
         rows that are new to the champion.
     n_trials, timeout, objective, storage
         As in `tune`; `n_trials=0` does not tune.
-    refit : bool
-        Log a model fitted on every row, in place of the one that was tested. If it challenges a
-        champion and later rows show too little coverage, the very latest go to `update` instead.
+    refit : bool, optional
+        Log a model fitted on every row, in place of the one that was tested. That is the default
+        where rows have `time`, or a date that moves on. If the model challenges a champion and
+        later rows show too little coverage, the very latest go to `update` instead.
     register : str, optional
         The name under which to register the model.
     promote, alias
@@ -88,7 +88,7 @@ def train(
     allow_pickle : bool
         As in `save_model`.
     show_rows : bool
-        Let the report show the values of the least reliable test rows.
+        Let the run show cells: the least reliable test rows, and those that warnings quote.
     source, notes
         Where the rows came from, and lines for the top of the report.
 
@@ -108,93 +108,101 @@ def train(
     per_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "by": by}
     rows = read_labelled(model.settings.timeline, X, y, **per_row)
     contest = Contest.open(register, alias) if register and promote else None
-    if test is None:
-        everything, champion = rows, contest.champion if contest else None
-        rows, test = split_off_test(
-            everything, test_share, model.random_state, champion, model.timeline
-        )
-    else:
-        test = test if isinstance(test, Labelled) else Labelled.checked(*test)
-        test = read_labelled(model.timeline, test.X, test.y, by=test.by, **test.fit_options)
-        everything = rows + test
-    _check_rows(model, rows, everything, refit=refit)
-
-    attached, name = source_of(model), records.data_name(source)
+    everything, rows, test = _split(model, rows, test, test_share, contest)
+    if refit:
+        check_refit(rows, test)
+    attached = source_of(model)
     links = attached.links if attached else {}
-    stages = [stage for stage in (model.outcome, model.reliability) if isinstance(stage, str)]
-    with runs.job_run("attach" if attached else "train", " ".join([name, *stages])) as run_id:
+    verb, name = "attach" if attached else "train", _name(model, rows, source)
+
+    with running(verb, name, source, show_rows=show_rows) as job:
         runs.set_tags(links)
-        records.log_data(rows.X, rows.y, source, "training")
-        records.log_data(test.X, test.y, source, "testing")
-        sizes = {"train_rows": len(rows), "test_rows": len(test), "refit": refit}
+        job.reads(rows.X, rows.y, "training")
+        job.tests_on(test, "testing")
+        sizes = {"train_rows": len(rows), "test_rows": len(test)}
         runs.log_params(records.role_params(rows) | sizes)
 
         tuning = {"timeout": timeout, "storage": storage, "outcome_data": outcome_data}
         model, trials = _tuned(model, rows, n_trials, objective, **tuning)
-        tested = logged = _fitted(model, rows, outcome_data)
-        assessment = assess(
-            tested, test.X, test.y, by=test.by, show_rows=show_rows, **test.fit_options
+        fit = partial(_fitted, model, outcome_data)
+        tested = fit(rows)
+        with stage(f"Testing on {len(test):,} rows"):
+            assessment = assess(
+                tested, test.X, test.y, by=test.by, show_rows=show_rows, **test.fit_options
+            )
+        if refit is None:
+            refit = refits_by_default(tested, rows, test)
+        challenges = contest is not None and contest.champion is not None
+        logged, refitted = logged_model(
+            tested, fit, (everything, rows, test), assessment, refit=refit, challenges=challenges
         )
         notes = [
-            f"Fitted on {len(rows):,} rows of {name} and tested on {len(test):,} others.",
+            f"Fitted on {len(rows):,} rows of {job.data_name} and tested on {len(test):,} others.",
             *notes,
             *_unweighted_test(rows, test),
             *_other_inputs(tested),
-            *records.warn_if_seen(tested, test.X, test.y),
+            *records.warn_if_seen(tested, test),
+            *refitted,
         ]
-        challenges = contest is not None and contest.champion is not None
-        if model.timeline and not refit and rolling.has_every_horizon(tested, everything):
-            logged = rolling.brought_up_to_date(tested, everything)
-            notes.append("After this test, the logged model was updated on all later labels.")
-        elif model.timeline:
-            logged = _fitted(model, everything, outcome_data)
-            notes.append("The logged model was refitted on every row after this test.")
-        elif refit and challenges and test.time is not None and _covers_too_little(assessment):
-            earlier, latest = halves_in_time(test)
-            logged = _fitted(model, rows + earlier, outcome_data)
-            logged.update(latest.X, latest.y, time=latest.time)
-            notes.append(
-                f"This test shows that errors have changed. So the logged model was refitted on "
-                f"all but the latest {len(latest):,} rows, and updated on those. "
-                "The findings below are from before that."
-            )
-        elif refit:
-            logged = _fitted(model, everything, outcome_data)
-            notes.append("The logged model was refitted on every row after this test.")
-        notes += records.blend_note(logged)
 
-        runs.log_params(records.model_params(logged) | {"target": logged.target_name_})
-        findings = [overall(assessment), *verdict(assessment)]
-        new = publish(Card(logged, notes, findings, assessment.metrics), allow_pickle=allow_pickle)
-        title, facts = f"Reliability of {register or name}", {"Model": new.uri, "Data": name}
-        metrics = records.log_assessment(run_id, assessment, new.model_id, title, notes, facts)
-        summary = [*notes, *findings, "", *headline_metrics(metrics), ""]
-        summary += records.log_trials(run_id, trials) + _advice(tested, assessment)
-        summary += _timeline_advice(model, rows)
-        if register:
-            new = new.register(register, links)
-            summary.append(f"Registered as version {new.version} of {register}.")
-        result, decided = Result(run_id, new.uri, metrics, version=new.version), list[str]()
+        with stage("Logging the model"):
+            params = records.model_params(logged) | {"target": logged.target_name_, "refit": refit}
+            runs.log_params(params)
+            findings = [overall(assessment), *verdict(assessment)]
+            card = Card(logged, notes, findings, assessment.metrics)
+            new = publish(card, name, allow_pickle=allow_pickle)
+            job.model_id = new.model_id
+            metrics = job.log_metrics(records.metrics_of(assessment))
+            records.log_figures(assessment)
+            tuned = records.log_trials(job.run_id, trials)
+            if register:
+                new = new.register(register, links)
+        ruling = Ruling()
         if contest:
             judge = partial(check_retrained, tested, rows, test)
-            decision, decided = contest.decide(run_id, str(new.version), judge)
-            result = replace(result, promoted=decision.passed, reasons=decision.reasons)
-        runs.describe(run_id, decided + summary)
-        advice = [*viewing_advice(run_id), f"Serve: {serve_command(new.uri)}"]
-        return replace(result, summary=summary + decided + advice)
+            ruling = contest.decide(job.run_id, str(new.version), judge)
+
+        facts = {"Model": records.model_in_words(new.uri), "Data": job.data_name}
+        details = [*ruling.lines, *notes, *records.blend_note(logged), *tuned]
+        records.log_report(assessment, register or job.data_name, details, facts)
+        summary = [*ruling.lines, *notes, *findings, "", *headline_metrics(metrics), ""]
+        summary += _timeline_advice(model, rows)
+        if register:
+            summary.append(f"Registered as version {new.version} of {register}.")
+        made = {"model_uri": new.uri, "version": new.version, "metrics": metrics}
+        result = job.finish(summary, **made, **ruling.fields)
+    return replace(result, summary=[*result.summary, f"Serve: {serve_command(new.uri)}"])
 
 
-def _check_rows(
-    model: ReliabilityRegressor, rows: Labelled, everything: Labelled, *, refit: bool
-) -> None:
+def _split(
+    model: ReliabilityRegressor,
+    rows: Labelled,
+    test: tuple[Any, Any] | Labelled | None,
+    test_share: float | None,
+    contest: Contest | None,
+) -> tuple[Labelled, Labelled, Labelled]:
+    """All rows, those to train on, and those to test on."""
+    if test is None:
+        everything, champion = rows, contest.champion if contest else None
+        rows, test = split_off_test(rows, test_share, model.random_state, champion, model.timeline)
+    else:
+        test = test if isinstance(test, Labelled) else Labelled.checked(*test)
+        test = read_labelled(model.timeline, test.X, test.y, by=test.by, **test.fit_options)
+        everything = rows + test
     if len(rows) < (needed := rows_needed(model.confidence_level)):
         raise InputError(
             f"confidence_level={model.confidence_level} needs at least {needed} training rows "
             f"beside the test rows, got {len(rows)}. Add rows or lower the level."
         )
-    for role, values in rows.fit_options.items():
-        if refit and values is not None and everything.fit_options[role] is None:
-            raise InputError(f"refit needs {role} for the test rows too. Use test_share instead.")
+    return everything, rows, test
+
+
+def _name(model: ReliabilityRegressor, rows: Labelled, source: str | None) -> str:
+    """The data, the target and any learners that were chosen by name: "flats price lr knn"."""
+    stages = [choice for choice in (model.outcome, model.reliability) if isinstance(choice, str)]
+    chosen = [] if set(stages) == {"auto"} else stages
+    target = [rows.y.name] if isinstance(rows.y.name, str) else []
+    return " ".join([records.data_name(source), *target, *chosen])
 
 
 def _tuned(
@@ -210,7 +218,8 @@ def _tuned(
     trials = pd.DataFrame({"stage": []})
     if n_trials != 0:
         options |= budget | rows.fit_options
-        model, trials = tune_with_history(model, rows.X, rows.y, progress=True, **options)
+        with stage("Tuning"):
+            model, trials = tune_with_history(model, rows.X, rows.y, **options)
     tunes_stage_2 = "reliability" in list(trials.get("stage", []))
     if objective != DEFAULT_OBJECTIVE and not tunes_stage_2:
         warnings.warn(
@@ -225,12 +234,9 @@ def _tuned(
     return model, trials
 
 
-def _fitted(model: ReliabilityRegressor, rows: Labelled, outcome_data: Any) -> ReliabilityRegressor:
-    return clone(model).fit(rows.X, rows.y, outcome_data=outcome_data, **rows.fit_options)
-
-
-def _covers_too_little(assessment: Assessment) -> bool:
-    return assessment.measured["picp"].high < assessment.confidence_level
+def _fitted(model: ReliabilityRegressor, outcome_data: Any, rows: Labelled) -> ReliabilityRegressor:
+    with stage(f"Fitting on {len(rows):,} rows"):
+        return clone(model).fit(rows.X, rows.y, outcome_data=outcome_data, **rows.fit_options)
 
 
 def _unweighted_test(rows: Labelled, test: Labelled) -> list[str]:
@@ -250,15 +256,6 @@ def _other_inputs(model: ReliabilityRegressor) -> list[str]:
         f"Besides the forecast, every request must have the inputs {names}. --drop leaves them out."
     )
     return [note] if names else []
-
-
-def _advice(model: ReliabilityRegressor, assessment: Assessment) -> list[str]:
-    """The corrected prediction is much what outcome="auto" would predict."""
-    gain = assessment.correction
-    is_plain_learner = isinstance(model.outcome, str) and model.outcome in LEARNERS
-    if not is_plain_learner or not (gain.value > CLEAR_GAIN and gain.low > 0):
-        return []
-    return [f"Try --outcome auto: here it should cut the RMSE by about {gain.value:.0%}."]
 
 
 def _timeline_advice(model: ReliabilityRegressor, rows: Labelled) -> list[str]:

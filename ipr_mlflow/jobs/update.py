@@ -6,22 +6,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ipr_mlflow.conformal.metrics import reliability_metrics
+from ipr_mlflow.conformal.metrics import METRICS, reliability_metrics
 from ipr_mlflow.core.arguments import check_count
 from ipr_mlflow.core.formats import counted, exact
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.monitoring.conditions import Condition
-from ipr_mlflow.evaluation.monitoring.periods import as_logged
 from ipr_mlflow.evaluation.monitoring.watch import watch
 from ipr_mlflow.evaluation.promotion.backtest import Backtest, replay
+from ipr_mlflow.evaluation.promotion.gross_miss import gross_miss
 from ipr_mlflow.evaluation.report.backtest import backtest_figure, backtest_summary
-from ipr_mlflow.jobs.preamble import check_destination, run_on_model
+from ipr_mlflow.jobs.job import Job, check_destination, running
 from ipr_mlflow.regressor import ReliabilityRegressor
-from ipr_mlflow.tracking import pruning, registry, runs
-from ipr_mlflow.tracking.promotion import Contest
+from ipr_mlflow.tracking import pruning, records, registry, runs
+from ipr_mlflow.tracking.promotion import Contest, Ruling
 from ipr_mlflow.tracking.publishing import publish_changed
 from ipr_mlflow.tracking.registry import Stored
 from ipr_mlflow.tracking.result import Result
+from ipr_mlflow.updates.updating import Intake
+
+# What `fail_if` may name. It is checked up front, since a night without labels measures none.
+WATCHED = ("alarm", "failed_periods", "true_mae", "unfamiliar_share", "moved_columns")
+ESTIMATED = ("estimated_mae", "estimated_mae_lower", "estimated_mae_upper")
+CONDITIONS = sorted({*METRICS, *WATCHED, *ESTIMATED, *(f"labels_{n}" for n in Intake._fields)})
 
 
 def update(
@@ -35,9 +41,11 @@ def update(
     confidence_level: float | None = None,
     register: str | None = None,
     promote: bool = False,
+    force: bool = False,
     alias: str | None = None,
     fail_if: str | Sequence[str] | None = None,
     prune: int | None = None,
+    delete_files: bool = False,
     source: str | None = None,
 ) -> Result:
     """Update a model with labelled rows, and log the result as a new model.
@@ -50,17 +58,20 @@ def update(
     ----------
     model_uri : such as "models:/prices@champion". That model stays as it is.
     X, y : the rows and their targets.
-    time, period : each row's date or number, and a pandas frequency to replay by.
+    time, period : each row's date or number, or one for all, and a pandas frequency to replay by.
     ids : one for each row. A label with a known id replaces the earlier one. A model's timeline
         gives both the time and the ids.
     confidence_level : of the intervals that the backtest judges; by default the model's.
     register : the name for the new version; by default the one in `model_uri`.
-    promote : give that version the alias, unless the backtest shows it to be clearly worse.
+    promote : give that version the alias, unless the backtest shows it to be clearly worse. If
+        the new labels grossly miss what was served, as in another unit, no model is logged.
+    force : with `promote`, accept such labels as a real change, and move the alias regardless.
     alias : by default the one in `model_uri`, or else "champion".
     fail_if : conditions on the new labels as they were served, such as "picp<0.2". Those that hold
         are the result's `failed`, and then no model is logged.
-    prune : delete all but this many of the latest versions that `update` made, with their files.
-        Those that have an alias stay, and so does each alias's previous version.
+    prune : delete all but this many of the latest versions that `update` made. Those that have
+        an alias or a stage stay, and so does each alias's previous version.
+    delete_files : delete their files too, unless a version that this account can see uses them.
     source : where the rows came from.
 
     Examples
@@ -78,55 +89,82 @@ def update(
     uri = model_uri.uri if isinstance(model_uri, Stored) else str(model_uri)
     name = register or registry.name_in(uri)
     alias = alias or registry.alias_in(uri) or registry.DEFAULT_ALIAS
+    _check_options(name, prune, promote=promote, force=force, delete_files=delete_files)
+    conditions = _known(Condition.all_of(fail_if))
+    check_destination(name, alias, promote=promote)
+    stored = registry.fetch(model_uri)
+    rows = stored.model.arrived(X, y, time=time, ids=ids).not_empty()
+    if rows.time is None:
+        raise InputError("update replays the rows in order, so it needs time. Pass their dates.")
+    contest = _contest(stored, name, alias) if name and promote else None
+    level = stored.model.confidence_level if confidence_level is None else confidence_level
+
+    with running("update", f"update on {records.data_name(source)}", source) as job:
+        stored = job.uses(stored)
+        job.reads(rows.X, rows.y, "updating")
+        runs.log_params({"period": period, "confidence_level": level, "prune": prune})
+        runs.log_params({"fail_if": ", ".join(each.text for each in conditions) or None})
+        runs.log_params({"force": force or None, "delete_files": delete_files or None})
+        updated = copy.copy(stored.model)
+        backtest = replay(updated, rows, level, period)
+        failures = _failures(conditions, stored.model, backtest)
+        miss = gross_miss(stored.model, rows, backtest) if promote else None
+        objections = [*failures.values(), *([str(miss)] if miss and not force else [])]
+        found = backtest_summary(backtest, learned=not objections)
+
+        made: dict[str, Any] = {"model_uri": stored.uri}
+        ruling, new_id = Ruling(), None
+        headline = [f"Nothing is new, so {stored.uri} stays as it is."]
+        if objections:
+            stays = f"No version was made, and {stored.uri} stays as it is."
+            headline = [*objections, stays]
+            ruling = Ruling("refused", stays, objections) if promote else ruling
+        elif backtest.intake.learned:
+            note = f"Updated from {stored.pinned_uri}. Its predictions are the same."
+            origin = f"These figures are from a backtest on the new labels of {job.data_name}."
+            changed = replace(stored, model=updated)
+            new = publish_changed(changed, "updated", [note], [origin, *found], backtest.metrics)
+            new = new.register(name, {pruning.UPDATED_FROM: stored.pinned_uri}) if name else new
+            made, new_id = {"model_uri": new.uri, "version": new.version}, new.model_id
+            if contest and force:
+                decision, overruled = (
+                    backtest.decide(contest.champion),
+                    [miss.sentence] if miss else [],
+                )
+                ruling = contest.force(job.run_id, str(new.version), decision, overruled)
+            elif contest:
+                # A champion that arrives meanwhile may be a new fit, which these rows cannot judge.
+                ruling = contest.decide(job.run_id, str(new.version), backtest.decide, rounds=1)
+            headline = ruling.lines or [f"The updated model is {new.uri}."]
+        made["metrics"] = _log_backtest(job, backtest, new_id)
+        made["failed"] = list(failures) if conditions else None
+
+        if name and prune and not objections:
+            found += _pruned(name, prune, delete_files=delete_files)
+        return job.finish([*headline, *found], **made, **ruling.fields)
+
+
+def _check_options(
+    name: str | None, prune: int | None, *, promote: bool, force: bool, delete_files: bool
+) -> None:
     if prune is not None and not (check_count(prune, "prune") and name):
         raise InputError(
             "prune is how many registered versions to keep, so it needs a number of 1 or more, "
             "and a registered model or register."
         )
-    conditions = Condition.all_of(fail_if)
-    check_destination(name, alias, promote=promote)
-    stored = registry.fetch(model_uri)
-    if time is None and not stored.model.timeline_:
-        raise InputError("update replays the rows in order, so it needs time. Pass their dates.")
-    rows = stored.model.arrived(X, y, time=time, ids=ids).not_empty()
-    contest = _contest(stored, name, alias) if name and promote else None
-    level = stored.model.confidence_level if confidence_level is None else confidence_level
+    if delete_files and prune is None:
+        raise InputError("delete_files deletes the files of pruned versions. Add prune.")
+    if force and not promote:
+        raise InputError("force overrules the checks of promote. Add that, or leave force out.")
 
-    with run_on_model("update", stored, rows.X, rows.y, source) as (run_id, stored):
-        runs.log_params({"period": period, "confidence_level": level, "prune": prune})
-        runs.log_params({"fail_if": ", ".join(each.text for each in conditions) or None})
-        updated = copy.copy(stored.model)
-        backtest = replay(updated, rows, level, period)
-        failures = _failures(conditions, stored.model, backtest)
-        found = backtest_summary(backtest, learned=not failures)
-        result = Result(run_id, stored.uri, failed=list(failures) if conditions else None)
-        new = None
-        if backtest.intake.learned and not failures:
-            note = f"Updated from {stored.pinned_uri}. Its predictions are the same."
-            new = publish_changed(replace(stored, model=updated), [note], found, backtest.metrics)
-        metrics = _log_backtest(run_id, backtest, new.model_id if new else None, stored.model_id)
 
-        headline = [f"Nothing is new, so {stored.uri} stays as it is."]
-        if failures:
-            headline = [
-                *failures.values(),
-                f"No version was made, and {stored.uri} stays as it is.",
-            ]
-            result = replace(result, promoted=False if promote else None)
-        if new:
-            new = new.register(name, {pruning.UPDATED_FROM: stored.pinned_uri}) if name else new
-            result = replace(result, model_uri=new.uri, version=new.version)
-            headline = [f"The updated model is {new.uri}."]
-        if contest and result.version:
-            # A champion that arrives meanwhile may be a new fit, which these rows cannot judge.
-            decision, lines = contest.decide(run_id, result.version, backtest.decide, rounds=1)
-            result = replace(result, promoted=decision.passed, reasons=decision.reasons)
-            headline = lines
-        if name and prune and not failures and (deleted := pruning.prune(name, prune)):
-            found.append(f"Pruned {counted(len(deleted), 'versions')} that update had made.")
-        runs.describe(run_id, [*headline, *found])
-        summary = [*found, *headline, "", *runs.viewing_advice(run_id)]
-        return replace(result, metrics=metrics, summary=summary)
+def _known(conditions: list[Condition]) -> list[Condition]:
+    for condition in conditions:
+        if condition.metric not in CONDITIONS:
+            raise InputError(
+                f"fail_if names {condition.metric!r}, but the metrics are {', '.join(CONDITIONS)}."
+            )
+    return conditions
 
 
 def _failures(
@@ -156,15 +194,17 @@ def _contest(stored: Stored, name: str, alias: str) -> Contest:
     return Contest(name, alias, held_by, None) if is_champion else Contest.open(name, alias)
 
 
-def _log_backtest(
-    run_id: str, backtest: Backtest, new_id: str | None, old_id: str | None
-) -> dict[str, float]:
+def _log_backtest(job: Job, backtest: Backtest, new_id: str | None) -> dict[str, float]:
+    """The old model gets the metrics without the update, and the new one the others."""
     own = backtest.metrics | backtest.counts | {"confidence_level": backtest.confidence_level}
-    metrics = runs.log_metrics(run_id, own, new_id)
+    metrics = replace(job, model_id=new_id).log_metrics(own)
     if len(backtest.rows):
         periods = backtest.periods
-        series = periods.drop(columns=["period", "rows"]).add_prefix("period/")
-        runs.log_series(run_id, dict(series.items()), new_id)
-        runs.log_table(as_logged(periods), "periods.json")
+        job.log_periods(periods, [name for name in periods if name not in ("period", "rows")])
         runs.log_figure(backtest_figure(backtest), "figures/backtest.png")
-    return metrics | runs.log_metrics(run_id, backtest.metrics_without, old_id)
+    return metrics | job.log_metrics(backtest.metrics_without)
+
+
+def _pruned(name: str, n_kept: int, *, delete_files: bool) -> list[str]:
+    deleted = pruning.prune(name, n_kept, delete_files=delete_files)
+    return [f"Pruned {counted(len(deleted), 'versions')} that update had made."] if deleted else []

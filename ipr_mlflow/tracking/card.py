@@ -16,9 +16,9 @@ from ipr_mlflow.evaluation.report.wording import HEADLINE
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.pyfunc import input_example, signature
 from ipr_mlflow.tracking import markdown
+from ipr_mlflow.tracking.banners import LONGEST_BANNER
 from ipr_mlflow.tracking.links import PORT, REPORT, serve_command
 from ipr_mlflow.tracking.runs import LONGEST_DESCRIPTION
-from ipr_mlflow.tracking.verdicts import ROOM_FOR_REFUSAL
 
 ROOM_FOR_WARNINGS = 1_000  # characters
 TYPES = {"double": "number", "long": "whole number", "boolean": "true or false"}
@@ -47,7 +47,7 @@ class Card:
         listed, counted = self._inputs(), self._count_of_inputs()
         same = {
             "Warnings": markdown.shortened(markdown.from_summary(self.warnings), ROOM_FOR_WARNINGS),
-            "Test": self._test(),
+            "Test when it was made": self._test(),
             "Limits": self._limits(),
         }
         params, outputs = self._params(), self._outputs()
@@ -60,7 +60,7 @@ class Card:
             }
             parts = [f"#### **{title}**\n\n{body}" for title, body in sections.items() if body]
             page = "\n\n".join([self._purpose(), *parts])
-            if len(page) <= LONGEST_DESCRIPTION - ROOM_FOR_REFUSAL:
+            if len(page) <= LONGEST_DESCRIPTION - 2 * LONGEST_BANNER:
                 break
         return markdown.shortened(page, LONGEST_DESCRIPTION)
 

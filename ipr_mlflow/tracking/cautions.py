@@ -1,25 +1,41 @@
 """Keep a job's warnings for its run, report and card, whose readers never saw the terminal."""
 
+import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 
 MOST_SHOWN = 5
 
-_kept: ContextVar[list[str] | None] = ContextVar("cautions", default=None)
+_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+
+
+@dataclass
+class _Kept:
+    texts: list[str] = field(default_factory=list)
+    with_cells: bool = False
+
+
+_kept: ContextVar[_Kept | None] = ContextVar("cautions", default=None)
 
 
 @contextmanager
-def collecting() -> Iterator[None]:
-    """Keep each `UserWarning`, also one that the caller's filters hide. Blocks may be nested."""
+def collecting(show: Callable[..., None] | None = None) -> Iterator[None]:
+    """Keep each `UserWarning`, also one that the caller's filters hide. Blocks may be nested.
+
+    `show` takes the place of `warnings.showwarning`. Replacing that hook is the only way both to
+    keep a warning and to show it at once: `catch_warnings(record=True)` would hold it back until
+    the job ends, which may be an hour too late.
+    """
     if _kept.get() is not None:
         yield
         return
     kept: list[str] = []
-    filters, show = list(warnings.filters), warnings.showwarning
+    filters, show = list(warnings.filters), show or warnings.showwarning
 
     def keep(message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
         if not issubclass(category, UserWarning):
@@ -33,7 +49,7 @@ def collecting() -> Iterator[None]:
             warnings.filters, warnings.showwarning = filters, show
             return warnings.warn_explicit(message, category, filename, lineno, module)
 
-    token = _kept.set(kept)
+    token = _kept.set(_Kept(kept))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
@@ -43,8 +59,22 @@ def collecting() -> Iterator[None]:
         _kept.reset(token)
 
 
+def keep_cells() -> None:
+    """The user has asked to see rows, so this job's warnings are kept word for word."""
+    if kept := _kept.get():
+        kept.with_cells = True
+
+
 def so_far() -> list[str]:
-    return list(_kept.get() or [])
+    kept = _kept.get() or _Kept()
+    return [text if kept.with_cells else without_cells(text) for text in kept.texts]
+
+
+def without_cells(text: str) -> str:
+    """A run has more readers than the data have. Our warnings quote cells in two ways."""
+    if about := re.match(f"Column {_QUOTED}", text):
+        text = about[0] + re.sub(_QUOTED, "'…'", text[about.end() :])
+    return re.sub(rf"(?:{_QUOTED}|\S*\d)(?= in row \S)", "…", text)
 
 
 def lines(said: Iterable[str] = ()) -> list[str]:

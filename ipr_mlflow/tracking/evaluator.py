@@ -33,7 +33,7 @@ class ReliabilityEvaluator(ModelEvaluator):
         if "ipr" not in getattr(getattr(model, "metadata", None), "flavors", {}):
             return None
         from ipr_mlflow.columns.labelled import Labelled
-        from ipr_mlflow.tracking.records import REPORT, log_evaluation
+        from ipr_mlflow.tracking import records, runs
         from ipr_mlflow.tracking.registry import Stored
 
         X, config = dataset.features_data, evaluator_config or {}
@@ -41,13 +41,34 @@ class ReliabilityEvaluator(ModelEvaluator):
         columns = {role: _column(X, config[key]) for role, key in roles.items() if key in config}
         columns.setdefault("sample_weight", config.get("sample_weights"))
         options = {key: config[key] for key in OPTIONS if key in config}
-        # No model id: MLflow itself logs the returned metrics against the model.
-        stored = Stored(model.get_raw_model(), f"model {model.metadata.model_uuid}")
+        described = model.metadata
+        stored = Stored(_estimator(model), f"model {described.model_uuid}", described.model_id)
         rows = Labelled.checked(X, dataset.labels_data, **columns)
-        metrics, _ = log_evaluation(run_id, stored, rows, dataset.name, **options)
-        return EvaluationResult(
-            metrics, {"report": ReportArtifact(mlflow.get_artifact_uri(REPORT))}
+        records.tag_test_rows(rows, dataset.name)
+        metrics, _ = records.log_evaluation(run_id, stored, rows, dataset.name, options)
+        # No model id: MLflow itself logs the returned metrics against the model.
+        known_as = runs.Dataset(dataset.name, dataset.digest or dataset.hash)
+        metrics = runs.log_metrics(run_id, metrics, dataset=known_as)
+        report = ReportArtifact(mlflow.get_artifact_uri(records.REPORT))
+        return EvaluationResult(metrics, {"report": report})
+
+
+def _estimator(pyfunc: Any) -> Any:
+    """With an `env_manager`, MLflow passes the client of a server, which has only predictions.
+
+    Judging takes whole distributions, so the model is then loaded here.
+    """
+    from ipr_mlflow.tracking.flavor import load_model
+    from ipr_mlflow.tracking.uris import uri_of_loaded
+
+    if not hasattr(pyfunc, "env_manager"):
+        return pyfunc.get_raw_model()
+    if not (uri := uri_of_loaded(pyfunc)):
+        raise InputError(
+            "With an env_manager, MLflow does not tell the evaluator which folder the model is in. "
+            "Log the model, or pass env_manager='local'."
         )
+    return load_model(uri)
 
 
 class ReportArtifact(EvaluationArtifact):

@@ -13,6 +13,7 @@ from mlflow.exceptions import MlflowException
 PORT = 5001
 REPORT = "report.html"
 HAS_REPORT = "ipr.report"  # a tag of the run
+TEST_ROWS = "ipr.test_rows"  # a tag, which is the same for runs that share their test rows
 VIEW = "reliability"
 COLUMNS = ("reliability_corr", "reliability_rmse", "picp", "confidence_level", "outcome_rmse")
 NOT_COMPARED = ("monitor", "promote")  # jobs whose own page says more than the table of runs
@@ -47,7 +48,11 @@ def report_advice(run: Run) -> list[str]:
 
 def report_page(run: Run) -> str:
     """The report's address within MLflow's UI."""
-    return f"#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}/artifacts/{REPORT}"
+    return f"{run_page(run)}/artifacts/{REPORT}"
+
+
+def run_page(run: Run) -> str:
+    return f"#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
 
 
 def serve_command(model_uri: str) -> str:
@@ -59,8 +64,8 @@ def _save_view(experiment_id: str) -> bool:
     client, tag = MlflowClient(), f"mlflow.sharedViewState.{VIEW}"
     if tag in client.get_experiment(experiment_id).tags:
         return True  # the user may have changed it
-    metrics = [f"metrics.`{name}`" for name in COLUMNS]
-    state = {"selectedColumns": metrics, "columnOrder": metrics}
+    columns = [f"tags.`{TEST_ROWS}`", *(f"metrics.`{name}`" for name in COLUMNS)]
+    state = {"selectedColumns": columns, "columnOrder": columns}
     # Older releases of the UI read the state itself, and newer ones a named view that holds it.
     view = state | {
         "name": "Reliability",

@@ -4,8 +4,10 @@ Each move is noted in a tag of the registered model, as "3 -> 4".
 """
 
 import warnings
+from collections.abc import Collection
 
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from ipr_mlflow.errors import InputError
@@ -18,10 +20,9 @@ PREVIOUS = "previous"
 def note_move(name: str, alias: str, before: str | None, after: str) -> None:
     if before == after:
         return
+    key = _key(_as_spelled(alias, registry.aliases_of(name)))
     try:
-        MlflowClient().set_registered_model_tag(
-            name, _key(name, alias), f"{before or ''} -> {after}"
-        )
+        MlflowClient().set_registered_model_tag(name, key, f"{before or ''} -> {after}")
     except REFUSALS as error:
         warnings.warn(
             f"The registry refused the tag that remembers the previous @{alias}. To roll back, "
@@ -32,12 +33,17 @@ def note_move(name: str, alias: str, before: str | None, after: str) -> None:
 
 def previous_version(name: str, alias: str) -> str | None:
     """The version that had the alias just before its champion, if that is known."""
-    champion = registry.version_with(name, alias)
-    if champion is None:
+    if registry.version_with(name, alias) is None:
         return None
-    move = MlflowClient().get_registered_model(name).tags.get(_key(name, alias))
+    registered = MlflowClient().get_registered_model(name)
+    return version_before(registered, _as_spelled(alias, registered.aliases))
+
+
+def version_before(registered: RegisteredModel, alias: str) -> str | None:
+    """Likewise, for one of the model's aliases as the registry spells it."""
+    champion, move = str(registered.aliases[alias]), registered.tags.get(_key(alias))
     if move is None:
-        return _told_by_its_run(name, alias, champion)
+        return _told_by_its_run(registered.name, alias, champion)
     before, after = (version.strip() for version in move.split("->"))
     # If the alias has since been moved by hand, it was taken from the version that we gave it to.
     return (before or None) if after == champion else after
@@ -55,12 +61,14 @@ def version_named(name: str, version: int | str, alias: str) -> str:
     )
 
 
-def _key(name: str, alias: str) -> str:
+def _as_spelled(alias: str, known: Collection[str]) -> str:
     """A store that ignores case may spell the alias otherwise than this caller does."""
-    known = registry.aliases_of(name)
     alike = [each for each in known if each.casefold() == alias.casefold()]
-    spelling = alias if alias in known or not alike else alike[0]
-    return f"ipr_last_move_{spelling}"  # Unity Catalog takes no dots in a key
+    return alias if alias in known or not alike else alike[0]
+
+
+def _key(alias: str) -> str:
+    return f"ipr_last_move_{alias}"  # Unity Catalog takes no dots in a key
 
 
 def _told_by_its_run(name: str, alias: str, champion: str) -> str | None:

@@ -1,19 +1,43 @@
 """Carry out a decision on an alias, and leave a record of it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
-
-from mlflow import MlflowClient
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 from ipr_mlflow.evaluation.promotion.gate import Decision
 from ipr_mlflow.regressor import ReliabilityRegressor
-from ipr_mlflow.tracking import registry, runs, verdicts
+from ipr_mlflow.tracking import banners, registry, runs
 from ipr_mlflow.tracking.previous import note_move
 
 ROUNDS = 3  # of judging, while others keep moving the alias
 
 Judge = Callable[[ReliabilityRegressor | None], Decision]
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """What became of a version. The default is that of a job which was not asked to promote."""
+
+    outcome: str = ""  # "passed", "refused" or "forced"
+    headline: str = ""
+    reasons: Sequence[str] = ()
+    decision: Decision | None = None  # the gate's, if it was asked
+
+    @property
+    def promoted(self) -> bool:
+        return self.outcome in ("passed", "forced")
+
+    @property
+    def lines(self) -> list[str]:
+        return [self.headline, *self.reasons] if self.outcome else []
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The keywords for `Job.finish`."""
+        if not self.outcome:
+            return {}
+        mark = "" if self.outcome == "passed" else self.outcome
+        return {"promoted": self.promoted, "reasons": list(self.reasons), "mark": mark}
 
 
 @dataclass(frozen=True)
@@ -35,32 +59,51 @@ class Contest:
         """No model is compared with itself."""
         return None if version == self.held_by else self.champion
 
-    def decide(
-        self, run_id: str, version: str, judge: Judge, rounds: int = ROUNDS
-    ) -> tuple[Decision, list[str]]:
-        """Move the alias to `version` if `judge(champion)` passes it. Returns that, and a summary.
+    def decide(self, run_id: str, version: str, judge: Judge, rounds: int = ROUNDS) -> Ruling:
+        """Move the alias to `version` if `judge(champion)` passes it.
 
         A registry has no compare-and-set, so the alias may still move between the last look and
         the write. That takes two jobs that end within one request of each other.
         """
-        decision, held_by = self._against_latest_champion(version, judge, rounds)
-        outcome = "passed" if decision.passed else "refused"
-        return decision, self._carry_out(run_id, version, held_by, outcome, decision.reasons)
+        held_by, decision, notes = self.held_by, judge(self.champion_against(version)), list[str]()
+        while decision.passed and (now := registry.version_with(self.name, self.alias)) != held_by:
+            held_by, rounds = now, rounds - 1
+            moved = f"@{self.alias} moved to version {now} while this job ran"
+            if not rounds:
+                reasons = [f"{moved}. Run it again.", *decision.reasons]
+                return self._carry_out(run_id, version, held_by, "refused", reasons, decision)
+            decision = judge(registry.load_version(self.name, now))
+            notes = [f"{moved}, so that is the champion here."]
+        outcome, reasons = "passed" if decision.passed else "refused", [*decision.reasons, *notes]
+        return self._carry_out(run_id, version, held_by, outcome, reasons, decision)
 
-    def force(self, run_id: str, version: str, reasons: list[str]) -> list[str]:
-        """Move the alias to `version` whatever the gate says. Returns a summary."""
+    def force(
+        self, run_id: str, version: str, decision: Decision | None, overruled: Sequence[str] = ()
+    ) -> Ruling:
+        """Move the alias to `version`, whatever the gate's `decision` and the `overruled` say."""
+        reasons = ["The gate was not asked, as no rows were given."]
+        if decision:
+            passed = decision.passed and not overruled
+            said = f"The gate would have {'passed' if passed else 'refused'} it."
+            reasons = [said, *overruled, *decision.reasons]
         held_by = registry.version_with(self.name, self.alias)
-        return self._carry_out(run_id, version, held_by, "forced", reasons)
+        return self._carry_out(run_id, version, held_by, "forced", reasons, decision)
 
     def _carry_out(
-        self, run_id: str, version: str, held_by: str | None, outcome: str, reasons: list[str]
-    ) -> list[str]:
-        moves = outcome != "refused" and held_by != version
+        self,
+        run_id: str,
+        version: str,
+        held_by: str | None,
+        outcome: str,
+        reasons: list[str],
+        decision: Decision | None,
+    ) -> Ruling:
+        ruling = Ruling(outcome, self._headline(version, outcome, held_by), reasons, decision)
+        moves = ruling.promoted and held_by != version
         if moves:
             registry.set_alias(self.name, self.alias, version)
             note_move(self.name, self.alias, held_by, version)
 
-        summary = [self._headline(version, outcome, held_by), *reasons]
         tags = {
             "ipr.promotion": outcome,
             "ipr.promotion.alias": self.alias,
@@ -69,27 +112,10 @@ class Contest:
         # The tags and card of a version in use say why it was put to use.
         if moves or version not in registry.aliases_of(self.name).values():
             registry.tag_version(self.name, version, tags | {"ipr.promotion.run": run_id})
-            verdicts.mark_version(self.name, version, summary, refused=outcome == "refused")
+            banners.show_ruling(self.name, version, run_id, outcome, self.alias, reasons)
         runs.set_tags(tags | {"ipr.promotion.version": version})
         runs.set_tag("ipr.promotion.holder", held_by or "none")
-        if outcome != "passed":
-            mark_run(run_id, outcome)
-        return summary
-
-    def _against_latest_champion(
-        self, version: str, judge: Judge, rounds: int
-    ) -> tuple[Decision, str | None]:
-        held_by, decision = self.held_by, judge(self.champion_against(version))
-        while decision.passed and (now := registry.version_with(self.name, self.alias)) != held_by:
-            held_by, rounds = now, rounds - 1
-            moved = f"@{self.alias} moved to version {now} while this job ran"
-            if not rounds:
-                reasons = [f"{moved}. Run it again.", *decision.reasons]
-                return replace(decision, passed=False, reasons=reasons), held_by
-            decision = judge(registry.load_version(self.name, now))
-            reasons = [*decision.reasons, f"{moved}, so that is the champion here."]
-            decision = replace(decision, reasons=reasons)
-        return decision, held_by
+        return ruling
 
     def _headline(self, version: str, outcome: str, held_by: str | None) -> str:
         who, alias = f"version {version} of {self.name}", f"@{self.alias}"
@@ -104,10 +130,3 @@ class Contest:
             return f"Refused: {who} does not pass the checks, but it is {alias} already and stays."
         stays = f", which stays with version {held_by}" if held_by else ""
         return f"Refused: {who} does not become {alias}{stays}."
-
-
-def mark_run(run_id: str, word: str) -> None:
-    """The name is all that a table of runs shows unasked. One that the user chose stays."""
-    run = MlflowClient().get_run(run_id)
-    if "ipr.job" in run.data.tags and "mlflow.project.entryPoint" not in run.data.tags:
-        runs.name_run(run_id, f"{word}: {run.info.run_name}")

@@ -2,14 +2,13 @@
 
 import json
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import mlflow
+import numpy as np
 import pandas as pd
-from mlflow import MlflowClient
 from mlflow.data.code_dataset_source import CodeDatasetSource
 from mlflow.data.meta_dataset import MetaDataset
 
@@ -24,22 +23,28 @@ from ipr_mlflow.evaluation.report.tuning import loss_in_words, tuning_figure, tu
 from ipr_mlflow.evaluation.report.wording import headline_metrics, verdict
 from ipr_mlflow.learners import LEARNERS, OUTCOMES, blend_weights
 from ipr_mlflow.regressor import ReliabilityRegressor
-from ipr_mlflow.tracking import cautions
-from ipr_mlflow.tracking.flavor import source_of
-from ipr_mlflow.tracking.links import HAS_REPORT, REPORT
-from ipr_mlflow.tracking.registry import Stored, name_in
-from ipr_mlflow.tracking.runs import log_metrics, log_params, log_series
+from ipr_mlflow.serving.source import source_of
+from ipr_mlflow.tracking import banners, cautions, uris
+from ipr_mlflow.tracking.links import HAS_REPORT, REPORT, TEST_ROWS
+from ipr_mlflow.tracking.registry import Stored
+from ipr_mlflow.tracking.runs import Dataset, log_params, log_series
 
 
 def data_name(source: str | None) -> str:
     return Path(source or "table").name.removesuffix(".gz").rsplit(".", 1)[0]
 
 
-def log_data(X: Any, y: Any, source: str | None, context: str) -> None:
+def log_data(X: Any, y: Any, source: str | None, context: str) -> Dataset:
     """The rows' name, origin and digest; never the rows themselves."""
     origin = CodeDatasetSource({"source": source or "memory", "rows": str(len(X))})
     dataset = MetaDataset(origin, data_name(source), digest(as_table(X), y))
     mlflow.log_input(dataset, context)
+    return Dataset(dataset.name, dataset.digest)
+
+
+def tag_test_rows(rows: Labelled, data: str) -> None:
+    """Rows are known by their targets, so runs that use other columns of them still match."""
+    mlflow.set_tag(TEST_ROWS, f"{digest(np.sort(rows.target))[:6]}: {len(rows):,} of {data}")
 
 
 def log_csv(table: pd.DataFrame, file: str) -> None:
@@ -90,11 +95,10 @@ def log_trials(run_id: str, trials: pd.DataFrame) -> list[str]:
     mlflow.log_table(trials.assign(params=as_text), "tuning_trials.json")
     summary = []
     for stage, own in trials.groupby("stage"):
-        series = {
-            "best": own["loss"].where(own["state"] == "complete").cummin().ffill(),
-            "best_trial": own["trial"][own["best"]],
-            "loss": own["loss"],
-        }
+        # A trial that was stopped has the loss of fewer folds, which compares with no other.
+        loss = own["loss"].where(own["state"] == "complete")
+        best_trial = own["trial"][own["best"]]
+        series = {"best": loss.cummin().ffill(), "best_trial": best_trial, "loss": loss}
         log_series(run_id, {f"tuning/{stage}_{name}": values for name, values in series.items()})
         log_params({f"tuning.{stage}_loss": loss_in_words(own)})
         mlflow.log_figure(tuning_figure(own), f"tuning/{stage}.png")
@@ -102,58 +106,54 @@ def log_trials(run_id: str, trials: pd.DataFrame) -> list[str]:
     return summary
 
 
-def log_assessment(
-    run_id: str,
-    assessment: Assessment,
-    model_id: str | None,
-    title: str,
-    notes: Sequence[str],
-    facts: Mapping[str, str] | None = None,
-) -> dict[str, float]:
-    """Log the figures, the report and the metrics, and return the metrics."""
+def metrics_of(assessment: Assessment) -> dict[str, float]:
+    return assessment.metrics | {"confidence_level": assessment.confidence_level}
+
+
+def log_figures(assessment: Assessment) -> None:
     for name, figure in figures(assessment).items():
         mlflow.log_figure(figure, f"figures/{name}.png")
+
+
+def log_report(
+    assessment: Assessment, subject: str, notes: Sequence[str], facts: Mapping[str, str]
+) -> None:
+    """A report is written once, so this comes after the version and the gate's ruling."""
+    title = f"Reliability of {subject}"
     mlflow.log_text(render_report(assessment, title, notes, facts, cautions.lines(notes)), REPORT)
     mlflow.set_tag(HAS_REPORT, REPORT)
-    level = {"confidence_level": assessment.confidence_level}
-    return log_metrics(run_id, assessment.metrics | level, model_id)
 
 
-def rewrite_report(run_id: str, change: Callable[[str], str]) -> None:
-    """For what is known only after the report was stored: its version, and the gate's decision."""
-    with TemporaryDirectory() as folder:
-        page = Path(MlflowClient().download_artifacts(run_id, REPORT, folder)).read_text("utf-8")
-    if (changed := change(page)) != page:
-        MlflowClient().log_text(run_id, changed, REPORT)
-
-
-def version_in_words(name: str | None, version: str) -> str:
-    return f"version {version} of {name} (models:/{name}/{version})"
+def model_in_words(uri: str) -> str:
+    version = uris.number_in(uri)
+    return f"version {version} of {uris.name_in(uri)} ({uri})" if version else uri
 
 
 def log_evaluation(
-    run_id: str, stored: Stored, rows: Labelled, data: str, **options: Any
+    run_id: str, stored: Stored, rows: Labelled, data: str, options: Mapping[str, Any]
 ) -> tuple[dict[str, float], list[str]]:
-    """Assess the model in the active run, with the options of `assess`.
+    """Assess the model with the `options` of `assess`, log the report, and update the card.
 
-    Returns the metrics and the verdict.
+    Returns the metrics, which are yet to be logged, and the summary.
     """
     assessment = assess(stored.model, rows.X, rows.y, by=rows.by, **rows.fit_options, **options)
-    notes = warn_if_seen(stored.model, rows.X, rows.y)
+    notes = warn_if_seen(stored.model, rows)
     log_params({"confidence_level": assessment.confidence_level})
-    title, facts = f"Reliability of {stored.uri}", {"Data": data}
-    if stored.version:
-        facts = {"Model": version_in_words(name_in(stored.uri), stored.version)} | facts
-    metrics = log_assessment(run_id, assessment, stored.model_id, title, notes, facts)
+    log_figures(assessment)
+    facts = {"Model": model_in_words(stored.pinned_uri), "Data": data}
+    log_report(assessment, stored.uri, notes, facts)
+    findings = [overall(assessment), *verdict(assessment)]
+    if not notes:
+        banners.show_check(stored, run_id, len(rows), data, findings)
     which = f" (version {stored.version})" if stored.pinned_uri != stored.uri else ""
     judged = f"Judged {stored.uri}{which} on {len(rows):,} rows of {data}."
-    findings = [overall(assessment), *verdict(assessment)]
+    metrics = metrics_of(assessment)
     return metrics, [judged, *notes, *findings, "", *headline_metrics(metrics), ""]
 
 
-def warn_if_seen(model: ReliabilityRegressor, X: Any, y: Any) -> list[str]:
+def warn_if_seen(model: ReliabilityRegressor, rows: Labelled) -> list[str]:
     """A note for the report, if some rows cannot test the model."""
-    seen = model.has_seen(X, y)
+    seen = model.has_seen(rows.X, rows.y)
     if not seen.any():
         return []
     note = (

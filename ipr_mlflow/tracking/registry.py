@@ -22,6 +22,7 @@ from ipr_mlflow.tracking.uris import alias_in, name_in
 
 DEFAULT_ALIAS = "champion"
 LONGEST_NAME = 255  # of MLflow's database
+LONGEST_CATALOG_TAG = 250
 
 
 @dataclass(frozen=True)
@@ -90,19 +91,30 @@ def check_registrable(name: str) -> None:
             raise
 
 
-def register(model_uri: str, name: str, tags: dict[str, str] | None = None) -> str:
-    """Add a version. If that fails, no name without versions is left behind."""
+def register(model_uri: str, name: str, tags: dict[str, str]) -> str:
+    """Add a version. If that fails, no name without versions is left behind.
+
+    The tags go in the same request, since webhooks fire as the version is created.
+    """
+    if mlflow.get_registry_uri().startswith(("uc:", "databricks-uc")):
+        tags = {without_dots(key): value[:LONGEST_CATALOG_TAG] for key, value in tags.items()}
     is_new = _if_found(MlflowClient().get_registered_model, name) is None
     try:
         with forbidden_means(f"add a version to {name}. The model is logged as {model_uri}"):
-            version = str(mlflow.register_model(model_uri, name).version)
+            created = mlflow.register_model(model_uri, name, tags=tags)
     except BaseException:
         with suppress(*REFUSALS):
             if is_new and not uris.newest_numbers(name):
                 MlflowClient().delete_registered_model(name)
         raise
-    tag_version(name, version, tags or {})
-    return version
+    if dropped := {key: value for key, value in tags.items() if key not in (created.tags or ())}:
+        tag_version(name, str(created.version), dropped)
+    return str(created.version)
+
+
+def without_dots(key: str) -> str:
+    """Unity Catalog takes no dots in a tag's key."""
+    return key.replace(".", "_")
 
 
 def tag_version(name: str, version: str, tags: dict[str, str]) -> None:
@@ -112,8 +124,9 @@ def tag_version(name: str, version: str, tags: dict[str, str]) -> None:
         try:
             client.set_model_version_tag(name, version, key, value)
         except REFUSALS:
-            try:  # Unity Catalog may take neither dots in a key nor a long value
-                client.set_model_version_tag(name, version, key.replace(".", "_"), value[:250])
+            try:
+                plain = without_dots(key), value[:LONGEST_CATALOG_TAG]
+                client.set_model_version_tag(name, version, *plain)
             except REFUSALS as error:
                 refused[key] = "It has no tags." if is_unsupported(error) else str(error)
     if refused:

@@ -1,13 +1,14 @@
 """Open MLflow runs, and record things in them."""
 
 import os
+import re
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import gettempdir
-from typing import Any
+from typing import Any, NamedTuple
 
 import mlflow
 import numpy as np
@@ -15,6 +16,7 @@ from filelock import FileLock, Timeout
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelInput, Metric, Param
 from mlflow.exceptions import MlflowException
+from mlflow.utils import name_utils
 
 from ipr_mlflow.core.autologging import no_autologging
 from ipr_mlflow.errors import InputError
@@ -34,6 +36,13 @@ LONGEST_DESCRIPTION = 5_000  # the registry's limit
 set_tag, set_tags = mlflow.set_tag, mlflow.set_tags
 log_figure, log_table, log_text = mlflow.log_figure, mlflow.log_table, mlflow.log_text
 viewing_advice = links.viewing_advice
+
+
+class Dataset(NamedTuple):
+    """What MLflow knows a run's input by."""
+
+    name: str
+    digest: str
 
 
 def open_store(experiment: str | None = None) -> None:
@@ -95,6 +104,8 @@ def job_run(job: str, name: str, resume: str | None = None) -> Iterator[str]:
         options = {} if is_project_run() else {"run_id": resume} if resume else options
     with forbidden_means("add runs to this experiment. --experiment names another"):
         run = mlflow.start_run(tags={"ipr.job": job}, **options)
+    if _is_random(run.info.run_name):  # as `mlflow run` names it
+        name_run(run.info.run_id, name)
     with _lock(run.info.run_id) as lock, run, no_autologging(), cautions.collecting():
         yield run.info.run_id
     Path(lock.lock_file).unlink(missing_ok=True)
@@ -102,6 +113,12 @@ def job_run(job: str, name: str, resume: str | None = None) -> Iterator[str]:
 
 def name_run(run_id: str, name: str) -> None:
     MlflowClient().update_run(run_id, name=name)
+
+
+def mark_run(run_id: str, our_name: str, word: str) -> None:
+    """The name is all that a table of runs shows unasked. One that the user chose stays."""
+    if mlflow.get_run(run_id).info.run_name == our_name:
+        name_run(run_id, f"{word}: {our_name}")
 
 
 def describe(run_id: str, summary: Iterable[str]) -> None:
@@ -121,10 +138,6 @@ def describe(run_id: str, summary: Iterable[str]) -> None:
     room = LONGEST_DESCRIPTION - len("\n\n".join(["", *ending]))
     body = markdown.shortened(markdown.from_summary(summary), room)
     MlflowClient().set_tag(run_id, DESCRIPTION, "\n\n".join([body, *ending]))
-
-
-def shortened(description: str) -> str:
-    return markdown.shortened(description, LONGEST_DESCRIPTION)
 
 
 def link_model(run_id: str, model_id: str | None) -> bool:
@@ -157,24 +170,41 @@ def log_params(params: Mapping[str, Any], run_id: str | None = None) -> None:
 
 
 def log_metrics(
-    run_id: str, metrics: Mapping[str, float], model_id: str | None = None
+    run_id: str,
+    metrics: Mapping[str, float],
+    model_id: str | None = None,
+    dataset: Dataset | None = None,
 ) -> dict[str, float]:
     """Log, and return, those that are finite: NaN breaks the run's page."""
     finite = {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
-    log_series(run_id, {name: [value] for name, value in finite.items()}, model_id)
+    log_series(run_id, {name: [value] for name, value in finite.items()}, model_id, dataset)
     return finite
 
 
-def log_series(run_id: str, series: Mapping[str, Any], model_id: str | None = None) -> None:
+def log_series(
+    run_id: str,
+    series: Mapping[str, Any],
+    model_id: str | None = None,
+    dataset: Dataset | None = None,
+) -> None:
     """Each sequence as a stepped metric."""
     now = int(1000 * time.time())
+    about = {"dataset_name": dataset.name, "dataset_digest": dataset.digest} if dataset else {}
     points = [
-        Metric(name, float(value), now, step, model_id=model_id)
+        Metric(name, float(value), now, step, model_id=model_id, **about)
         for name, values in series.items()
         for step, value in enumerate(values)
         if np.isfinite(value)
     ]
     MlflowClient().log_batch(run_id, points)
+
+
+def _is_random(run_name: str | None) -> bool:
+    """MLflow does not record who named a run, so only its list of words can tell."""
+    found = re.fullmatch(r"([a-z]+)-([a-z]+)-\d{1,4}", run_name or "")
+    adjectives = getattr(name_utils, "_GENERATOR_PREDICATES", ())
+    nouns = getattr(name_utils, "_GENERATOR_NOUNS", ())
+    return bool(found and found[1] in adjectives and found[2] in nouns)
 
 
 def _warn_unless_in(experiment: str) -> None:

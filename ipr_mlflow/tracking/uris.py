@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
@@ -30,6 +31,20 @@ def number_in(model_uri: str) -> str | None:
     return str(int(found["which"])) if found and is_number else None
 
 
+def model_id_in(model_uri: str | None) -> str | None:
+    """The logged model's id in `models:/m-123abc`."""
+    found = re.fullmatch(r"models:/(m-\w+)", model_uri or "")
+    return found[1] if found else None
+
+
+def uri_of_loaded(pyfunc: Any) -> str | None:
+    """Where a loaded pyfunc was logged. It does not remember the folder that it came from."""
+    described = pyfunc.metadata
+    if described.model_id:
+        return f"models:/{described.model_id}"
+    return described.run_id and f"runs:/{described.run_id}/{described.artifact_path}"
+
+
 def without_latest(model_uri: object) -> str:
     """The URI, with the version's number in place of `/latest` or `@latest`.
 
@@ -52,14 +67,14 @@ def newest_numbers(name: str) -> list[int]:
     open_store()
     # Unity Catalog leaves `latest_versions` empty, and cannot sort a search.
     registered = MlflowClient().get_registered_model(name)
-    versions = registered.latest_versions or search_versions("name", name)
+    versions = registered.latest_versions or search_versions(name)
     return [int(version.version) for version in versions if version.status == "READY"]
 
 
-def search_versions(field: str, value: str) -> list[ModelVersion]:
-    """All versions whose `name` or `run_id` is this, from every page."""
-    quoted = f'"{value}"' if "'" in value else f"'{value}'"
-    search = partial(MlflowClient().search_model_versions, f"{field} = {quoted}", 1_000)
+def search_versions(name: str | None = None) -> list[ModelVersion]:
+    """The versions of one model, or of all that this account can see, from every page."""
+    quoted = f'"{name}"' if name and "'" in name else f"'{name}'"
+    search = partial(MlflowClient().search_model_versions, name and f"name = {quoted}", 1_000)
     found = [*(page := search())]
     while page.token:
         found += (page := search(page_token=page.token))

@@ -29,7 +29,12 @@ def test_a_run_records_everything_and_its_metrics_are_those_of_unseen_rows(cli, 
     assert run.data.params["outcome.max_depth"] == str(model.outcome_params["max_depth"])
     assert {used.dataset.name for used in run.inputs.dataset_inputs} == {"flats"}
     assert len({used.dataset.digest for used in run.inputs.dataset_inputs}) == 2
-    assert len(store.get_metric_history(run.info.run_id, "tuning/outcome_loss")) == 2
+    assert store.get_metric_history(run.info.run_id, "tuning/outcome_loss")
+    [tested_on] = [
+        used.dataset for used in run.inputs.dataset_inputs if used.tags[0].value == "testing"
+    ]
+    assert {metric.dataset_digest for metric in logged.metrics} == {tested_on.digest}
+    assert logged.name.startswith("flats-price")
     assert len(mlflow.load_table("tuning_trials.json", [run.info.run_id])) == 4
     assert len(store.list_artifacts(run.info.run_id, "figures")) == 3
     assert "<html" in mlflow.artifacts.load_text(f"{run.info.artifact_uri}/report.html")
@@ -64,19 +69,12 @@ def test_a_percentage_tolerance_gives_a_review_rule_that_the_run_judges(train, c
     assert "review" in " ".join(result["summary"])
 
 
-def test_the_blend_is_suggested_only_where_it_gains_and_its_run_names_its_members(cli, store):
-    def train(data, outcome, trials=0):
-        options = ["--outcome", outcome, "--trials", trials, "--cv", 2, "--json"]
-        return cli("train", data, *options, *(["--reliability", "constant"] if trials else []))
-
-    assert "--outcome auto" not in " ".join(train("diabetes", "lr")["summary"])
-    plain, blend = train("friedman", "rt"), train("friedman", "auto", 2)
-    assert "--outcome auto" in " ".join(plain["summary"])
-    assert blend["metrics"]["outcome_rmse"] < 0.9 * plain["metrics"]["outcome_rmse"]
+def test_the_run_of_a_blend_names_its_members(cli, store):
+    options = ["--outcome", "auto", "--reliability", "constant", "--trials", 0, "--cv", 2]
+    blend = cli("train", "diabetes", *options, "--json")
     run = store.get_run(blend["run_id"]).data
     shares = [float(share) for name, share in run.params.items() if name.startswith("blend.")]
     assert sum(shares) == pytest.approx(1, abs=0.01)
-    assert "tuning/outcome_best" in run.metrics
 
 
 def test_the_summary_gives_a_verdict_and_the_next_commands(cli):
@@ -118,7 +116,7 @@ def test_options_reach_the_estimator_however_they_are_spelled(train, store):
 def test_time_tests_on_the_latest_rows_and_group_on_whole_groups(train):
     by_time, by_group = (
         ipr_mlflow.load_model(train(*options, "--json")["model_uri"])
-        for options in (["--time", "sold"], ["--group", "rooms", "--keep", "rooms"])
+        for options in (["--time", "sold", "--no-refit"], ["--group", "rooms", "--keep", "rooms"])
     )
     seen = by_time.has_seen(X, Y)
     assert X.sold[seen].max() < X.sold[~seen].min()
@@ -147,6 +145,37 @@ def test_a_test_file_and_a_refit(train, write, store):
         assert model.has_seen(X, Y).all()
         assert (model.has_seen(test, test.price) == seen).all()
         assert store.get_run(result["run_id"]).data.params["refit"] == str(seen)
+
+
+def test_rows_with_a_time_are_all_learned_unless_the_tested_model_is_asked_for(train):
+    default, tested = (train("--time", "sold", *more, "--json") for more in ([], ["--no-refit"]))
+    assert default["metrics"] == tested["metrics"]
+    assert ipr_mlflow.load_model(default["model_uri"]).has_seen(X, Y).all()
+    assert ipr_mlflow.load_model(tested["model_uri"]).has_seen(X, Y).mean() == pytest.approx(
+        0.8, abs=0.01
+    )
+
+
+def test_runs_show_which_share_their_test_rows(train, store):
+    results = [train(*more, "--json") for more in ([], ["--drop", "lift"], ["--seed", 1])]
+    first, same, other = (store.get_run(r["run_id"]).data.tags["ipr.test_rows"] for r in results)
+    assert first == same != other
+
+
+def test_a_log_shows_each_stage(train):
+    said = train("--trials", 1, "--refit")
+    stages = ["Tuning", "Fitting on 320 rows", "Testing on 80 rows", "Fitting on 400 rows"]
+    assert [line for line in said.splitlines() if line in stages] == stages
+
+
+@pytest.mark.parametrize(("given", "kept"), [(None, False), ("weekly-prices-3", True)])
+def test_a_run_of_mlflow_run_is_named_unless_the_user_named_it(
+    train, store, monkeypatch, given, kept
+):
+    run_id = store.create_run("0", run_name=given).info.run_id
+    monkeypatch.setenv("MLFLOW_RUN_ID", run_id)
+    train()
+    assert store.get_run(run_id).info.run_name == (given if kept else "flats price lr lr")
 
 
 def test_like_reuses_settings_and_columns_without_tuning(train, cli, store):

@@ -12,7 +12,7 @@ from mlflow.models import Model, infer_signature
 
 import ipr_mlflow
 from ipr_mlflow import ReliabilityRegressor
-from ipr_mlflow.tracking import cautions, runs, verdicts
+from ipr_mlflow.tracking import cautions, runs
 from ipr_mlflow.tracking.card import Card
 from ipr_mlflow.tracking.flavor import saving_options
 from tests.samples import flats, line
@@ -33,16 +33,16 @@ def report_of(run_id):
     return mlflow.artifacts.load_text(f"runs:/{run_id}/report.html")
 
 
-def test_warnings_the_version_and_a_refusal_reach_every_page(cli, store):
-    X.assign(order_id=range(len(X)), y=Y).to_csv("rows.csv", index=False)
+def test_warnings_and_the_version_reach_every_page(cli, store):
+    X.assign(tax=Y / 5, y=Y).to_csv("rows.csv", index=False)
     options = ["--outcome", "lr", "--reliability", "constant", "--trials", 0, "--register", "m"]
     result = cli("train", "rows.csv", "--target", "y", *options, "--json")
     run = store.get_run(run_id := result["run_id"])
     described = html.unescape(run.data.tags[runs.DESCRIPTION])
     card, report = card_of(store, "1"), report_of(run_id)
     for page in (described, card, html.unescape(report)):
-        assert re.search(r"Warning: [^\n]*order_id", page)
-    assert "order_id" in mlflow.artifacts.load_text(f"runs:/{run_id}/warnings.txt")
+        assert re.search(r"Warning: [^\n]*tax", page)
+    assert "tax" in mlflow.artifacts.load_text(f"runs:/{run_id}/warnings.txt")
     assert "version 1 of m" in report
     assert f"`report.html`, an artifact of run {run_id}" in card
 
@@ -50,21 +50,38 @@ def test_warnings_the_version_and_a_refusal_reach_every_page(cli, store):
     assert Path(said.removeprefix("Report: ")).read_text("utf-8") == report
     assert f"[{said}](#/experiments/0/runs/{run_id}/artifacts/report.html)" in described
 
-    def logged_card():
-        logged = store.get_logged_model(run.outputs.model_outputs[0].model_id)
-        return logged.tags[runs.DESCRIPTION]
 
-    for _ in range(2):
-        verdicts.mark_version("m", "1", ["Refused: <b>no</b>.", "Too low. " * 200], refused=True)
-    for page in (card_of(store, "1"), html.unescape(logged_card())):
-        assert page.startswith("> **Refused: <b>no</b>.** Too low.")
-        assert page.count("Refused") == 1
-    assert card_of(store, "1").endswith(card)
-    words = re.sub("<[^>]*>", "", report_of(run_id).partition("<body")[2].partition(">")[2])
-    assert words.strip().startswith("Refused: &lt;b&gt;no")
+def test_a_card_leads_with_the_latest_verdict_and_says_why_it_was_promoted(store):
+    def banners(version="1"):
+        found = store.get_model_version("m", version)
+        logged = store.get_logged_model(found.source.removeprefix("models:/"))
+        cards = [found.description, logged.tags[runs.DESCRIPTION]]
+        ours, theirs = (re.findall(r"(?m)^> .*", html.unescape(card)) for card in cards)
+        assert ours == theirs
+        assert cards[0].startswith("> ")
+        return ours
 
-    verdicts.mark_version("m", "1", ["Promoted."], refused=False)
-    assert (card_of(store, "1"), report_of(run_id)) == (card, report)
+    options = {"n_trials": 0, "register": "m", "promote": True}
+    trained = ipr_mlflow.train(quick(), X, Y, **options)
+    [promoted] = banners()
+    assert promoted.startswith("> **Promoted to @champion")
+    assert trained.reasons[0] in promoted
+    assert promoted.endswith(f"(#/experiments/0/runs/{trained.run_id})")
+
+    later, target = line(300, seed=1)
+    for shift in (0, 2):
+        result = ipr_mlflow.evaluate("models:/m@champion", later, target + shift, source="may.csv")
+    check, still_promoted = banners()
+    assert "on 300 rows of may." in check
+    assert result.summary[1][:60] in check
+    assert (result.run_id in check, still_promoted) == (True, promoted)
+    with pytest.warns(UserWarning, match="flatter"):
+        ipr_mlflow.evaluate("models:/m/1", X, Y)
+    assert banners()[0] == check
+
+    refused = ipr_mlflow.train(quick(), later[["c"]].join(later[["a", "b"]] * 0), target, **options)
+    assert banners("2")[0].startswith("> **Refused as @champion")
+    assert refused.summary[0] in html.unescape(report_of(refused.run_id))
 
 
 @pytest.mark.parametrize(
@@ -123,6 +140,21 @@ def test_a_model_that_does_not_say_whose_its_signature_is(tmp_path, signature):
     del described.flavors["ipr"]["users_signature"]
     described.save(str(folder / "MLmodel"))
     assert saving_options(str(folder))["signature"] == signature
+
+
+@pytest.mark.parametrize(
+    ("warning", "logged"),
+    [
+        ("Column 'it' mixes '5 kg' with \"O'Hara\", so", "Column 'it' mixes '…' with '…', so"),
+        (
+            "The target is 1,234.5 in row 52 and -7e+09 in row 3,",
+            "The target is … in row 52 and … in row 3,",
+        ),
+        ("Columns 'a' and 'b' give the target away", "Columns 'a' and 'b' give the target away"),
+    ],
+)
+def test_a_logged_warning_quotes_no_cell(warning, logged):
+    assert cautions.without_cells(warning) == logged
 
 
 @pytest.mark.parametrize(("action", "n_shown"), [("ignore", 0), ("always", 1)])

@@ -108,7 +108,7 @@ def test_versions_are_registered_updated_and_found_as_latest_without_tags(models
     assert train(register=NAME).version == "1"
     with pytest.warns(UserWarning, match="It has no tags"):
         result = ipr_mlflow.update(
-            f"models:/{NAME}@latest", X[150:], Y[150:], time=np.arange(150) // 50
+            f"models:/{NAME}@latest", X[150:], Y[150:], time=np.arange(150) // 50, prune=1
         )
     assert result.model_uri == f"models:/{NAME}/2"
     assert store.get_run(result.run_id).data.params["model_uri"] == f"models:/{NAME}/1"

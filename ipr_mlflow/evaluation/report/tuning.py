@@ -43,7 +43,10 @@ def tuning_summary(trials: pd.DataFrame) -> str:
     if first["state"] == "failed":
         gain = f"reached a {loss} of {number(best['loss'])}, where the starting values failed,"
     else:
-        gain = f"cut the {loss} from {number(first['loss'])} to {number(best['loss'])}"
+        before, after = number(first["loss"]), number(best["loss"])
+        gain = f"cut the {loss} from {before} to {after}"
+        if before == after:
+            gain = f"cut the {loss} of {before} by less than its last digit,"
     return f"{tuning} {gain} in trial {best['trial']} of {len(trials)}, with {', '.join(changed)}."
 
 

@@ -1,0 +1,61 @@
+"""Which model `train` logs: the one that it tested, or one that has learned the test rows too."""
+
+from collections.abc import Callable
+
+from ipr_mlflow.columns.labelled import Labelled
+from ipr_mlflow.errors import InputError
+from ipr_mlflow.evaluation.assessment.judging import Assessment
+from ipr_mlflow.evaluation.promotion import rolling
+from ipr_mlflow.evaluation.promotion.holdout import halves_in_time
+from ipr_mlflow.regressor import ReliabilityRegressor
+
+
+def check_refit(rows: Labelled, test: Labelled) -> None:
+    if lacking := _roles_lacking(rows, test):
+        raise InputError(f"refit needs {lacking[0]} for the test rows too. Use test_share instead.")
+
+
+def refits_by_default(tested: ReliabilityRegressor, rows: Labelled, test: Labelled) -> bool:
+    """Where rows have a clock, the newest say the most about those to come.
+
+    A forecaster needs no new fit for that: `logged_model` updates its histories.
+    """
+    has_clock = rows.time is not None
+    return has_clock and not tested.timeline_ and not _roles_lacking(rows, test)
+
+
+def logged_model(
+    tested: ReliabilityRegressor,
+    fit: Callable[[Labelled], ReliabilityRegressor],
+    split: tuple[Labelled, Labelled, Labelled],
+    assessment: Assessment,
+    *,
+    refit: bool,
+    challenges: bool,
+) -> tuple[ReliabilityRegressor, list[str]]:
+    """The model, and a note if it is not the tested one. `split` is all rows, training and test."""
+    everything, rows, test = split
+    if tested.timeline_:
+        if not refit and rolling.has_every_horizon(tested, everything):
+            note = "After this test, the logged model was updated on all later labels."
+            return rolling.brought_up_to_date(tested, everything), [note]
+    elif not refit:
+        return tested, []
+    elif challenges and test.time is not None and _covers_too_little(assessment):
+        earlier, latest = halves_in_time(test)
+        note = (
+            f"This test shows that errors have changed. So the logged model was refitted on "
+            f"all but the latest {len(latest):,} rows, and updated on those. "
+            "The findings below are from before that."
+        )
+        return fit(rows + earlier).update(latest.X, latest.y, time=latest.time), [note]
+    return fit(everything), ["The logged model was refitted on every row after this test."]
+
+
+def _roles_lacking(rows: Labelled, test: Labelled) -> list[str]:
+    given = [role for role, values in rows.fit_options.items() if values is not None]
+    return [role for role in given if test.fit_options[role] is None]
+
+
+def _covers_too_little(assessment: Assessment) -> bool:
+    return assessment.measured["picp"].high < assessment.confidence_level
