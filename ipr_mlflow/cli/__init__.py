@@ -51,7 +51,7 @@ def _run(arguments: Namespace) -> Result:
     logging.getLogger("alembic").setLevel(logging.WARNING)
     notices = logging.getLogger("ipr_mlflow")
     notices.setLevel(logging.INFO)
-    notices.handlers = [logging.StreamHandler(sys.stderr)]
+    notices.addHandler(to_stderr := logging.StreamHandler(sys.stderr))
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     if not sys.stderr.isatty():  # a scheduler's log has no use for them
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
@@ -71,6 +71,7 @@ def _run(arguments: Namespace) -> Result:
                 name_run(result.run_id, arguments.run_name)
             return result
     finally:
+        notices.removeHandler(to_stderr)
         signal.signal(signal.SIGTERM, previous)
 
 
