@@ -85,6 +85,7 @@ class Measure(Part, name="measure"):
     ranges: bool = False  # a range is read as its middle, and <5 or 10+ as that bound
     mixed: bool = False  # an amount in another unit is missing, not an error
     durations: str | None = None  # if it held any: what 1:05 is there, "h:mm" or "m:ss"
+    thousands: bool = False  # it had points between thousands, so the text 1.300 is 1300
 
     def is_in(self, unit: str) -> bool:
         return unit_key(unit) == unit_key(self.unit)
@@ -104,8 +105,36 @@ class Measure(Part, name="measure"):
         seconds = seconds_in(text, self.durations) if self.durations else None
         return None if seconds is None else seconds / SECONDS_IN[self.unit]
 
+    def fault(self, text: str) -> str | None:
+        """Why trimmed text is no number of this column, whatever its decimal mark."""
+        if self.duration(text) is not None or self.is_bare_unit(text):
+            return None
+        amount = parse_amount(text)
+        if amount is None or not (amount.exact or self.ranges):
+            return "is no duration" if self.durations else "is not a number"
+        if self.mixed or not self.is_foreign(amount):
+            return None
+        if self.unit:
+            return f"is not in {self.unit}, the column's unit or currency"
+        return "has a unit, where the column has bare numbers"
+
+    def fault_of_mark(self, text: str, decimal: str | None) -> str | None:
+        """Why the number does not fit its table's decimal mark, or needs an unknown one."""
+        amount = parse_amount(text)
+        if amount is None or self.is_foreign(amount) or self.duration(text) is not None:
+            return None
+        if decimal:
+            fits = amount.value(decimal) is not None
+            return None if fits else f"is no number with {decimal!r} as decimal mark"
+        point, comma = amount.value("."), amount.value(",")
+        is_clear = point is not None and comma in (None, point)
+        return None if is_clear else "depends on the decimal mark"
+
     def read(self, text: str) -> float | None:
-        """The number in a request's or a data frame's text. None if it has to be refused."""
+        """The number in trimmed text. None if it has to be refused.
+
+        Programs write 2.5 wherever they run, so that is read even in a column of decimal commas.
+        """
         if (duration := self.duration(text)) is not None:
             return duration
         if self.is_bare_unit(text):

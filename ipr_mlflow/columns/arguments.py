@@ -60,15 +60,22 @@ def check_target(y: Any, n_rows: int) -> np.ndarray:
             f"y should be a 1d array, got shape {shape}. A model has one target, so train one "
             "model for each."
         )
-    values = one_per_row(column_or_1d(y, warn=True), "y", n_rows, gaps=True)
+    values = in_minutes(one_per_row(column_or_1d(y, warn=True), "y", n_rows, gaps=True))
     target = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
-    wrong = ~np.isfinite(target) | (values.dtype.kind in "mM")
+    wrong = ~np.isfinite(target) | (values.dtype.kind == "M")
     if wrong.any():
         raise InputError(
             f"y must hold finite numbers (no NaN, inf or text), but row {wrong.argmax()} has "
             f"{values.tolist()[wrong.argmax()]!r}. Drop or correct such rows."
         )
     return np.array(target)
+
+
+def in_minutes(values: pd.Series) -> pd.Series:
+    """Durations as a file's are read. Other values stay as they are."""
+    if pd.api.types.infer_dtype(values) not in ("timedelta", "timedelta64"):
+        return values
+    return pd.to_timedelta(values) / pd.Timedelta(minutes=1)
 
 
 def weights_as_given(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -24,7 +24,7 @@ DATE_PARTS = 4
 class Encoder(Part, name="encoder_1"):
     """Numbers are centred on their middle, which also stands in for missing values.
 
-    A date gives its time, month, weekday and hour. Text gives an indicator for each common
+    A date gives its local time, month, weekday and hour. Text gives an indicator for each common
     label and, where there are too many labels for that, its rank by frequency. Such labels and
     their words also go into `Rows` as numbers, unless the encoder is `plain`, as the papers' is.
     """
@@ -105,8 +105,8 @@ class Encoder(Part, name="encoder_1"):
         blocks = [_number_block(table, self._by_kind["number"])]
         blocks += [column.numbers(table[column.name]) for column in self._by_kind["boolean"]]
         for column in self._by_kind["date"]:
-            dates = column.dates(table[column.name]).tz_convert(column.zone)
-            days = (dates.tz_localize(None) - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(days=1)
+            dates = column.local_times(table[column.name])
+            days = (dates - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(days=1)
             blocks += [days, dates.month, dates.day_of_week, dates.hour]
         for vocabulary, rank in zip(self.vocabularies, ranks, strict=True):
             if vocabulary.ranked:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,18 +18,21 @@ from .amounts import (
     parse_amount,
     unit_key,
 )
+from .dates import are_compact_dates, are_meant_as_dates
 from .durations import DAY, HOURS_FIRST, MINUTES_FIRST, is_ambiguous, seconds_in
-from .times import is_meant_as_date
 from .values import Kind
 
 FEW_LABELS = 64
 _FEW_AMOUNTS = 10
+_EXACT_INTEGERS = 9 * 10**15  # a float holds every whole number below this
 
 
 class Content(NamedTuple):
     kind: Kind
     measure: Measure | None = None  # for numbers
     warning: str = ""  # the rest of a sentence about the column
+    date_order: str | None = None  # for dates that are not written as 2024-01-31
+    missing: tuple[str, ...] = ()  # what the user said means missing
 
 
 LABELS = Content("category")
@@ -44,11 +48,27 @@ def infer(text: pd.Series) -> Content:
     distinct = counts.index.to_series()
     if text.empty or _look_like_codes(distinct):
         return LABELS
+    if are_compact_dates(distinct):
+        return Content("date")
     if (found := infer_numbers(counts)) != LABELS:
         return found
     if distinct.str.lower().isin(("true", "false")).all():
         return Content("boolean")
-    return Content("date") if counts[is_meant_as_date(distinct)].sum() > len(text) / 2 else LABELS
+    n_dates = counts[are_meant_as_dates(distinct)].sum()
+    return Content("date") if n_dates > len(text) / 2 else LABELS
+
+
+def infer_stored(values: pd.Series) -> Content | None:
+    """What a column that is stored as numbers holds, if that is dates or codes."""
+    if values.dtype.kind not in "iuf" or (known := values.dropna()).empty:
+        return None
+    if are_compact_dates(known):
+        return Content("date")
+    is_long = (
+        values.dtype.kind != "f" and max(int(known.max()), -int(known.min())) >= _EXACT_INTEGERS
+    )
+    # Times in nanoseconds are as long as 64-bit ids, but end in zeros.
+    return LABELS if is_long and (known.to_numpy() % 1_000).any() else None
 
 
 def infer_numbers(counts: pd.Series, *, numeric: bool = False) -> Content:
@@ -86,11 +106,18 @@ def decimal_mark(columns: Iterable[pd.Series], *, units: bool = False) -> str | 
     return proven.pop() if len(proven) == 1 else None
 
 
+def with_mark(measure: Measure, decimal: str | None, text: pd.Series) -> Measure:
+    """The measure of a column whose `text` was read with this decimal mark."""
+    if decimal == ",":
+        return replace(measure, decimal=",", thousands=bool(text.str.contains(r"\.[0-9]{3}").any()))
+    is_plain = measure == PLAIN_NUMBERS and not text.str.contains(",").any()
+    return measure if is_plain else replace(measure, decimal=decimal)
+
+
 def _look_like_codes(text: pd.Series) -> bool:
     """Whether digits would be damaged as numbers: by a lost zero, or a float's precision."""
-    return bool(
-        text.str.fullmatch("0[0-9]{2,}|[0-9]{17,}").any() and not text.str.contains("[.,]").any()
-    )
+    damaged = text.str.fullmatch("(?:0[0-9]{2,}|-?[0-9]{17,}|-?9[0-9]{15})")
+    return bool(damaged.any() and not text.str.contains("[.,]").any())
 
 
 def _has_unit(text: str, measure: Measure) -> bool:

@@ -35,6 +35,8 @@ class OriginalColumn(Part, name="original_column"):
         if isinstance(cells.dtype, pd.CategoricalDtype):
             known = cells.cat.categories
             return cls(column, str(known.dtype), None, known.tolist(), cells.cat.ordered)
+        if column.kind == "date" and pd.api.types.infer_dtype(cells) == "string":
+            return cls(replace(column, dtype="datetime64[us]"))  # a file's times with offsets
         if cells.dtype != object:
             return cls(column)
         held, gaps = pd.api.types.infer_dtype(cells), set(map(str, cells[cells.isna()]))

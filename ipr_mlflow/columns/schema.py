@@ -10,12 +10,13 @@ import pandas as pd
 
 from ..core.parts import Part
 from ..errors import InputError
-from . import file_notes
 from . import values as cells
 from .amounts import PLAIN_NUMBERS, Measure
-from .frames import infer_text_columns
+from .dates import as_iso
+from .frames import infer_columns
 from .inference import Content
 from .shared import LEAST_ROWS, middle
+from .typed_table import TypedTable
 from .values import Kind, as_dates, as_flags, as_labels, as_numbers
 
 MAX_COLUMNS = 5_000
@@ -44,6 +45,9 @@ class Column(Part, name="column"):
     words: list[str] | None = None
     # Labels that a CSV reader would change, by what it leaves of them: {"1234": ["01234"]}.
     spellings: dict[str, list[str]] | None = None
+    date_order: str | None = None  # such as "dmy", for dates that were written as 31.01.2024
+    local: bool = False  # a date counts by the local time that was written, and not in UTC
+    missing: tuple[str, ...] = ()  # what else meant missing in the training file
     had_gaps: bool = False  # then a request may leave it out
     is_id: bool = False  # it only counts or names the rows, but a user's estimator gets it
     older_rule: Any = None  # a model of format 1 brings its own rule for labels
@@ -58,13 +62,21 @@ class Column(Part, name="column"):
                 "values. Convert or drop it."
             )
         name = values.name.item() if isinstance(values.name, np.generic) else values.name
-        kind, measure, _ = content or Content(_KINDS[held])
-        column = cls(name, kind, cells.type_name(values), measure=measure)
+        content = content or Content(_KINDS[held])
+        column = cls(
+            name,
+            content.kind,
+            cells.type_name(values),
+            measure=content.measure,
+            date_order=content.date_order,
+            local=content.kind == "date",
+            missing=content.missing,
+            had_gaps=bool(values.isna().any()),
+        )
         if column.kind == "category":
             column._learn_labels(values)
         elif len(known := values.dropna().head(TYPICAL_ROWS)):
-            column.typical = column._typical(known)
-        column.had_gaps = bool(values.isna().any())
+            column.typical = column._typical(column.standardised(known))
         if isinstance(values.dtype, pd.DatetimeTZDtype):
             column.zone = str(values.dtype.tz)
         return column
@@ -89,6 +101,26 @@ class Column(Part, name="column"):
     def dates(self, values: pd.Series) -> pd.DatetimeIndex:
         """A column of dates in UTC."""
         return as_dates(values)
+
+    def local_times(self, values: pd.Series) -> pd.DatetimeIndex:
+        """A column of dates as the calendar and the clock show them."""
+        if not self.local:
+            return as_dates(values).tz_convert(self.zone).tz_localize(None)
+        # A bare offset is no place: the next season may have another.
+        is_place = self.zone and not self.zone.startswith(("UTC", "pytz.FixedOffset"))
+        return cells.as_local_times(values, self.zone if is_place else None)
+
+    def standardised(self, values: pd.Series) -> pd.Series:
+        """The cells without what only the training file knew: its date order and words for gaps."""
+        values = cells.without_cells(values, self.missing)
+        if not self.date_order or values.dtype.kind == "M":
+            return values
+
+        def respelled(value: object) -> object:
+            return as_iso(cells.label_of(value).strip(), self.date_order) or value
+
+        dates = cells.read_each(values, respelled, None)
+        return pd.Series(dates, values.index, object, values.name)
 
     def labels(self, values: pd.Series) -> np.ndarray:
         """The values as text that is the same however they were typed, with "" for missing."""
@@ -135,6 +167,8 @@ class Column(Part, name="column"):
     def _typical(self, values: pd.Series) -> Any:
         if self.kind == "date":
             latest = self.dates(values).dropna().sort_values()[-LEAST_ROWS:]
+            if latest.empty:
+                return None
             day = latest.mean().floor("D")
             return (day if len(latest) == LEAST_ROWS else day.replace(month=1, day=1)).isoformat()
         numbers = self.numbers(values)
@@ -172,12 +206,10 @@ class Schema(Part, name="schema"):
         table = as_table(X)
         if not 0 < table.shape[1] <= MAX_COLUMNS:
             raise InputError(f"X must have 1 to {MAX_COLUMNS} columns, got {table.shape[1]}.")
-        if verbatim or file_notes.came_from_a_file(table):
-            measures = file_notes.measures(table)
-            contents = {name: Content("number", measure) for name, measure in measures.items()}
-        else:
-            contents = infer_text_columns(table)
+        contents = infer_columns(table, verbatim=verbatim)
         columns = [Column.from_values(values, contents.get(name)) for name, values in table.items()]
+        if verbatim:  # a user's estimator that learned bare times gets later ones in UTC
+            columns = [replace(c, local=False) if _is_bare_time(c) else c for c in columns]
         return cls(columns, named=_has_names(X))
 
     of = from_table
@@ -207,8 +239,16 @@ class Schema(Part, name="schema"):
 
     def select(self, X: Any) -> pd.DataFrame:
         """The model's columns of X, in training order. Other columns are ignored."""
+        table = self._own_columns(X)
+        if special := [column for column in self.columns if column.date_order or column.missing]:
+            table = table.copy()
+            for column in special:
+                table[column.name] = column.standardised(table[column.name])
+        return table
+
+    def _own_columns(self, X: Any) -> pd.DataFrame:
         table = as_table(X)
-        if table.attrs:
+        if isinstance(table, TypedTable):
             table = self._as_trained(table)
         if table.columns.tolist() == self.names:
             return table
@@ -232,22 +272,22 @@ class Schema(Part, name="schema"):
             )
         return table.set_axis(self.names, axis="columns")
 
-    def _as_trained(self, table: pd.DataFrame) -> pd.DataFrame:
+    def _as_trained(self, table: TypedTable) -> pd.DataFrame:
         """A file may have been read by another model's rules, or by nobody's."""
-        for name, measure in file_notes.measures(table).items():
-            if name not in self.names:
+        columns = {column.name: column for column in self.columns}
+        for name, found in table.contents().items():
+            if (column := columns.get(name)) is None:
                 continue
-            column = self.column(name)
-            own = column.measure or PLAIN_NUMBERS
-            if measure.durations and (column.kind == "category" or own.durations):
-                if own != measure:
-                    table = file_notes.as_written(table, name)
+            own, measure = column.measure or PLAIN_NUMBERS, found.measure or PLAIN_NUMBERS
+            other_kind = column.kind != found.kind
+            if table.readings[name].texts and (other_kind or (own.durations and own != measure)):
+                table = table.as_written(name)
             elif own.unit and measure.unit and not measure.is_in(own.unit):
                 raise InputError(
                     f"Column {name!r} was read in {measure.unit}, but the model needs {own.unit}. "
                     "Convert it."
                 )
-        return table
+        return pd.DataFrame(table)
 
 
 def as_table(X: Any) -> pd.DataFrame:
@@ -264,6 +304,10 @@ def as_table(X: Any) -> pd.DataFrame:
         repeated = X.columns[X.columns.duplicated()].unique().tolist()
         raise InputError(f"Column names must be unique, but {repeated} repeat. Rename them.")
     return X
+
+
+def _is_bare_time(column: Column) -> bool:
+    return column.dtype.startswith("datetime64") and column.zone is None
 
 
 def _has_names(X: Any) -> bool:

@@ -1,6 +1,7 @@
-"""Text that is meant as dates, and the times that put rows in order."""
+"""The times that put rows in order."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,36 +9,8 @@ import pandas as pd
 
 from ..errors import InputError
 from .arguments import one_per_row
+from .dates import all_as_iso, are_meant_as_dates, iso_dates, proven_order, unsettled
 from .values import as_dates, as_numbers
-
-_MONTH = "(?:0?[1-9]|1[0-2])"
-_MONTH_NAME = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})\.?"
-_DAY = "[0-9]{1,2}(?:st|nd|rd|th)?"
-ORDERED = (
-    f"(?:[0-9]{{4}}[-/.]{_MONTH}[-/.][0-9]{{1,2}}"
-    f"|{_DAY}[- ]{_MONTH_NAME},?[- ](?:[0-9]{{4}}|[0-9]{{2}})"
-    f"|{_MONTH_NAME} {_DAY},? [0-9]{{4}})"
-)
-_CLOCK = ",?[ T] ?[0-9]{1,2}:[0-9]{2}"
-_ANY_TIME = f"(?:{_CLOCK}.*)?"
-# No names of zones: CST and IST each mean several.
-_ZONE = "Z|UTC|GMT|[-+][0-9]{2}(?::?[0-9]{2})?"
-CLEAR_TIME = rf"(?:{_CLOCK}(?::[0-9]{{2}}(?:\.[0-9]+)?)?(?: ?[AaPp][Mm])?(?: ?(?:{_ZONE}))?)?"
-
-YEAR_LAST = f"[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{4}}{_ANY_TIME}"
-# Narrower than the pattern above, so that a version such as 1.2.10 is no date.
-SHORT_YEAR = f"(?:[0-9]{{1,2}}/[0-9]{{1,2}}/|[0-9]{{2}}[-.][0-9]{{2}}[-.])[0-9]{{2}}{_ANY_TIME}"
-NEEDS_ORDER = f"(?:{YEAR_LAST}|{SHORT_YEAR})"
-
-
-def is_meant_as_date(text: pd.Series) -> np.ndarray:
-    """Which cells look like dates in any usual spelling, even if no calendar has them."""
-    return text.str.fullmatch(f"(?:{ORDERED}{_ANY_TIME}|{NEEDS_ORDER})").to_numpy(bool)
-
-
-def iso_dates(text: pd.Series) -> pd.Series:
-    """NaT for whatever is not written as 2024-01-31."""
-    return pd.to_datetime(text, errors="coerce", format="ISO8601", utc=True)
 
 
 def as_times(time: Any, n_rows: int) -> pd.Series:
@@ -52,7 +25,7 @@ def as_times(time: Any, n_rows: int) -> pd.Series:
     if (times := _dates_or_numbers(column)) is not None:
         return times
     if pd.api.types.infer_dtype(np.asarray(column)) == "string":
-        if is_meant_as_date(column.drop_duplicates().astype(str)).mean() > 0.5:
+        if are_meant_as_dates(column.drop_duplicates().astype(str)).mean() > 0.5:
             raise _no_times(column)
         warnings.warn(
             "time holds text, not dates or numbers, so it is ordered alphabetically.", stacklevel=1
@@ -83,15 +56,21 @@ def _dates_or_numbers(column: pd.Series) -> pd.Series | None:
     if column.dtype.kind in "biufmM":
         return column
     text = column.astype(str)
-    for read in (pd.to_numeric(text, errors="coerce"), iso_dates(text)):
-        if read.notna().all():
-            return read
+    for read in (partial(pd.to_numeric, errors="coerce"), iso_dates, _written_dates):
+        if (times := read(text)).notna().all():
+            return times
     return None
+
+
+def _written_dates(text: pd.Series) -> pd.Series:
+    """NaT for what is no date, or has an order of day and month that the column does not prove."""
+    order = proven_order([text := text.str.strip()])
+    return iso_dates(all_as_iso(text, order)).mask(text.isin(unsettled(text, order)))
 
 
 def _no_times(column: pd.Series) -> InputError:
     text = column.astype(str)
-    unread = text[iso_dates(text).isna()].iloc[0]
+    unread = text[_written_dates(text).isna()].iloc[0]
     return InputError(
         f"time must hold numbers, or dates written as 2024-01-31, but has {unread!r:.60}. "
         "Convert other dates with pandas.to_datetime."

@@ -8,6 +8,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from numbers import Real
 from typing import Any, Literal
 
@@ -16,6 +17,7 @@ import pandas as pd
 
 from ..errors import InputError
 from .amounts import PLAIN_NUMBERS, Measure, is_plain
+from .dates import as_iso, iso_dates, without_offsets
 
 Kind = Literal["number", "category", "boolean", "date"]
 
@@ -70,9 +72,32 @@ def as_dates(column: pd.Series) -> pd.DatetimeIndex:
         return pd.DatetimeIndex(column.values, tz="UTC", name=column.name)
     # As text, a bare number is refused instead of being taken for nanoseconds.
     values = column if column.dtype.kind == "M" else read_each(column, _date, None)
-    dates = pd.DatetimeIndex(pd.to_datetime(values, errors="coerce", format="ISO8601", utc=True))
+    dates = pd.DatetimeIndex(iso_dates(values))
     refuse(column, dates.isna() & np.asarray(pd.notna(values)), "dates, written as 2024-01-31")
     return dates
+
+
+def as_local_times(column: pd.Series, zone: str | None = None) -> pd.DatetimeIndex:
+    """Times as they were written, without their offsets. Given a `zone`, offsets lead there."""
+    if column.dtype.kind == "M" and not getattr(column.dtype, "pyarrow_dtype", None):
+        times = pd.DatetimeIndex(column)
+        return (times.tz_convert(zone) if zone and times.tz else times).tz_localize(None)
+    # As objects, two spellings of one moment would count as one value.
+    text = column.astype(object).map(label_of, na_action="ignore")
+    moments, iso = as_dates(column), pd.Series(read_each(text, _date, ""), dtype=object).fillna("")
+    bare = without_offsets(iso)
+    written = pd.DatetimeIndex(iso_dates(bare)).tz_localize(None)
+    if zone is None:
+        return written
+    return written.where((bare == iso).to_numpy(), moments.tz_convert(zone).tz_localize(None))
+
+
+def without_cells(column: pd.Series, missing: Collection[str]) -> pd.Series:
+    """The column with these words or numbers made missing. -999 stands for -999.0 too."""
+    if not missing:
+        return column
+    keys = {key_of(word.strip()) for word in missing}
+    return column.mask(pd.Series(as_keys(column)).isin(keys).to_numpy())
 
 
 def as_labels(column: pd.Series) -> np.ndarray:
@@ -143,11 +168,11 @@ def _floats(column: pd.Series, read: Callable[[Any], float | None], requirement:
 
 
 def _number(value: Any, measure: Measure) -> float | None:
-    try:
-        return float(value)
-    except (TypeError, ValueError, OverflowError):
-        text = str(value).strip()
-        return math.nan if is_gap(text) else measure.read(text)
+    if not (measure.thousands and isinstance(value, str)):
+        with suppress(TypeError, ValueError, OverflowError):
+            return float(value)
+    text = str(value).strip()
+    return math.nan if is_gap(text) else measure.read(text)
 
 
 def _flag(value: object) -> float | None:
@@ -157,7 +182,7 @@ def _flag(value: object) -> float | None:
 
 def _date(value: object) -> str | None:
     text = label_of(value)
-    return None if is_gap(text.strip()) else text
+    return None if is_gap(text.strip()) else as_iso(text.strip()) or text
 
 
 def type_name(column: pd.Series) -> str:

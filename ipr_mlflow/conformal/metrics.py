@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.metrics import r2_score, root_mean_squared_error
 
-from ..columns.arguments import check_weights
+from ..columns.arguments import check_weights, in_minutes
 
 ERROR_BINS = 5
 
@@ -73,7 +73,7 @@ def reliability_metrics(
 
     The last four of `METRICS` need the further columns of `Answers.against`.
     """
-    y = np.asarray(y, float)
+    y = np.asarray(in_minutes(pd.Series(np.ravel(y))), float)
     weight = np.ones(len(y)) if sample_weight is None else check_weights(sample_weight, len(y))
     if not weight.all():
         y, outputs, weight = y[weight > 0], outputs[weight > 0], weight[weight > 0]

@@ -1,20 +1,29 @@
-"""Deciding what each column holds, and reading it as that or refusing."""
+"""Read a file's columns by the rules in `columns`. A refusal names the row and the remedy."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_float_dtype, is_integer_dtype
 
-from ipr_mlflow.columns.amounts import PLAIN_NUMBERS, Measure
-from ipr_mlflow.columns.inference import Content, decimal_mark, infer, infer_numbers
+from ipr_mlflow.columns import dates
+from ipr_mlflow.columns.amounts import PLAIN, PLAIN_NUMBERS, Measure
+from ipr_mlflow.columns.inference import (
+    Content,
+    decimal_mark,
+    infer,
+    infer_numbers,
+    infer_stored,
+    with_mark,
+)
 from ipr_mlflow.columns.schema import Column
-from ipr_mlflow.columns.values import FLAGS, FORMULA_ERRORS, MISSING, Kind
-from ipr_mlflow.data import dates, numbers
+from ipr_mlflow.columns.typed_table import Reading
+from ipr_mlflow.columns.values import FLAGS, FORMULA_ERRORS, MISSING, Kind, without_cells
 from ipr_mlflow.data.cells import (
     TEXT,
     as_text,
@@ -28,6 +37,10 @@ from ipr_mlflow.errors import InputError
 
 _ENOUGH_COMMAS = 10  # distinct cells
 _CORRECT = "Correct the cell, or list the value in --missing if it means missing."
+_CHOOSE_MARK = (
+    "Pass --decimal , if the file writes a half as 0,5, or --decimal . if as 0.5. "
+    "One file cannot use both."
+)
 _CORRECT_OR_RETYPE = f"{_CORRECT} If the column holds labels, list it in --categories."
 
 
@@ -56,31 +69,41 @@ class ColumnReader:
         )
         self.decimal = options.decimal or decimal_mark(self.used.values())
         # What was found out on the way, by column.
-        self.measures: dict[str, Measure] = {}
-        self.spellings: dict[str, dict[float, str]] = {}  # of durations
+        self.readings: dict[str, Reading] = {}
         self.notes: dict[str, str] = {}
 
-    def infer(self, cells: pd.Series, *, durations: bool = True) -> pd.Series:
-        """Read a column as whatever most of its cells are. Its `durations` may stay labels."""
-        kind, measure, _ = self._noted(cells, self._find(cells))
-        if measure is None or (measure.durations and not durations):
-            return self.read(cells, "category" if measure else kind, remedy=_CORRECT_OR_RETYPE)
-        return self._numbers(cells, measure, _CORRECT_OR_RETYPE)
+    def infer(self, cells: pd.Series, *, for_any_model: bool = False) -> pd.Series:
+        """Read a column as whatever most of its cells are.
 
-    def read(
-        self, cells: pd.Series, kind: Kind, trained: Column | None = None, remedy: str = _CORRECT
-    ) -> pd.Series:
-        """Read a column as float64, text, nullable boolean or naive UTC time.
-
-        Where a model was `trained` on it, its unit and its labels are those of training.
+        `for_any_model` leaves durations as text and 20240131 a number, as a model may know them.
         """
+        found = self._noted(cells, self._find(cells))
+        if for_any_model and found.measure and found.measure.durations:
+            found = Content("category")
+        if for_any_model and found.kind == "date" and dates.are_compact_dates(self._values(cells)):
+            found = Content("number", PLAIN_NUMBERS)
+        if found.measure:
+            return self._numbers(cells, found.measure, _CORRECT_OR_RETYPE)
+        return self._others(cells, found.kind, None, _CORRECT_OR_RETYPE)
+
+    def read(self, cells: pd.Series, kind: Kind, trained: Column | None = None) -> pd.Series:
+        """Read a column as float64, text, nullable boolean or times.
+
+        Where a model was `trained` on it, whatever this file leaves open is as in training.
+        Without one, times are in UTC.
+        """
+        known = trained.missing if trained else ()
+        cells = without_cells(cells, known)
         if kind == "number":
-            return self._numbers_as_trained(cells, trained)
-        if kind == "category":
-            values = self._categories(cells, trained)
+            values = self._numbers_as_trained(cells, trained)
         else:
-            values = (self._booleans if kind == "boolean" else self._dates)(cells, remedy)
-        return values.reindex(cells.index).rename(cells.name)
+            values = self._others(cells, kind, trained, _CORRECT)
+        reading = self.readings[cells.name]
+        missing = tuple(dict.fromkeys([*known, *self.options.missing]))
+        self._record(cells, reading.content._replace(missing=missing), reading.texts)
+        if kind == "date" and trained is None:
+            return dates.iso_dates(values).dt.tz_localize(None).dt.as_unit("us")
+        return values
 
     def read_target(self, cells: pd.Series) -> pd.Series:
         """Numbers in one unit. Leaving out the rows in another would bias every figure."""
@@ -106,7 +129,7 @@ class ColumnReader:
         if cells.name in self.labels or pa.types.is_dictionary(stored):
             return Content("category")
         if _is_numeric(cells):
-            return Content("number", PLAIN_NUMBERS)
+            return infer_stored(cells) or Content("number", PLAIN_NUMBERS)
         if cells.dtype.kind == "M":
             return Content("date")
         if pa.types.is_nested(stored):
@@ -129,6 +152,22 @@ class ColumnReader:
             self.notes[cells.name] = f"{found.warning} If that is wrong, {remedy}."
         return found
 
+    def _record(self, cells: pd.Series, content: Content, texts: Mapping[Any, str]) -> None:
+        missing = content.missing or tuple(self.options.missing)
+        self.readings[cells.name] = Reading(content._replace(missing=missing), texts)
+
+    def _others(
+        self, cells: pd.Series, kind: Kind, trained: Column | None, remedy: str
+    ) -> pd.Series:
+        self._record(cells, Content(kind), {})
+        if kind == "category":
+            values = self._categories(cells, trained)
+        elif kind == "boolean":
+            values = self._booleans(cells, remedy)
+        else:
+            values = self._dates(cells, trained, remedy)
+        return values.reindex(cells.index).rename(cells.name)
+
     def _values(self, cells: pd.Series) -> pd.Series:
         return without_placeholders(filled_text(cells, self.missing))
 
@@ -142,7 +181,7 @@ class ColumnReader:
 
     @cached_property
     def _proven_order(self) -> str | None:
-        return dates.date_order(self.used.values()) or dates.date_order(
+        return dates.proven_order(self.used.values()) or dates.proven_order(
             self._written([name for name in self.sample if name not in self.labels]).values()
         )
 
@@ -168,17 +207,17 @@ class ColumnReader:
         # A number that the file stores as one has no decimal mark to interpret.
         stored = _stored_as_number(cells)
         values = cells[stored].dropna().astype(float) if stored.any() else pd.Series(dtype=float)
+        texts = {}
         if not stored.all():
             text = self._amounts(cells[~stored], measure)
-            decimal = self.decimal or self._own_decimal(text, measure)
-            written = numbers.read_numbers(text, measure, decimal, remedy)
+            decimal = self.decimal or self._own_decimal(text, measure) or measure.decimal
+            written = _read_numbers(text, replace(measure, decimal=decimal), remedy)
             values = pd.concat([values, written]) if stored.any() else written
             if measure.durations:
-                self.spellings[cells.name] = dict(zip(written, text, strict=True))
-            elif measure != PLAIN_NUMBERS:
-                measure = replace(measure, decimal=measure.decimal or decimal)
-        if measure != PLAIN_NUMBERS:
-            self.measures[cells.name] = measure
+                texts = dict(zip(written, text, strict=True))
+            elif not measure.decimal:
+                measure = with_mark(measure, decimal, text)
+        self._record(cells, Content("number", None if measure == PLAIN_NUMBERS else measure), texts)
         if self.options.missing:
             markers = pd.to_numeric(list(self.options.missing), errors="coerce")
             values = values[~values.isin(markers)]
@@ -194,7 +233,9 @@ class ColumnReader:
                 return proven
             sampled = written.get(text.name, text.head(0))
         if not text.str.contains(",").any():
-            return self.usual_decimal
+            return "," if measure.thousands else self.usual_decimal
+        if measure.decimal:
+            return measure.decimal
         # Decimals seldom have three digits in cell after cell, least of all between commas.
         grouped = sampled[sampled.str.contains(",")]
         if self.usual_decimal != "." or len(grouped) < _ENOUGH_COMMAS:
@@ -232,15 +273,75 @@ class ColumnReader:
         refuse(text[flags.isna()], "is neither true nor false", remedy)
         return (flags == 1).astype("boolean")
 
-    def _dates(self, cells: pd.Series, remedy: str) -> pd.Series:
+    def _dates(self, cells: pd.Series, trained: Column | None, remedy: str) -> pd.Series:
+        """Times without a zone, unless that would lose the local time or the moment.
+
+        Stored times then keep their zone, and text stays ISO 8601 with its offsets.
+        """
+        has_zone = bool(trained and trained.zone)
         if cells.dtype.kind == "M":
-            return pd.Series(
-                pa.array(cells).cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False),
-                index=cells.index,
-            )
-        proven = dates.date_order(self._written([cells.name]).values()) or self._proven_order
-        times = dates.read_dates(self._values(cells), self.options.date_order, proven, remedy)
-        return times.dt.as_unit("us")
+            return _stored_dates(cells, keep_utc=has_zone)
+        text = self._values(cells)
+        order = self._date_order(text, trained, remedy)
+        iso = dates.all_as_iso(text, order)
+        moments = dates.iso_dates(iso).dt.tz_localize(None).dt.as_unit("us")
+        how = f"Dates are read as {order}; --date-order changes that. " if order else ""
+        refuse(text[moments.isna()], "is not a date", how + remedy)
+        has_offsets = iso.str.contains(":.*[-+](?:0[1-9]|[1-9]|00:?[1-9])").any()
+        values = iso if has_zone or has_offsets else moments
+
+        # An older model may have learned 20240131 as a number, or a span as a label.
+        is_compact = dates.are_compact_dates(text)
+        may_be_text = is_compact or text.head(1).str.fullmatch(dates.SPAN).any()
+        order = "ymd" if is_compact else order or (trained and trained.date_order)
+        texts = dict(zip(values, text, strict=True)) if may_be_text else {}
+        self._record(cells, Content("date", date_order=order), texts)
+        return values
+
+    def _date_order(self, text: pd.Series, trained: Column | None, remedy: str) -> str | None:
+        """The user's word, or else the file's proof, or else training's. None if none is needed."""
+        if dates.needing_order(text).empty:
+            return None
+        if self.options.date_order:
+            return self.options.date_order
+        proven = dates.proven_order(self._written([text.name]).values()) or self._proven_order
+        known = trained.date_order if trained else None
+        if known and proven in (None, known):
+            return known
+        refuse(
+            dates.unsettled(text, proven),
+            "may have its day, month and year in more than one order",
+            f"Pass --date-order dmy, mdy or ymd. If it is no date: {remedy}",
+        )
+        return proven
+
+
+def _read_numbers(text: pd.Series, measure: Measure, remedy: str) -> pd.Series:
+    """Floats from text. With no decimal mark, a value that depends on it is refused."""
+    decimal = measure.decimal
+    plain = text.str.fullmatch(PLAIN[decimal] if decimal else "[-+]?[0-9]+").to_numpy(bool)
+    digits = text[plain].str.replace(",", ".") if decimal == "," else text[plain]
+    # Arrow rounds correctly; pandas.to_numeric can be off in the last digit.
+    numbers = digits.astype("float64[pyarrow]").astype(float)
+    if plain.all():
+        return numbers
+    values = {}
+    for row, cell in text[~plain].drop_duplicates().items():
+        if problem := measure.fault(cell):
+            refuse(text.loc[[row]], problem, remedy)
+        if problem := measure.fault_of_mark(cell, decimal):
+            refuse(text.loc[[row]], problem, _CHOOSE_MARK)
+        values[cell] = measure.read(cell)
+    return pd.concat([numbers, text[~plain].map(values).astype(float)]).sort_index()
+
+
+def _stored_dates(cells: pd.Series, *, keep_utc: bool) -> pd.Series:
+    stored = pa.array(cells)
+    utc = stored.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
+    times, zone = pd.Series(utc, cells.index), getattr(stored.type, "tz", None)
+    if zone is None or (zone == "UTC" and not keep_utc):
+        return times
+    return times.dt.tz_localize("UTC").dt.tz_convert(zone)
 
 
 def _among(cells: pd.Series, words: Collection[str]) -> pd.Series:

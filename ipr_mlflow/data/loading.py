@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ipr_mlflow.columns import file_notes
 from ipr_mlflow.columns.schema import Column, Kinds
+from ipr_mlflow.columns.typed_table import TypedTable
 from ipr_mlflow.columns.values import Kind
 from ipr_mlflow.data.cells import as_text
 from ipr_mlflow.data.columns import ColumnReader
@@ -49,9 +49,7 @@ class Dataset:
     @property
     def all_columns(self) -> pd.DataFrame:
         """`X` and `dropped` together, for models that need different columns."""
-        table = self.X.join(self.dropped)
-        table.attrs = self.X.attrs
-        return table
+        return self.X.join(self.dropped)
 
     def column(self, name: str, *, typed: bool = False) -> pd.Series:
         """A column of `X` or `dropped`, despite stray spaces or another letter case."""
@@ -120,12 +118,9 @@ def load_dataset(
     if kinds is None:
         X = _inferred(cells[list(features)], reader, table)
         features = {name: name for name in X}
+        X = _with_readings(X, features, reader)
     else:
         X = _typed(cells, features, kinds, _trained(kinds), reader)
-    X.attrs = file_notes.notes(
-        {name: reader.measures[own] for name, own in features.items() if own in reader.measures},
-        {name: reader.spellings[own] for name, own in features.items() if own in reader.spellings},
-    )
     dropped, left_as_text = _set_aside(cells, [*features.values(), target], reader)
     index = cells.index if numbered else pd.RangeIndex(len(cells))
     return Dataset(
@@ -218,7 +213,14 @@ def _typed(
 ) -> pd.DataFrame:
     X = _read_all(kinds, lambda n: reader.read(cells[features[n]], kinds[n], trained.get(n)))
     reader.warn(cells[list(features.values())])
-    return pd.DataFrame(X, index=cells.index)
+    return _with_readings(pd.DataFrame(X, index=cells.index), features, reader)
+
+
+def _with_readings(
+    X: pd.DataFrame, features: Mapping[str, str], reader: ColumnReader
+) -> pd.DataFrame:
+    """`features` has the file's own name for each column."""
+    return TypedTable(X, readings={name: reader.readings[own] for name, own in features.items()})
 
 
 def _read_all(names: Collection[str], read: Callable[[str], pd.Series]) -> dict[str, pd.Series]:
@@ -253,15 +255,12 @@ def _inferred(cells: pd.DataFrame, reader: ColumnReader, table: Table) -> pd.Dat
 def _set_aside(
     cells: pd.DataFrame, taken: Collection[str | None], reader: ColumnReader
 ) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The other columns, typed where possible. No model needs them, so they are never refused.
-
-    Durations stay text, which any other model can read as its own training did.
-    """
+    """The other columns, typed where possible. No model needs them, so they are never refused."""
     columns, problems = {}, {}
     for name, column in cells.items():
         if name not in taken and name not in columns:
             try:
-                columns[name] = reader.infer(column, durations=False)
+                columns[name] = reader.infer(column, for_any_model=True)
             except InputError as error:
                 columns[name], problems[name] = as_text(column), str(error)
     return pd.DataFrame(columns, index=cells.index), problems

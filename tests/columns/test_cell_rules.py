@@ -88,7 +88,7 @@ def test_free_forms_are_read_later_as_in_training(tmp_path):
 def test_a_request_may_keep_the_training_files_decimal_comma(tmp_path):
     X = load_dataset(saved(tmp_path, way=["1,5 km", "1.200 km"], y=1), "y").X
     cells = pd.Series(["2,5 km", "1.300 km", "2.5 km", "1.300"])
-    assert Schema.from_table(X).column("way").numbers(cells).tolist() == [2.5, 1300, 2.5, 1.3]
+    assert Schema.from_table(X).column("way").numbers(cells).tolist() == [2.5, 1300, 2.5, 1300]
 
 
 def test_amounts_stay_labels_on_request_and_for_a_users_own_model(tmp_path):
@@ -170,4 +170,4 @@ def test_dates_as_text_in_a_data_frame_are_dates_or_get_a_warning(tmp_path):
     answers = mlflow.pyfunc.load_model(tmp_path / "model").predict(text)
     np.testing.assert_allclose(answers.prediction, fitted(X, WEIGHTS).predict(X))
     with pytest.warns(UserWarning, match="'day' is read as labels, because '01/01/2024'"):
-        fitted(X.day.dt.strftime("%d/%m/%Y").to_frame(), WEIGHTS)
+        fitted(X.day.dt.strftime("01/%m/%Y").to_frame(), WEIGHTS)

@@ -83,8 +83,9 @@ def test_folds_do_not_undo_a_shuffle_with_the_same_seed():
 @pytest.mark.parametrize("dtype", [object, "category"])
 def test_text_is_never_silently_sorted_out_of_the_order_of_time(dtype):
     days = pd.Series(pd.date_range("2024-01-25", periods=12))
-    with pytest.raises(InputError, match="25/01/2024"):
-        blocks_of(12, time=days.dt.strftime("%d/%m/%Y").astype(dtype))
+    with pytest.raises(InputError, match="01/02/2024"):
+        blocks_of(5, time=days[7:].dt.strftime("%d/%m/%Y").astype(dtype))
+    assert list(blocks_of(12, time=days.dt.strftime("%d/%m/%Y").astype(dtype))) == [*range(12)]
     with pytest.warns(UserWarning, match="alphabetically"):
         blocks_of(12, time=pd.Series([f"week {n}" for n in range(12)], dtype=dtype))
     assert list(blocks_of(12, time=days.dt.strftime("%Y-%m-%d").astype(dtype))) == [*range(12)]

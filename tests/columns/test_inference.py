@@ -63,6 +63,7 @@ def read(source, cells, folder):
         (["74 bhp", " bhp", "103.5 bhp"], [74, np.nan, 103.5], ""),
         (["1,250", "1,250,000", "7"], [1250, 1_250_000, 7], ""),
         (["1,250", "0,5"], [1.25, 0.5], ""),
+        (["1.250", "0,5", "1,5"], [1250, 0.5, 1.5], ""),
         (["130", "?", "95.5"], [130, np.nan, 95.5], ""),
         (["01234", "?", "90210"], None, ""),
     ],
@@ -77,9 +78,9 @@ def test_text_is_read_alike(source, cells, expected, warning, tmp_path):
 @pytest.mark.parametrize(
     ("cells", "cause"),
     [
-        (["1,250", "980"], "the comma in '1,250'"),
-        (["1.250", "0,5", "1,5"], "the point in '1.250'"),
-        (["12", "13", "unknown"], "'unknown' is no number"),
+        (["1,250", "980"], "'1,250' depends on the decimal mark"),
+        (["01/02/2024", "03/04/2024"], "either order"),
+        (["12", "13", "unknown"], "'unknown' is not a number"),
         ([str(number) for number in range(100, 200)], "come as text"),
     ],
 )

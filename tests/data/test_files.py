@@ -238,7 +238,7 @@ def test_parquet_keeps_its_types(tmp_path):
     with pytest.raises(ValueError, match=r"'tags'.*--drop"):
         load_dataset(path, "y")
     X = load_dataset(path, "y", drop=["tags"]).X
-    day, at = pd.Timestamp("2024-01-31"), pd.Timestamp("2024-01-30 23:00")
+    day, at = pd.Timestamp("2024-01-31"), pd.Timestamp("2024-01-31 01:00+02:00")
     assert X.iloc[0].tolist() == [1.0, 1.25, "7", True, day, at]
     assert X.iloc[1].isna().tolist() == [True, True, False, True, True, True]
 
