@@ -73,7 +73,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     cv : int or splitter, optional
         By default 10, 5 or 3 folds: the more rows, the fewer.
     n_jobs : int, optional
-        How many folds are fitted at once.
+        How many folds are fitted at once. By default, `auto`, `xgb` and `rf` use every core that
+        the process may. The answers do not depend on it.
     random_state : int or RandomState, optional
         Seeds the folds and the named learners.
 
@@ -102,7 +103,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
 
     def __init__(
         self,
-        outcome: Any = "xgb",
+        outcome: Any = "auto",
         reliability: Any = "auto",
         *,
         outcome_params: dict[str, Any] | None = None,

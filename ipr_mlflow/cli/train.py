@@ -17,7 +17,7 @@ OPTIONS = {
     "model": [
         Option(
             "--outcome",
-            "auto (a blend), knn, lr, nn, rf, rt, svr, xgb (default), or a variance network: "
+            "auto (a blend, the default), knn, lr, nn, rf, rt, svr, xgb, or a variance network: "
             "mlp_ml, mlp_bayes, mlp_bootstrap",
         ),
         Option("--outcome-params", "its hyperparameters, as JSON", options.json_object),

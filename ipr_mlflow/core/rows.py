@@ -26,6 +26,8 @@ class Rows(Part, name="rows"):
     # For text columns with many labels: (rows, columns) and (rows, slots). See `Encoder`.
     labels: Any = ()
     words: Any = ()
+    # What a blend's base learners said of these features, so that stage 2 need not ask again.
+    signals: Any = ()
 
     saved_as: ClassVar = {"blocks": "units"}
 

@@ -1,40 +1,94 @@
-"""Keep threads that have too little to do from spinning on cores that others need."""
+"""Use several cores by running whole jobs side by side, each on one thread.
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+The threads inside BLAS and XGBoost meet at the end of every small step, and spin while they wait.
+On a machine that is shared or has a CPU quota, a fit then takes tens of times as long. Whole jobs
+never wait for one another, and their answers do not depend on how many run at once.
+"""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from threading import Lock
+from typing import Any, TypeVar
 
-from threadpoolctl import LibController, ThreadpoolController
+import joblib
+from threadpoolctl import ThreadpoolController
 
-FEW_ROWS = 200
+from .progress import counted
+
+Result = TypeVar("Result")
+
+FEW_ROWS = 200  # for which BLAS starts no threads
+CHUNK_ROWS = 2_500
+
+# BLAS has one setting for the process, so only the first block to open and the last to close
+# may touch it.
+_limit, _lock = ExitStack(), Lock()
+_open_blocks = 0
 
 
-def one_blas_thread(n_rows: int) -> AbstractContextManager[None]:
-    """After each product, BLAS's threads spin for longer than our narrow matrices kept them busy.
+def usable_cores() -> int:
+    """Within the process's affinity, a container's quota, and `OMP_NUM_THREADS` if that is set."""
+    cores, allowed = joblib.cpu_count(), os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(cores, int(allowed)), 1) if allowed.isdecimal() else cores
 
-    For a few rows it starts none.
+
+def side_by_side(
+    work: Callable[[Any], Result], items: Sequence[Any], n_jobs: int | None, what: str
+) -> list[Result]:
+    """`work` for each item: in threads, or on the backend that `joblib.parallel_config` chose.
+
+    `what` names the items in reports of progress.
     """
-    return _one_thread(_libraries("blas") if n_rows > FEW_ROWS else [])
+    n_jobs = n_jobs or joblib.parallel.get_active_backend()[1] or usable_cores()
+    parallel = joblib.Parallel(n_jobs, prefer="threads", batch_size=1, return_as="generator")
+    with one_blas_thread():  # worker threads may not change it; workers elsewhere do so themselves
+        results = parallel(joblib.delayed(_on_one_thread)(work, item) for item in items)
+        return [*counted(results, what, len(items))]
 
 
-def openmp_threads_for(n_rows: int) -> AbstractContextManager[None]:
-    """One for a few rows: XGBoost's others would spin for longer than a whole request takes."""
-    return _one_thread([] if n_rows > FEW_ROWS else _libraries("openmp"))
+def in_chunks(work: Callable[[Any], Result], rows: Any) -> list[Result]:
+    """`work` for each run of the rows, in this process: it is too brief to send to another."""
+    if len(rows) <= CHUNK_ROWS:
+        with one_blas_thread(len(rows)):
+            return [work(rows)]
+    n_chunks = math.ceil(len(rows) / CHUNK_ROWS)
+    size = math.ceil(len(rows) / n_chunks)
+    chunks = [rows[start : start + size] for start in range(0, len(rows), size)]
+    with one_blas_thread(), ThreadPoolExecutor(min(usable_cores(), n_chunks)) as threads:
+        return [*threads.map(work, chunks)]
 
 
 @contextmanager
-def _one_thread(libraries: list[LibController]) -> Iterator[None]:
-    """So that blocks may overlap, only one that changed the setting restores it."""
-    before = {library: count for library in libraries if (count := library.num_threads) != 1}
-    for library in before:
-        library.set_num_threads(1)
+def one_blas_thread(n_rows: float = math.inf) -> Iterator[None]:
+    """Also a decorator. Blocks may overlap, in one thread or in several."""
+    global _open_blocks
+    if n_rows <= FEW_ROWS:
+        yield
+        return
+    with _lock:
+        if not _open_blocks:
+            _limit.enter_context(_blas().limit(limits=1))
+        _open_blocks += 1
     try:
         yield
     finally:
-        for library, count in before.items():
-            library.set_num_threads(count)
+        with _lock:
+            _open_blocks -= 1
+            if not _open_blocks:
+                _limit.close()
+
+
+def _on_one_thread(work: Callable[[Any], Result], item: Any) -> Result:
+    with one_blas_thread():
+        return work(item)
 
 
 @cache
-def _libraries(kind: str) -> list[LibController]:
-    return ThreadpoolController().select(user_api=kind).lib_controllers
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found)
+
+    return ThreadpoolController().select(user_api="blas")

@@ -1,87 +1,112 @@
-"""`outcome="auto"`: a weighted mean of boosted trees and the base learners.
+"""`outcome="auto"`: a weighted mean of boosted trees, a Gaussian process and the base learners.
 
-The weights w are not negative, sum to 1, and minimise Σᵢ (Σⱼ wⱼ eᵢⱼ)², where eᵢⱼ is member j's
-error on the held-out row i. This is stacked regression (Breiman, 1996).
+The weights w are not negative, sum to 1, and minimise Σᵢ (Σⱼ wⱼ eᵢⱼ)² / sᵢ, where eᵢⱼ is member j's
+error on the held-out row i, and sᵢ the size of that row's noise. This is stacked regression
+(Breiman, 1996). Dividing by sᵢ keeps a few large targets from choosing the weights for all rows.
 """
 
-import copy
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import xgboost
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator
 
 from ..columns.folds import Split, k_folds
 from ..core.parts import EstimatorPart
 from ..core.rows import Rows
-from .base_learners import BaseLearners
+from .base_learners import BaseLearners, Signals
+from .base_learners.committee import THOROUGH
+from .base_learners.gaussian_process import GaussianProcess
+from .base_learners.trends import Trends
+from .boosting import SQUARED, boost
 from .trees import Trees
 
-N_FOLDS, ENOUGH_ROWS, MAX_WEIGHED_ROWS = 3, 1_200, 10_000  # the last is for each fold
+N_FOLDS, ENOUGH_ROWS, MAX_WEIGHED_ROWS = 3, 1_200, 4_000  # the last is for each fold
 PRIOR_ROWS = 3  # how strongly the weights are drawn to being spread out
-LEAST_WEIGHT = 0.02  # below which a member is not worth its size and time
-SAMPLING = {"subsample": 0.8, "colsample_bytree": 0.8}
+LEAST_WEIGHT = 0.02  # below which a member's weight is taken for noise
 
 
-class Blend(EstimatorPart, BaseEstimator, name="blend_3"):
+class Blend(EstimatorPart, BaseEstimator, name="blend_4"):
     """The parameters are those of its member `xgb`.
 
     `fit` gives all members the same weight. `Learner` holds rows out, and calls `weighed`.
     """
 
+    base_learners_: BaseLearners
     trees_: Trees | None
-    others_: BaseLearners | None
+    process_: GaussianProcess | None
+    trends_: Trends
     shares_: dict[str, float]
 
     def __init__(
         self,
-        n_estimators: int = 300,
-        learning_rate: float = 0.05,
+        n_estimators: int = 150,
+        learning_rate: float = 0.1,
         max_depth: int = 6,
-        min_child_weight: float = 3.0,
+        min_child_weight: float = 5.0,
+        subsample: float = 0.8,
+        colsample_bytree: float = 0.8,
+        reg_lambda: float = 1.0,
+        objective: str = SQUARED,
         random_state: int = 0,
     ) -> None:
         self.n_estimators, self.learning_rate = n_estimators, learning_rate
         self.max_depth, self.min_child_weight = max_depth, min_child_weight
-        self.random_state = random_state
+        self.subsample, self.colsample_bytree = subsample, colsample_bytree
+        self.reg_lambda, self.objective, self.random_state = reg_lambda, objective, random_state
 
-    def fit(
-        self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None, groups: Any = None
-    ) -> Self:
-        weight = np.ones(len(y)) if sample_weight is None else sample_weight
-        blocks = np.arange(len(y)) if groups is None else groups
-        trees = xgboost.XGBRegressor(**self.get_params(), **SAMPLING)
-        self.trees_ = Trees.of(trees.fit(X, y, sample_weight=weight).get_booster())
-        rows = Rows(X, target=y, weight=weight, blocks=blocks)
-        self.others_ = BaseLearners(rows, self.random_state, thorough=True)
-        names = ["xgb", *self.others_.names]
+    def fit(self, rows: Rows) -> Self:
+        rows = rows[rows.weight_or_ones > 0]
+        self.trees_ = self._boosted(rows)
+        base, training = BaseLearners.fit(rows, self.random_state, THOROUGH)
+        self.base_learners_, self.process_ = base, GaussianProcess(training)
+        self.trends_ = Trends(training, base.views, base.splines, rows.features.shape[1])
+        names = [*base.names, "xgb", *GaussianProcess.names]
         self.shares_ = dict.fromkeys(names, 1 / len(names))
         return self
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        members = self.members(X)
-        return np.column_stack([*members.values()]) @ [self.shares_[name] for name in members]
+    def answer(self, rows: Rows) -> tuple[np.ndarray, Signals]:
+        """The prediction, and what the base learners said on the way to it."""
+        members, signals = self.members(rows)
+        inside = np.column_stack([*members.values()]) @ [self.shares_[name] for name in members]
+        return inside + self.trends_.beyond(rows.features), signals
 
-    def members(self, X: np.ndarray) -> dict[str, np.ndarray]:
-        """The predictions of those that it still has."""
-        found = {"xgb": self.trees_.predict(X)} if self.trees_ else {}
-        if self.others_:
-            found |= zip(
-                self.others_.names, self.others_.predict(Rows(X)).predictions.T, strict=True
-            )
-        return found
+    def members(self, rows: Rows) -> tuple[dict[str, np.ndarray], Signals]:
+        """The predictions of those that it still has, and the signals."""
+        base, view = self.base_learners_, self.base_learners_.view(rows)
+        signals = base.signals(view)
+        found = dict(zip(base.names, signals.predictions.T, strict=True))
+        if self.trees_:
+            found["xgb"] = self.trees_.predict(rows.features)
+        if self.process_:
+            predictions = self.process_.answer(view, base.scales).predictions
+            found |= zip(self.process_.names, predictions, strict=True)
+        return found, signals
+
+    def errors(self, rows: Rows) -> np.ndarray:
+        """Each member's error on held-out rows, times √(the row's weight / its noise)."""
+        members, signals = self.members(rows)
+        errors = np.column_stack([*members.values()]) - rows.target[:, None]
+        return errors * np.sqrt(rows.weight_or_ones / signals.noise)[:, None]
 
     def weighed(self, errors: np.ndarray) -> Self:
-        """A copy with the weights for these (rows, members) errors, and no member without one."""
-        assert self.others_
-        blend = copy.copy(self)
-        blend.shares_ = dict(zip(self.shares_, _weights(errors).tolist(), strict=True))
-        earners = {name for name, weight in blend.shares_.items() if weight}
-        blend.trees_ = self.trees_ if "xgb" in earners else None
-        blend.others_ = self.others_.only(earners) if earners - {"xgb"} else None
-        return blend
+        """A copy with the weights for these `errors`.
+
+        It drops the trees or the process if they get none. The base learners stay for stage 2.
+        """
+        shares = dict(zip(self.shares_, _weights(errors).tolist(), strict=True))
+        needs_process = any(shares[name] for name in GaussianProcess.names)
+        return self.but(
+            shares_=shares,
+            trees_=self.trees_ if shares["xgb"] else None,
+            process_=self.process_ if needs_process else None,
+        )
+
+    def _boosted(self, rows: Rows) -> Trees:
+        settings = self.get_params()
+        n_rounds = settings.pop("n_estimators")
+        return boost(settings, n_rounds, rows.features, rows.target, rows.weight_or_ones)
 
 
 def weighing_splits(rows: Rows) -> list[Split]:

@@ -1,7 +1,8 @@
 """What labels and words say about the target, as features. Every model learns its own.
 
 A label's mean is Σ w y / (Σ w + 3) over its rows, for a centred target: target encoding with a
-prior (Micci-Barreca, 2001), taken out of fold.
+prior (Micci-Barreca, 2001), taken out of fold. A label or word that under five rows have counts as
+unknown, since its effect would give those rows' targets away.
 """
 
 from typing import Self
@@ -11,6 +12,7 @@ import numpy as np
 from ..columns.folds import k_folds
 from ..core.parts import Part
 from ..core.rows import Rows
+from .pooled import LEAST_ROWS
 
 N_FOLDS = 5
 PRIOR_ROWS = 3  # how many rows' worth of the overall mean each label's mean starts with
@@ -47,10 +49,10 @@ class Effects(Part, name="effects"):
             return None, rows.features
         added = np.zeros((len(rows), rows.labels.shape[1] + 2))
         for train, test in k_folds(rows.blocks, N_FOLDS) if np.ptp(rows.blocks) else []:
-            added[test] = cls(rows[train], target[train])._columns(rows[test])
+            added[test] = cls(rows[train], target[train]).columns(rows[test])
         return cls(rows, target), np.hstack([rows.features, added])
 
-    def _columns(self, rows: Rows) -> np.ndarray:
+    def columns(self, rows: Rows) -> np.ndarray:
         effect = self.effects.take(_terms(rows), mode="clip").sum(axis=1, dtype=float)
         whole = effect + np.arcsinh(rows.features) @ self.slopes + self.intercept
         return np.column_stack([self.means.take(rows.labels, mode="clip"), effect, whole])
@@ -58,7 +60,7 @@ class Effects(Part, name="effects"):
 
 def with_effects(effects: Effects | None, rows: Rows) -> np.ndarray:
     """The features of new rows, as `Effects.learn` gave them for its own."""
-    return np.hstack([rows.features, effects._columns(rows)]) if effects else rows.features
+    return np.hstack([rows.features, effects.columns(rows)]) if effects else rows.features
 
 
 def label_means(rows: Rows, values: np.ndarray, prior_rows: float) -> np.ndarray:
@@ -67,7 +69,14 @@ def label_means(rows: Rows, values: np.ndarray, prior_rows: float) -> np.ndarray
         np.bincount(rows.labels.ravel(), (rows.weight_or_ones * each).repeat(rows.labels.shape[1]))
         for each in (values, 1.0)
     )
-    return np.pad((total / (count + prior_rows))[1:], 1).astype(np.float32)
+    means = total / (count + prior_rows) * _is_common(rows.labels, rows)
+    return np.pad(means[1:], 1).astype(np.float32)
+
+
+def _is_common(terms: np.ndarray, rows: Rows) -> np.ndarray:
+    """For each term's number, whether enough of the rows that count have it."""
+    counts = np.bincount(terms[rows.weight_or_ones > 0].ravel(), minlength=terms.max() + 1)
+    return counts >= LEAST_ROWS
 
 
 def _terms(rows: Rows) -> np.ndarray:
@@ -88,7 +97,7 @@ def _ridge(
     terms, dense = _terms(rows), np.arcsinh(rows.features).astype(np.float32)
     middle = np.average(dense, axis=0, weights=weight).astype(np.float32)
     dense -= middle
-    n_terms, known = terms.max() + 1, terms > 0
+    n_terms, known = terms.max() + 1, (terms > 0) & _is_common(terms, rows)[terms]
     starts = np.append(0, known.sum(axis=1).cumsum())
     sparse = csr_array((np.ones(starts[-1]), terms[known], starts), (len(rows), n_terms))
     transposed = sparse.T

@@ -23,6 +23,7 @@ class Recipe:
     reliability: dict[str, Any] = field(default_factory=dict)
     max_rows: float = math.inf
     keeps_rows: bool = False
+    side_by_side: bool = False  # whether its folds gain from threads, and are safe in them
 
     def defaults(self, stage: Stage) -> dict[str, Any]:
         return self.outcome | (self.reliability if stage == "reliability" else {})
@@ -50,6 +51,7 @@ LEARNERS = {
         "sklearn.ensemble.RandomForestRegressor",
         {"n_estimators": 60, "max_features": 0.5, "min_samples_leaf": 2},
         {"max_features": 0.33, "min_samples_leaf": 10},
+        side_by_side=True,
     ),
     "rt": Recipe(
         "sklearn.tree.DecisionTreeRegressor",
@@ -69,19 +71,20 @@ LEARNERS = {
             "n_estimators": 300,
             "learning_rate": 0.05,
             "max_depth": 6,
-            "min_child_weight": 3.0,
+            "min_child_weight": 5.0,
             "subsample": 0.8,
             "colsample_bytree": 0.8,
             "reg_lambda": 1.0,
         },
         {"n_estimators": 100, "max_depth": 4, "min_child_weight": 20.0},
+        side_by_side=True,
     ),
 }
 NETWORKS = {
     f"mlp_{method}": Recipe(f"{PACKAGE}.networks.VarianceNetwork", {"method": method})
     for method in ("ml", "bayes", "bootstrap")
 }
-BLEND = Recipe(f"{PACKAGE}.learners.blend.Blend", {}, keeps_rows=True)
+BLEND = Recipe(f"{PACKAGE}.learners.blend.Blend", {}, side_by_side=True)
 LOSS_PARAMS = ("objective", "criterion", "loss")  # what the libraries call the choice of a loss
 # The libraries' names for losses of counts and amounts, and whether each takes a target of 0.
 RATIO_LOSSES = {"count:poisson": True, "poisson": True, "reg:tweedie": True, "reg:gamma": False}

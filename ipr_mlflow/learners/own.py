@@ -19,6 +19,7 @@ from ..core.parts import EstimatorPart
 from ..core.rows import Rows
 from ..errors import InputError
 from .boosters import library_of, with_known_categories
+from .interrupts import interruptible
 
 
 class LoggedPredictions(EstimatorPart, RegressorMixin, BaseEstimator, name="logged_predictions"):
@@ -58,7 +59,7 @@ def unfitted(estimator: Any) -> Any:
 
 
 def fit(estimator: Any, rows: Rows, target: np.ndarray) -> None:
-    with _blaming_the_input(estimator):
+    with interruptible(), _blaming_the_input(estimator):
         estimator.fit(rows.table, target, **fit_params(estimator, rows))
 
 

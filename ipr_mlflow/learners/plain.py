@@ -1,5 +1,6 @@
 """What a named learner has learned, as plain data that predicts without its library."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,8 +9,12 @@ import numpy as np
 from scipy.special import expit
 
 from ..core.parts import Part
+from ..core.rows import Rows
+from . import own
+from .boosting import boost
+from .interrupts import interruptible
 from .neighbours import NeighbourSearch
-from .trees import TreeArrays, Trees
+from .trees import TreeArrays
 
 ACTIVATIONS: dict[str, Any] = {
     "identity": np.positive,
@@ -21,12 +26,23 @@ KERNELS = ("linear", "poly", "rbf", "sigmoid")
 KERNEL_CELLS = 2**20
 
 
-def as_plain(name: str, fitted: Any, features: np.ndarray, target: np.ndarray) -> Any:
+def fit_plain(name: str, estimator: Any, rows: Rows) -> Any:
     """The fitted estimator as a part; or itself, if its settings are too unusual for one."""
+    features, target = rows.features, rows.target
+    if name == "auto":
+        return estimator.fit(rows)
+    if name == "xgb" and is_plain_xgb(estimator) and not callable(estimator.objective):
+        counted = rows[rows.weight_or_ones > 0]
+        data = counted.features, counted.target, counted.weight_or_ones
+        return boost(estimator.get_xgb_params(), estimator.get_num_boosting_rounds(), *data)
+    with interruptible() if name == "nn" else nullcontext():
+        fitted = estimator.fit(features, target, **own.fit_params(estimator, rows))
+    return as_plain(name, fitted, features, target)
+
+
+def as_plain(name: str, fitted: Any, features: np.ndarray, target: np.ndarray) -> Any:
     if name == "knn" and is_plain_knn(fitted):
         return Neighbours(features, target, fitted.n_neighbors, fitted.weights, fitted.p)
-    if name == "xgb" and is_plain_xgb(fitted):
-        return Trees.of(fitted.get_booster())
     return from_attributes(name, fitted) or fitted
 
 
@@ -38,7 +54,9 @@ def from_attributes(name: str, fitted: Any) -> Part | None:
         exponential = fitted.out_activation_ == "exp"
         return Perceptron(fitted.coefs_, fitted.intercepts_, fitted.activation, exponential)
     if name in ("rf", "rt"):
-        return TreeArrays.of([tree.tree_ for tree in getattr(fitted, "estimators_", [fitted])])
+        return TreeArrays.from_trees(
+            [tree.tree_ for tree in getattr(fitted, "estimators_", [fitted])]
+        )
     if name == "svr" and fitted.kernel in KERNELS:
         shape = fitted.kernel, float(fitted._gamma), fitted.coef0, fitted.degree
         line = Linear(fitted.dual_coef_[0], float(fitted.intercept_[0]))

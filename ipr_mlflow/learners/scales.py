@@ -19,7 +19,7 @@ from ..errors import InputError
 @dataclass(frozen=True)
 class PowerScale(Part, name="power_scale"):
     power: float
-    largest: float = 1.0  # training target, the unit of y in the formula
+    largest: float = 1.0  # the mean of the five largest training targets: the unit of y
     factor: float = 1.0
 
     def forward(self, target: np.ndarray) -> np.ndarray:

@@ -11,9 +11,11 @@ import numpy as np
 import xgboost
 
 from ..core.parts import Part
-from ..core.threads import openmp_threads_for
 from ..errors import InputError
 
+# These two changes are made in the file's bytes, as there is no other way: XGBoost cannot write for
+# an older release, and an older release misreads a newer file before it could convert it.
+#
 # XGBoost 3.1 began to write this number as a list, which older releases silently take for 0.5.
 _BASE_SCORE = re.compile(rb"(base_scoreS)L.{8}\[([^],]*)[^]]*\]", re.DOTALL)
 # XGBoost 3.5 began to leave these out. They affect no prediction, but older releases demand them.
@@ -33,7 +35,7 @@ class Trees(Part, name="xgboost"):
     model: bytes
 
     @classmethod
-    def of(cls, booster: xgboost.Booster) -> Self:
+    def from_booster(cls, booster: xgboost.Booster) -> Self:
         """A booster with several outputs keeps one base score, so predict it with a `start`."""
         return cls.from_file(bytes(booster.save_raw("ubj")))
 
@@ -50,7 +52,8 @@ class Trees(Part, name="xgboost"):
     @cached_property
     def booster(self) -> xgboost.Booster:
         with suppress(xgboost.core.XGBoostError):
-            booster = xgboost.Booster(model_file=bytearray(self.model))
+            booster = xgboost.Booster({"nthread": 1})
+            booster.load_model(bytearray(self.model))
             # Older releases silently lose the weights of dropout as XGBoost 3.5 writes them.
             if _DROPOUT not in self.model or _DROPOUT in booster.save_raw("ubj"):
                 return booster
@@ -62,10 +65,9 @@ class Trees(Part, name="xgboost"):
     def predict(self, inputs: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
         """The prediction; or, given a `start`, that plus the trees' sum, without a link."""
         kind = "value" if start is None else "margin"
-        with openmp_threads_for(len(inputs)):
-            answer = self.booster.inplace_predict(
-                inputs, base_margin=start, predict_type=kind, validate_features=False
-            )
+        answer = self.booster.inplace_predict(
+            inputs, base_margin=start, predict_type=kind, validate_features=False
+        )
         return answer.astype(float)
 
     def __getstate__(self) -> dict[str, bytes]:
@@ -92,7 +94,7 @@ class TreeArrays(Part, name="trees"):
     value: np.ndarray
 
     @classmethod
-    def of(cls, trees: Sequence[Any]) -> Self:
+    def from_trees(cls, trees: Sequence[Any]) -> Self:
         """From the arrays that scikit-learn documents for a fitted `tree_`."""
 
         def joined(name: str) -> np.ndarray:

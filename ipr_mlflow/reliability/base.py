@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..conformal.estimate import Estimate
 from ..core.parts import Part
 from ..core.rows import Rows, sample_index
 from ..learners import Learner
+from ..learners.base_learners import Signals
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Evidence:
     timed: bool = False  # whether blocks are in the order of time
     cache: dict[str, Any] = field(default_factory=dict)  # work that tuning trials share
     whole: Whole | None = None  # if `held_out` is a sample
+    signals: Signals | None = None  # of the held-out rows, if the outcome is a blend
+    n_jobs: int | None = None
 
     @property
     def labelled(self) -> Rows:
@@ -109,14 +112,18 @@ def gather_evidence(
     seed: int = 0,
     timed: bool = False,
     n_jobs: int | None = None,
+    models: list[Learner] | None = None,
 ) -> Evidence:
-    """Fit the outcome model on each split and on all rows, and predict the rows held out."""
+    """Fit the outcome model on each split and on all rows, and predict the rows held out.
+
+    A caller who has those `models` already may give them.
+    """
     if outcome.frozen and outcome_rows is not None:
         final = Fitted(outcome, outcome_rows)
         folds, splits = [final], [(np.arange(0), np.arange(len(rows)))]
     else:
         indexes: list[Any] = [*(train for train, _ in splits), slice(None)]
-        models = outcome.cross_fit(rows, splits, n_jobs)
+        models = models or outcome.cross_fit(rows, splits, n_jobs)
         *folds, final = (Fitted(m, rows, index) for m, index in zip(models, indexes, strict=True))
 
     origin = np.full(len(rows), -1)
@@ -125,16 +132,23 @@ def gather_evidence(
     positions = np.flatnonzero((origin >= 0) & (rows.weight_or_ones > 0))
     sample = sample_index(len(positions), max_rows, seed)
     kept = positions[sample]
-    held_out = _predicted(rows, kept, origin, folds)
+    held_out, signals = _predicted(rows, kept, origin, folds)
     evidence = Evidence(held_out, origin[kept], kept, folds, final, outcome_rows, seed, timed)
+    evidence.signals, evidence.n_jobs = signals, n_jobs
     if len(kept) < len(positions):
-        evidence.whole = Whole(partial(_predicted, rows, positions, origin, folds), sample)
+        evidence.whole = Whole(lambda: _predicted(rows, positions, origin, folds)[0], sample)
     return evidence
 
 
-def _predicted(rows: Rows, positions: np.ndarray, origin: np.ndarray, folds: list[Fitted]) -> Rows:
-    """The rows at these positions, each predicted by the fold that held it out."""
-    rows, origin, prediction = rows[positions], origin[positions], np.empty(len(positions))
+def _predicted(
+    rows: Rows, positions: np.ndarray, origin: np.ndarray, folds: list[Fitted]
+) -> tuple[Rows, Signals | None]:
+    """The rows at these positions, each predicted by the fold that held it out; and any signals."""
+    rows, origin = rows[positions], origin[positions]
+    prediction, signals = np.empty(len(positions)), []
     for number in np.unique(origin):
-        prediction[origin == number] = folds[number].model.predict(rows[origin == number])
-    return rows.but(prediction=prediction)
+        answered = folds[number].model.predicted(rows[origin == number])
+        prediction[origin == number] = answered.prediction
+        signals += [answered.signals] if len(answered.signals) else []
+    by_row = np.argsort(np.argsort(origin, kind="stable"))
+    return rows.but(prediction=prediction), Signals.joined(signals)[by_row] if signals else None

@@ -141,7 +141,7 @@ def test_a_missing_column_or_model_is_named(cli, write, model):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 def test_memory_stays_flat_from_100_000_rows_to_a_million(store):
-    ipr_mlflow.save_model(ipr_mlflow.ReliabilityRegressor().fit(*line()), "model")
+    ipr_mlflow.save_model(ipr_mlflow.ReliabilityRegressor("lr").fit(*line()), "model")
     script = (
         "from ipr_mlflow.cli import main;"
         "assert not main('predict model in.csv -o out.csv'.split());"

@@ -66,9 +66,11 @@ def test_the_default_trees_keep_the_sum_of_rare_claims(objective):
 
 def test_a_leaf_that_the_user_chose_is_kept():
     X, y, _ = amounts(200, 0)
-    rows = np.arange(len(y)) % 20 == 0
-    chosen = {"objective": "reg:tweedie", "min_child_weight": 1, "reg_lambda": 0}
-    assert fitted("xgb", chosen, X, y * rows).predict(X)[rows].mean() > 0.5 * y[rows].mean()
+    y = y * (np.arange(len(y)) % 20 == 0)
+    loss = {"objective": "reg:tweedie"}
+    chosen = fitted("xgb", loss | {"min_child_weight": 5, "reg_lambda": 0}, X, y).outcome_.params
+    assert (chosen["min_child_weight"], chosen["reg_lambda"]) == (5, 0)
+    assert fitted("xgb", loss, X, y).outcome_.params["reg_lambda"] > 100
 
 
 @pytest.mark.parametrize("power", [0, 0.5])

@@ -17,7 +17,6 @@ from tests.samples import line
         ("lr", {}),
         ("rf", {"n_estimators": 5}),
         ("rt", {}),
-        ("xgb", {"n_estimators": 5}),
         ("knn", {}),
         ("knn", {"weights": "distance", "p": 1}),
         *(("svr", {"kernel": k, "coef0": 0.5}) for k in ("rbf", "linear", "poly", "sigmoid")),

@@ -1,5 +1,7 @@
 """`auto` on data whose truth is known, and on each case that breaks a naive version of it."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,7 +34,11 @@ def test_no_signal_depends_on_the_target_of_the_row_or_of_its_group(with_outcome
     own = reader.rows(Labelled.checked(*line(seed=1))) if with_outcome_data else None
     before, after = (
         np.hstack(
-            held_out_signals(gather_evidence(frozen, r, k_folds(r.blocks, 10), outcome_rows=own))
+            astuple(
+                held_out_signals(
+                    gather_evidence(frozen, r, k_folds(r.blocks, 10), outcome_rows=own)
+                )
+            )
         )
         for r in (rows, rows.but(target=rows.target + 100 * (group == 7)))
     )
@@ -48,8 +54,8 @@ def test_tuning_judges_the_estimates_that_a_fit_gives_without_its_final_base_lea
     )
     tuned, fitted = Auto(), Auto()
     np.testing.assert_array_equal(tuned.cross_estimate(evidence).knots, fitted.fit(evidence).knots)
-    assert hasattr(fitted, "base_learners")
-    assert not hasattr(tuned, "base_learners")
+    assert fitted.base_learners
+    assert not tuned.base_learners
 
 
 def test_it_finds_the_noisy_middle():
@@ -74,17 +80,24 @@ def test_the_intervals_shape_follows_the_row():
     X, _ = line(10_000)
     y = np.sign(X.a - 0.5) * (np.random.default_rng(0).exponential(1, 10_000) - 1)
     outputs = fit(X, y, "lr").predict_reliability(X)
-    lean = outputs.upper + outputs.lower - 2 * outputs.prediction  # ±1.05 in truth
-    assert lean[X.a > 0.55].mean() > 0.6
-    assert lean[X.a < 0.45].mean() < -0.6
+    skew = outputs.upper + outputs.lower - 2 * outputs.prediction  # ±1.05 in truth
+    assert skew[X.a > 0.55].mean() > 0.6
+    assert skew[X.a < 0.45].mean() < -0.6
 
 
 def test_with_nothing_to_learn_it_is_constant_and_says_so():
-    X, y = line(3000, even=True)
+    X, y = line(3000, 1, even=True)
     with pytest.warns(UserWarning, match="same expected error"):
         outputs = fit(X, y, "lr").predict_reliability(X)
     assert outputs.expected_error.nunique() == 1
     assert np.ptp(outputs.upper - outputs.lower) < 1e-9
+
+
+@pytest.mark.filterwarnings("ignore:reliability='auto' found")
+def test_a_pattern_that_chance_shows_in_even_noise_hardly_moves_the_estimates():
+    X, y = line(3000, even=True)
+    error = fit(X, y, "lr").predict_reliability(X).expected_error
+    assert error.std() < 0.06 * error.mean()
 
 
 def test_duplicated_rows():
@@ -192,7 +205,7 @@ def test_a_log_target_reaches_the_base_learners():
 )
 def test_a_wrong_hyperparameter_is_the_users_mistake(options):
     with pytest.raises(InputError, match="max_depth"):
-        ReliabilityRegressor(**options).fit(*line(50))
+        ReliabilityRegressor(cv=2, **options).fit(*line(50))
 
 
 def test_one_wild_cell_in_training_changes_little():
@@ -234,10 +247,10 @@ def test_a_change_that_the_final_model_has_learned_does_not_push_intervals_off_i
     assert coverage(outputs, y[day >= 67]) > 0.8
 
 
-def test_the_lean_of_the_latest_fold_is_not_taken_for_a_shape():
+def test_the_bias_of_the_latest_fold_is_not_taken_for_a_shape():
     day = np.arange(24 * 130) // 24
     X, y = line(len(day), even=True)
-    # Too small a step to be a spell. Only the last fold's model has not seen it.
+    # Too small a step to be set aside. Only the last fold's model has not seen it.
     X, y = X.assign(after=day >= 96), y + (day >= 96)
     model = fit(X[day < 110], y[day < 110], time=day[day < 110])
     assert coverage(model.predict_reliability(X[day >= 110]), y[day >= 110]) > 0.85

@@ -56,6 +56,6 @@ def test_a_row_learns_nothing_from_its_own_group():
 
 def test_it_learns_a_bias_that_the_outcome_model_left():
     X, y, _ = shops(8000, 0)
-    rows, bias = Reader(X, keep_table=False).rows(Labelled.checked(X, y), np.where(X.a > 0.7, 3, 0))
+    rows, bias = Reader(X, keep_table=False).rows(Labelled.checked(X, y)), np.where(X.a > 0.7, 3, 0)
     found = EveryRow().fit(rows.but(prediction=X.c.to_numpy() - bias), 0).bias
     assert np.abs(found - bias).mean() < 0.3

@@ -15,7 +15,7 @@ WEIGHT = 2 * ERRORS  # turns the uniform errors' quantile at p from p into √p
 def test_the_shape_follows_the_weights():
     rows, ones = Rows(INPUTS, weight=WEIGHT, blocks=np.arange(N_ROWS)), np.ones(N_ROWS)
     clues, shape = Clues(np.column_stack([ones, INPUTS]), INPUTS, 0 * ones, ones), Shape()
-    out_of_fold = shape.fit(clues, ERRORS, Trainer(rows, {"seed": 0}, timed=False))
+    out_of_fold = shape.fit(clues, ERRORS, ones, Trainer(rows, {"seed": 0}, timed=False))
     for found in (out_of_fold, shape.predict(clues)):
         assert found.mean(axis=0) == pytest.approx(np.sqrt(LEVELS), abs=0.025)
 
@@ -23,5 +23,5 @@ def test_the_shape_follows_the_weights():
 def test_the_leaves_follow_the_weights():
     values = np.column_stack([ERRORS, ERRORS])
     found = QuantileLeaves().fit(INPUTS, values, WEIGHT, np.arange(N_ROWS), LEVELS, 0)
-    # Leaves that were split on noise pull the outer quantiles in a little.
-    assert found.mean(axis=(0, 1)) == pytest.approx(np.sqrt(LEVELS), abs=0.05)
+    # Leaves that were split on noise pull the outer quantiles in a little, and so does pooling.
+    assert found.mean(axis=(0, 1)) == pytest.approx(np.sqrt(LEVELS), abs=0.06)

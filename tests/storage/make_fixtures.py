@@ -129,7 +129,7 @@ def recipes():
 
 
 def fitted(name, draw, X, y, settings):
-    model = ReliabilityRegressor(**{"cv": 2, "random_state": 0} | settings)
+    model = ReliabilityRegressor(**{"outcome": "xgb", "cv": 2, "random_state": 0} | settings)
     if name == "auto_large":
         with patch.object(Auto, "max_rows", len(X) // 3):  # so that a small table counts as large
             return model.fit(X, y)

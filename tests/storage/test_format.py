@@ -38,7 +38,7 @@ def quick(outcome="lr"):
 
 def test_a_model_is_json_plain_arrays_and_xgboosts_files(tmp_path):
     X, y = flats(200)
-    model = ReliabilityRegressor(outcome_params={"n_estimators": 5}, cv=2).fit(X, y)
+    model = ReliabilityRegressor("xgb", outcome_params={"n_estimators": 5}, cv=2).fit(X, y)
     entry = written(model, tmp_path)
     assert {file.suffix for file in tmp_path.iterdir()} == {".json", ".npz", ".ubj"}
     described = json.loads((tmp_path / "manifest.json").read_text(), parse_constant=pytest.fail)
@@ -52,7 +52,7 @@ def test_settings_come_back_in_their_own_types(tmp_path):
     values = [(0, None), {1: "a"}, float("-inf"), date(2024, 1, 2), Decimal("1.10")]
     values += [pd.Timestamp(5, tz="UTC"), pd.Interval(0, 1), pd.Period("2024-02"), pd.Timedelta(5)]
     settings = {"cv": RepeatedKFold(n_splits=3), "random_state": np.random.RandomState(3)}
-    model = ReliabilityRegressor(outcome_params={"all": values}, **settings)
+    model = ReliabilityRegressor("xgb", outcome_params={"all": values}, **settings)
     loaded = storage.read_model(tmp_path, written(model, tmp_path))
     assert repr(loaded.outcome_params) == repr({"all": values})
     assert repr(loaded.cv) == repr(model.cv)

@@ -1,112 +1,133 @@
 """A Gaussian process: the base learner for smooth truths in small tables.
 
-With r the distance between two rows, after each feature is multiplied by its own stretch,
+Each row x has the place (x ∘ stretch)(I + shear). The stretches say how much each feature matters,
+and the shear lets a combination of features matter. With r = √3 times the distance of two places,
 
-    k(r) = a (1 + √5 r + 5r²/3) exp(−√5 r) + b exp(−r)
+    k(r) = a (1 + r) exp(−r)
 
-is a smooth Matérn kernel plus a rough one. The prediction is k(x, X) (K + noise)⁻¹ y. The
-stretches, a, b and the noise maximise the marginal likelihood, by Adam on batches of rows.
+is the Matérn 3/2 kernel. The stretches, the shear, a and the noise maximise the marginal likelihood
+of the warped target, by Adam on batches of rows.
 
-Sources: Rasmussen and Williams (2006), chapters 2 and 5; Chen and others (2020) for the batches.
+The exact prediction needs every training row. This one is the subset of regressors: a weighted sum
+of kernels around a few hundred centres, each of which is the mean of five nearby rows.
+
+Sources: Rasmussen and Williams (2006), chapters 5 and 8; Chen and others (2020) for the batches.
 """
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 
 from ...core.rows import sample_index
+from ..pooled import LEAST_ROWS
+from .adam import Adam
 from .interface import Answer, BaseLearner, Training
 from .views import View
+from .warps import Scales
 
-MAX_ROWS = 4_000  # the time grows with their cube
-N_STEPS, BATCH_ROWS, LEARNING_RATE = 30, 400, 0.25
+MAX_ROWS, MAX_CENTRES = 8_000, 600
+N_STEPS, BATCH_ROWS, LEARNING_RATE = 30, 256, 0.25
 STRETCH_DOUBT = 2.0  # the prior deviation of a stretch's logarithm
-JITTER = 1e-6  # of a + b, so that K can be factored where there is no noise
+SHEAR_DOUBT = 0.15  # and that of an entry of the shear, which is searched in these units
+JITTER = 1e-6  # of a, so that K can be factored where there is no noise
 CELLS_AT_ONCE = 2**16  # few enough to stay in the processor's cache
 
 
-class GaussianProcess(BaseLearner, name="gaussian_process"):
-    names = ("gaussian_process",)
+class GaussianProcess(BaseLearner, name="gaussian_process_4"):
+    names = ("gaussian_process", "gaussian_process_warped")
 
-    stretch: np.ndarray
-    sizes: np.ndarray  # a and b
-    places: np.ndarray  # the stretched training rows
-    coefficients: np.ndarray
+    metric: np.ndarray  # from a row to its place
+    centres: np.ndarray
+    coefficients: np.ndarray  # (centres, scales)
 
-    def __init__(self, training: Training, relevance: np.ndarray) -> None:
-        kept = sample_index(len(training.target), MAX_ROWS, training.seed)
-        features, target = training.view.smooth[kept], training.target[kept]
+    def __init__(self, training: Training) -> None:
+        kept = sample_index(len(training.weight), MAX_ROWS, training.seed)
+        features, targets = training.view.smooth[kept], training.targets[kept]
         weight = training.weight[kept] / training.weight[kept].mean()
-        found = _most_likely(features, target, weight, relevance, training.seed)
-        self.stretch, self.sizes, noise = found[:-3], found[-3:-1], found[-1]
-        self.places = (features * self.stretch).astype(np.float32)
-        kernel = np.vstack([*map(self._kernel, self._chunks(self.places.astype(float)))])
-        self.coefficients = cho_solve(_factored(kernel, noise / weight), target)
+        relevance = training.relevance[: features.shape[1]]
+        found = _most_likely(features, targets[:, 1], weight, relevance, training.seed)
+        stretch, mixing, size, noise = _unpacked(found, len(relevance))
+        self.metric = stretch[:, None] * mixing
+        places = features @ self.metric
+        self.centres = _centres(places, training.seed)
 
-    def answer(self, view: View) -> Answer:
-        chunks = self._chunks(view.smooth * self.stretch)
-        return Answer([np.concatenate([self._kernel(rows) @ self.coefficients for rows in chunks])])
+        root = np.sqrt(weight)[:, None]
+        basis = root * np.vstack([*map(self._kernel, self._chunks(places))])
+        gram = basis.T @ basis + (noise / size + JITTER) * self._kernel(self.centres)
+        gram[np.diag_indices_from(gram)] += 1e-12 * gram.trace()  # two centres may be equal
+        self.coefficients = cho_solve(cho_factor(gram), basis.T @ (root * targets))
+
+    def answer(self, view: View, scales: Scales) -> Answer:
+        chunks = self._chunks(view.smooth @ self.metric)
+        learned = np.vstack([self._kernel(places) @ self.coefficients for places in chunks])
+        return Answer([*scales.back(learned).T])
 
     def _chunks(self, places: np.ndarray) -> list[np.ndarray]:
-        return np.array_split(places, len(places) * len(self.places) // CELLS_AT_ONCE + 1)
+        return np.array_split(places, len(places) * len(self.centres) // CELLS_AT_ONCE + 1)
 
     def _kernel(self, places: np.ndarray) -> np.ndarray:
-        smooth, rough = _kernels(_distances(places, self.places))
-        return self.sizes[0] * smooth + self.sizes[1] * rough
+        far = np.sqrt(3 * _squared_distances(places, self.centres))
+        return (1 + far) * np.exp(-far)
 
 
-def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    from scipy.spatial.distance import cdist  # slow to import, and few models need it
-
-    return cdist(first, second)
-
-
-def _kernels(distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    far = 5**0.5 * distance
-    return (1 + far + far * far / 3) * np.exp(-far), np.exp(-distance)
+def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    squares = first @ (-2 * second.T)
+    squares += (first**2).sum(axis=1)[:, None]
+    squares += (second**2).sum(axis=1)
+    return np.maximum(squares, 0, out=squares)
 
 
-def _factored(kernel: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Cholesky's factor of K + noise, in the place of K."""
-    kernel[np.diag_indices_from(kernel)] += noise + JITTER * kernel[0, 0]
-    return cho_factor(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+def _centres(places: np.ndarray, seed: int) -> np.ndarray:
+    """Means of five distinct places, so that the copies of one row make no centre."""
+    distinct = np.unique(places, axis=0)
+    if len(distinct) <= LEAST_ROWS:
+        return places.mean(axis=0, keepdims=True)
+    seeds = distinct[sample_index(len(distinct), MAX_CENTRES, seed)]
+    nearest = np.argpartition(_squared_distances(seeds, distinct), LEAST_ROWS, axis=1)
+    return distinct[np.unique(np.sort(nearest[:, :LEAST_ROWS]), axis=0)].mean(axis=1)
+
+
+def _unpacked(values: np.ndarray, n_features: int) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """From the values that are searched: the stretches, I + shear, a and the noise."""
+    logarithms, shear = np.split(values, [n_features + 2])
+    mixing = np.eye(n_features) + SHEAR_DOUBT * shear.reshape(n_features, n_features)
+    size, noise = np.exp(logarithms[-2:])
+    return np.exp(logarithms[:-2]), mixing, size, noise
 
 
 def _most_likely(
     features: np.ndarray, target: np.ndarray, weight: np.ndarray, relevance: np.ndarray, seed: int
 ) -> np.ndarray:
-    """Each feature's stretch, then a, b and the noise. The search is in their logarithms."""
-    generator = np.random.default_rng(seed)
-    # Halfway between the forest's view of the features and none.
-    prior = np.log(np.sqrt(relevance + 1 / len(relevance)) / 3)
-    logarithms = np.append(prior, np.log([1, 0.05, 0.1]))
-    momentum, square = np.zeros_like(logarithms), np.zeros_like(logarithms)
-    for step in range(1, N_STEPS + 1):
+    generator, n_features = np.random.default_rng(seed), len(relevance)
+    # The stretches start halfway between the forest's view of the features and none.
+    stretch = np.sqrt(relevance + 1 / n_features) / 3
+    prior = np.concatenate([np.log(stretch), np.log([1, 0.1]), np.zeros(n_features**2)])
+    precision = np.repeat([STRETCH_DOUBT**-2, 0, 1], [n_features, 2, n_features**2])
+    adam = Adam(prior.copy(), slope_rate=0.2, square_rate=0.1)
+    for step in range(N_STEPS):
         batch = generator.permutation(len(target))[:BATCH_ROWS]
-        slope = likelihood_gradient(logarithms, features[batch], target[batch], weight[batch])
-        slope[:-3] -= (logarithms[:-3] - prior) / STRETCH_DOUBT**2
-        momentum += (slope - momentum) * max(1 / step, 0.2)
-        square += (slope**2 - square) * max(1 / step, 0.1)
-        rate = LEARNING_RATE * min(1, 2 * (N_STEPS + 1 - step) / N_STEPS)
-        logarithms += rate * momentum / np.sqrt(square + 1e-8)
-    return np.exp(logarithms)
+        slope = likelihood_gradient(adam.values, features[batch], target[batch], weight[batch])
+        rate = LEARNING_RATE * min(1, 2 * (N_STEPS - step) / N_STEPS)
+        adam.step(precision * (adam.values - prior) - slope, rate)
+    return adam.values
 
 
 def likelihood_gradient(
-    logarithms: np.ndarray, features: np.ndarray, target: np.ndarray, weight: np.ndarray
+    values: np.ndarray, features: np.ndarray, target: np.ndarray, weight: np.ndarray
 ) -> np.ndarray:
     """Of the log marginal likelihood: ½ Σ (ααᵀ − K⁻¹) ∘ ∂K, where α = K⁻¹ y."""
-    places, (a, b, noise) = features * np.exp(logarithms[:-3]), np.exp(logarithms[-3:])
-    distance = _distances(places, places)
-    smooth, rough = _kernels(distance)
-    factor = _factored(a * smooth + b * rough, noise / weight)
+    stretch, mixing, size, noise = _unpacked(values, features.shape[1])
+    stretched = features * stretch
+    places = stretched @ mixing
+    far = np.sqrt(3 * _squared_distances(places, places))
+    decay = size * np.exp(-far)
+    kernel = (1 + far) * decay
+    factor = cho_factor(kernel + np.diag(noise / weight + JITTER * size), True, check_finite=False)
     alpha, lower = cho_solve(factor, target), np.tril(lapack.dpotri(factor[0], lower=True)[0])
     pull = np.outer(alpha, alpha) - lower - np.tril(lower, -1).T
 
-    # Stretching a feature changes k by (dk/dr) / r times the squared offset in that feature.
-    far = 5**0.5 * distance
-    fall = a * 5 / 3 * smooth * (1 + far) / (1 + far + far * far / 3)
-    fall += b * rough / distance.clip(1e-6)
-    fall *= pull
-    of_stretches = (places * (fall @ places)).sum(axis=0) - fall.sum(axis=1) @ places**2
-    of_sizes = [a * np.vdot(pull, smooth), b * np.vdot(pull, rough)]
-    return np.append(of_stretches, np.array([*of_sizes, pull.diagonal() @ (noise / weight)]) / 2)
+    # Moving a place changes k by −3 a exp(−r) times its offset from the other place.
+    fall = 3 * decay * pull
+    by_place = fall @ places - fall.sum(axis=1)[:, None] * places
+    by_stretch = (stretched * (by_place @ mixing.T)).sum(axis=0)
+    by_sizes = [np.vdot(pull, kernel) / 2, pull.diagonal() @ (noise / weight) / 2]
+    return np.concatenate([by_stretch, by_sizes, SHEAR_DOUBT * stretched.T @ by_place], axis=None)

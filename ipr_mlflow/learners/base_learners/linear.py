@@ -7,12 +7,11 @@ generalised cross-validation (Golub, Heath and Wahba, 1979), with Kim and Gu's f
 import numpy as np
 
 from ...core.parts import Part
-from ...core.rows import sample_index
 from .interface import Answer, BaseLearner, Training
 from .views import View
+from .warps import Scales
 
 PENALTIES = np.logspace(-9, 1, 21)  # as shares of the inputs' total variance
-ROBUST_ROWS, ROBUST_ROUNDS = 4_000, 3
 
 
 class Ridge(Part, name="ridge"):
@@ -40,31 +39,16 @@ class Ridge(Part, name="ridge"):
         return inputs @ self.coefficients + self.intercept
 
 
-class Line(BaseLearner, name="line"):
+class Line(BaseLearner, name="line_4"):
     names = ("linear",)
 
     ridge: Ridge
-    limits: np.ndarray
 
     def __init__(self, training: Training) -> None:
-        self.ridge = Ridge(training.view.ordered, training.target, training.weight)
-        self.limits = training.limits
+        self.ridge = Ridge(training.view.plain, training.targets[:, 0], training.weight)
 
-    def answer(self, view: View) -> Answer:
-        return Answer([self.ridge.predict(view.ordered).clip(*self.limits)])
-
-
-def robust_ridge(inputs: np.ndarray, target: np.ndarray, weight: np.ndarray, plain: Ridge) -> Ridge:
-    """The fit that follows the bulk of the rows where a few have huge errors; else `plain`."""
-    some = sample_index(len(inputs), ROBUST_ROWS, 0)
-    inputs, target, weight, fit = inputs[some], target[some], weight[some], plain
-    for _ in range(ROBUST_ROUNDS):
-        error = np.abs(target - fit.predict(inputs))
-        usual = np.median(error) + 1e-12
-        if error.std() < 1.5 * usual:
-            break
-        fit = Ridge(inputs, target, weight / (1 + (error / (2 * usual)) ** 2))
-    return fit
+    def answer(self, view: View, scales: Scales) -> Answer:
+        return Answer([scales.back(self.ridge.predict(view.plain)[:, None])[:, 0]])
 
 
 class Mahalanobis(Part, name="mahalanobis"):
@@ -81,5 +65,5 @@ class Mahalanobis(Part, name="mahalanobis"):
         covariance = centered.T @ centered / len(centered) + 0.05 * np.eye(len(columns))
         self.whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
 
-    def of(self, features: np.ndarray) -> np.ndarray:
+    def distance(self, features: np.ndarray) -> np.ndarray:
         return np.linalg.norm((features[:, self.columns] - self.middle) @ self.whitening, axis=1)

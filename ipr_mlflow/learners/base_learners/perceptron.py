@@ -1,6 +1,6 @@
 """Several small networks in NumPy, trained side by side. Each gives a mean μ and a deviation σ.
 
-Each input has a learned gain g, and three SiLU layers follow. Every member minimises, on batches
+Each input has a learned gain g, and four SiLU layers follow. Every member minimises, on batches
 of its own,
 
     mean of σ̄ [(y − μ)² / 2σ² + log σ]  +  0.8 Σ |g| / √rows
@@ -18,8 +18,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-UNITS = (48, 32, 32)
-LEARNING_RATE, WARM_UP, DECAY, PENALTY = 0.03, 0.15, 0.02, 0.8
+from .adam import Adam
+
+UNITS = (32, 32, 32, 32)
+LEARNING_RATE, WARM_UP, DECAY, PENALTY = 0.04, 0.15, 0.01, 0.8
 LEAST_DEVIATION = 0.01  # of a standardised target
 OUTLIER = 5  # deviations; a larger miss widens σ no more than this one
 
@@ -42,30 +44,29 @@ def predict(layers: Layers, inputs: np.ndarray) -> np.ndarray:
 
 def train(
     inputs: np.ndarray,
-    target: np.ndarray,
+    targets: np.ndarray,
     batches: np.ndarray,
     first_gains: np.ndarray,
     generator: np.random.Generator,
 ) -> Layers:
-    """AdamW with a rate that rises and then falls to 0. `batches` is (updates, members, rows)."""
-    inputs, target = inputs.astype(np.float32), target.astype(np.float32)
-    n_updates, n_members, _ = batches.shape
+    """Adam with a rate that rises and then falls to 0.
+
+    `targets` is (members, rows), and `batches` is (updates, members, rows of a batch).
+    """
+    inputs = inputs.astype(np.float32)
+    n_members, n_rows = targets.shape
+    wanted = targets.astype(np.float32)[np.arange(n_members)[:, None], batches]
     values, gains, layers = _initial(n_members, first_gains, generator)
-    penalty = PENALTY * len(target) ** -0.5
-    momentum, square = np.zeros_like(values), np.zeros_like(values)
+    adam, penalty = Adam(values, slope_rate=0.1, square_rate=0.05), PENALTY * n_rows**-0.5
     for update, batch in enumerate(batches):
-        slopes = gradient(layers.with_gains(gains), inputs.take(batch, axis=0), target[batch])
-        of_gains = np.einsum("mij,mij->mi", slopes.weights[0], layers.weights[0])
-        of_gains += penalty * np.sign(gains[..., 0])
+        slopes = gradient(layers.with_gains(gains), inputs.take(batch, axis=0), wanted[update])
+        by_gain = np.einsum("mij,mij->mi", slopes.weights[0], layers.weights[0])
+        by_gain += penalty * np.sign(gains[..., 0])
         slopes.weights[0] *= gains
-        slope = np.concatenate([of_gains, *slopes.weights, *slopes.biases], axis=None)
-        # The small constants keep a dead unit's figures from becoming denormal, and slow.
-        momentum += 0.1 * (slope + 1e-20 - momentum)
-        square += 0.05 * (slope * slope + 1e-14 - square)
-        progress = (update + 0.5) / n_updates
+        progress = (update + 0.5) / len(batches)
         rate = LEARNING_RATE * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
         values *= 1 - rate * DECAY
-        values -= rate * momentum / np.sqrt(square)
+        adam.step(np.concatenate([by_gain, *slopes.weights, *slopes.biases], axis=None), rate)
     return layers.with_gains(gains)
 
 

@@ -2,7 +2,8 @@
 
 `BaseLearners` give each row's signals, `EveryRow` adds two in a large table, and `Head` turns them
 into the row's distribution. Each learns from the out-of-fold answers of the steps before it, as in
-stacked generalisation (Wolpert, 1992).
+stacked generalisation (Wolpert, 1992). The outcome `auto` has the same base learners among its
+members, so with it they are fitted, stored and asked only there.
 """
 
 from functools import partial
@@ -13,7 +14,7 @@ import numpy as np
 
 from ...conformal.estimate import Estimate
 from ...core.rows import Rows
-from ...core.threads import one_blas_thread
+from ...core.threads import in_chunks, one_blas_thread, side_by_side
 from ...errors import InputError
 from ...learners import Learner
 from ...learners.base_learners import BaseLearners, Signals
@@ -33,7 +34,7 @@ class Auto(Method, name="auto_1"):
 
     fallback: Constant | None
     head: Head
-    base_learners: BaseLearners
+    base_learners: BaseLearners | None = None  # or the outcome's
     every_row: EveryRow | None = None
 
     saved_as: ClassVar = {"base_learners": "witness"}
@@ -55,10 +56,12 @@ class Auto(Method, name="auto_1"):
 
     def fit(self, evidence: Evidence) -> Estimate:
         estimate = self.cross_estimate(evidence)
-        if not self.fallback:
-            self.base_learners, self.keeps_rows = _base_learners(evidence.labelled, evidence), True
+        if not self.fallback and evidence.signals is None:
+            with one_blas_thread():
+                self.base_learners = BaseLearners.fit(evidence.labelled, evidence.seed)[0]
         return estimate
 
+    @one_blas_thread()
     def cross_estimate(self, evidence: Evidence) -> Estimate:
         rows = evidence.held_out
         # Errors that are mere rounding have patterns too, but none worth learning.
@@ -81,11 +84,15 @@ class Auto(Method, name="auto_1"):
     def estimate(self, rows: Rows, outcome: Learner) -> Estimate:
         if self.fallback:
             return self.fallback.estimate(rows, outcome)
-        with one_blas_thread(len(rows)):
-            signals = self.base_learners.predict(rows)
-            if self.every_row:
-                signals = self.every_row.predict(rows).beside(signals, rows.prediction)
-            return self.head.estimate(rows, signals)
+        if not self.base_learners and not len(rows.signals):
+            rows = rows.but(signals=outcome.predicted(rows).signals)
+        return Estimate.joined(in_chunks(self._estimate, rows))
+
+    def _estimate(self, rows: Rows) -> Estimate:
+        signals = self.base_learners.predict(rows) if self.base_learners else rows.signals
+        if self.every_row:
+            signals = self.every_row.predict(rows).beside(signals, rows.prediction)
+        return self.head.estimate(rows, signals)
 
     def _fit_head(self, evidence: Evidence) -> tuple[Head, Estimate]:
         """Spells count in the calibration, but teach the head no lean that will not recur."""
@@ -95,8 +102,8 @@ class Auto(Method, name="auto_1"):
         trainer = partial(Trainer, boosting=self._boosting(evidence.seed), timed=evidence.timed)
         if not spell.any() or not np.ptp(calm.blocks):
             return head, head.fit(rows, signals, trainer(rows))
-        fitted = head.fit(calm, signals.of(~spell), trainer(calm))
-        estimate = Estimate.joined([fitted, head.estimate(rows[spell], signals.of(spell))])
+        fitted = head.fit(calm, signals[~spell], trainer(calm))
+        estimate = Estimate.joined([fitted, head.estimate(rows[spell], signals[spell])])
         return head, estimate[np.argsort(np.argsort(spell, kind="stable"))]
 
     def _boosting(self, seed: int) -> dict[str, float]:
@@ -112,16 +119,16 @@ class Auto(Method, name="auto_1"):
 
 def held_out_signals(evidence: Evidence) -> Signals:
     """Each held-out row's signals, from models that have seen no row of its fold."""
-    parts, places = [], []
-    for known, held in evidence.splits(N_FOLDS):
-        parts.append(_base_learners(known, evidence).predict(evidence.held_out[held]))
-        places.append(held)
-    stacked = Signals(*map(np.vstack, zip(*parts, strict=True)))
-    return stacked.of(np.argsort(np.concatenate(places)))
-
-
-def _base_learners(rows: Rows, evidence: Evidence) -> BaseLearners:
-    return BaseLearners(rows, evidence.seed, log_target=evidence.final.model.log_target)
+    if evidence.signals is not None:
+        return evidence.signals
+    held_out, seed, splits = evidence.held_out, evidence.seed, [*evidence.splits(N_FOLDS)]
+    parts = side_by_side(
+        lambda split: BaseLearners.fit(split[0], seed)[0].predict(held_out[split[1]]),
+        splits,
+        evidence.n_jobs,
+        "folds of the base learners",
+    )
+    return Signals.joined(parts)[np.argsort(np.concatenate([held for _, held in splits]))]
 
 
 def _with_every_row(evidence: Evidence) -> tuple[EveryRow | None, Signals]:
@@ -132,5 +139,5 @@ def _with_every_row(evidence: Evidence) -> tuple[EveryRow | None, Signals]:
     model, rows, sample = EveryRow(), evidence.whole.predicted(), evidence.whole.sample
     if evidence.timed:
         rows = rows.but(weight=rows.weight_or_ones * ~in_spells(rows))
-    bias, size = model.fit(rows, evidence.seed)
+    bias, size = model.fit(rows, evidence.seed, evidence.n_jobs)
     return model, Errors(bias[sample], size[sample]).beside(signals, evidence.held_out.prediction)

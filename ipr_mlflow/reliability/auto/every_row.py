@@ -9,6 +9,8 @@ Each half of the blocks has its own trees, which answer for the other half and s
 longer gain on it. New rows get the mean of both. Time and memory are linear in the rows.
 """
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +19,11 @@ import xgboost
 from ...columns.folds import Split, k_folds
 from ...core.parts import Part
 from ...core.rows import Rows, sample_index
+from ...core.threads import side_by_side
 from ...learners.base_learners import Signals
+from ...learners.boosting import finished, training_matrix
 from ...learners.effects import Effects, with_effects
-from ...learners.interrupts import raising_lost_interrupts
+from ...learners.pooled import pooled_quantiles
 from ...learners.trees import Trees
 
 BOOSTING = {"eta": 0.2, "max_depth": 6, "min_child_weight": 100, "max_bin": 64}
@@ -37,7 +41,8 @@ class Errors(NamedTuple):
 
     def beside(self, signals: Signals, prediction: np.ndarray) -> Signals:
         """As one more prediction and one more spread."""
-        return signals._replace(
+        return replace(
+            signals,
             predictions=np.column_stack([signals.predictions, prediction + self.bias]),
             spreads=np.column_stack([signals.spreads, self.size]),
         )
@@ -50,20 +55,15 @@ class Halves(Part, name="halves"):
     trees: list[Trees]
 
     def fit(
-        self, rows: Rows, target: np.ndarray, halves: list[Split], settings: dict[str, Any]
+        self, rows: Rows, halves: list[Split], settings: dict[str, Any], n_jobs: int | None
     ) -> np.ndarray:
         """Returns each row's answer from the other half."""
-        self.effects, self.trees, answers = [], [], np.empty(len(rows))
-        for train, test in halves:
-            effects, features = Effects.learn(rows[train], target[train])
-            own = _matrix(features, rows[train], target[train])
-            watched = test[sample_index(len(test), WATCHED_ROWS, 0)]
-            other = _matrix(
-                with_effects(effects, rows[watched]), rows[watched], target[watched], own
-            )
-            self.effects.append(effects)
-            self.trees.append(_boost(settings, own, other))
-            answers[test] = self._answer(-1, rows[test])
+        fit_half = partial(_fit_half, rows, BOOSTING | settings)
+        fitted = side_by_side(fit_half, halves, n_jobs, "halves of the errors")
+        self.effects, self.trees = map(list, zip(*fitted, strict=True))
+        answers = np.empty(len(rows))
+        for half, (_, test) in enumerate(halves):
+            answers[test] = self._answer(half, rows[test])
         return answers
 
     def predict(self, rows: Rows) -> np.ndarray:
@@ -79,15 +79,16 @@ class EveryRow(Part, name="every_row"):
     bias: Halves
     size: Halves
 
-    def fit(self, rows: Rows, seed: int) -> Errors:
+    def fit(self, rows: Rows, seed: int, n_jobs: int | None = None) -> Errors:
         """Returns each row's errors as the other half estimates them."""
-        self.origin, self.unit = float(np.median(rows.target)), float(rows.error.mean())
+        self.origin, self.unit = float(pooled_quantiles(rows.target, 0.5)), float(rows.error.mean())
         self.bias, self.size = Halves(), Halves()
         residual = (rows.target - rows.prediction) / self.unit
         rows, halves, settings = self._inputs(rows), k_folds(rows.blocks, 2), {"seed": seed}
-        bias = self.bias.fit(rows, residual, halves, settings | SQUARED)
+        bias = self.bias.fit(rows.but(target=residual), halves, settings | SQUARED, n_jobs)
         remainder = np.abs(residual - bias) + LEAST_SIZE
-        return self._errors(bias, self.size.fit(rows, remainder, halves, settings | GAMMA))
+        log_size = self.size.fit(rows.but(target=remainder), halves, settings | GAMMA, n_jobs)
+        return self._errors(bias, log_size)
 
     def predict(self, rows: Rows) -> Errors:
         rows = self._inputs(rows)
@@ -102,25 +103,25 @@ class EveryRow(Part, name="every_row"):
         return Errors(self.unit * bias, self.unit * np.exp(log_size))
 
 
-@raising_lost_interrupts()
-def _matrix(features: np.ndarray, rows: Rows, target: np.ndarray, like: Any = None) -> Any:
-    return xgboost.QuantileDMatrix(
-        features,
-        target,
-        weight=rows.sample_weight,
-        base_margin=np.zeros(len(rows)),
-        max_bin=int(BOOSTING["max_bin"]),
-        ref=like,
+def _fit_half(rows: Rows, settings: dict[str, Any], half: Split) -> tuple[Effects | None, Trees]:
+    """Trees on one half, for as many rounds as gain on the other."""
+    train, test = half
+    own, other = rows[train], rows[test[sample_index(len(test), WATCHED_ROWS, 0)]]
+    effects, features = Effects.learn(own, own.target)
+    matrix = training_matrix(settings, features, own.target, own.weight_or_ones, np.zeros(len(own)))
+    watched = xgboost.DMatrix(
+        with_effects(effects, other),
+        other.target,
+        weight=other.sample_weight,
+        base_margin=np.zeros(len(other)),
+        nthread=1,
     )
-
-
-def _boost(settings: dict[str, Any], own: Any, other: Any) -> Trees:
     booster = xgboost.train(
-        BOOSTING | settings,
-        own,
+        settings | {"nthread": 1},
+        matrix,
         MAX_ROUNDS,
-        evals=[(other, "other")],
+        evals=[(watched, "other")],
         early_stopping_rounds=PATIENCE,
         verbose_eval=False,
     )
-    return Trees.of(booster[: booster.best_iteration + 1])
+    return effects, finished(booster[: booster.best_iteration + 1], settings, matrix)

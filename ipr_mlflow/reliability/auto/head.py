@@ -4,7 +4,8 @@
 
 This is a location-scale model (Rigby and Stasinopoulos, 2005), fitted one part at a time. Each
 part learns from the out-of-fold answers of the parts before it. Errors are measured in units of
-the mean held-out error, so that nothing depends on the target's scale.
+the mean held-out error, so that nothing depends on the target's scale. Where errors grow with the
+target, each row's unit grows with it, and small rows then count as much as large ones.
 """
 
 from typing import NamedTuple
@@ -16,12 +17,15 @@ from ...conformal.estimate import Estimate
 from ...core.parts import Part
 from ...core.rows import Rows
 from ...learners.base_learners import Signals
+from ...learners.pooled import pooled_quantiles
 from ...learners.trees import Trees
+from .growth import Growth
 from .shape import LEVELS, Clues, Shape, with_tails
 from .solvers import nonnegative, pinball, quantiles
 from .trainer import Trainer, improved
 
 MIN_CORRELATION = 0.04
+ABSURD = 1e12  # mean errors; past it, the trees' 32-bit arithmetic would overflow
 
 
 class Inputs(NamedTuple):
@@ -29,6 +33,7 @@ class Inputs(NamedTuple):
     extremes: np.ndarray  # likewise, to the low and high targets of similar rows
     signs: np.ndarray  # of difficulty, each with a mean of 1: a constant, spreads, distances
     everything: np.ndarray  # for trees, with the features and the prediction
+    size: np.ndarray  # the row's own unit, in which the above are, as a multiple of the mean error
 
 
 class Center(Part, name="center_1"):
@@ -87,77 +92,89 @@ class Scale(Part, name="scale_1"):
         return np.exp(improved(self.trees, inputs.everything, start)).clip(self.floor)
 
 
-class Sizes(Part):
-    """The centre and the scale, and the mean absolute error that follows from them."""
-
+class Head(Part, name="head_3"):
+    unit: float  # the mean error
+    origin: float  # the median target
+    growth: Growth | None = None
     sign_means: np.ndarray
     sign_caps: np.ndarray
-    weights: np.ndarray
-    unit: float
-    origin: float
     center: Center
     scale: Scale
-
-    def _sizes(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        center, scale = self.center.predict(inputs), self.scale.predict(inputs)
-        return _error_terms(center, scale) @ self.weights, center, scale
-
-    def _inputs(self, rows: Rows, signals: Signals) -> Inputs:
-        # Past this a prediction is absurd, and the trees' 32-bit arithmetic would overflow.
-        gaps, extremes, level = (
-            ((values - rows.prediction[:, None]) / self.unit).clip(-1e12, 1e12)
-            for values in (signals.predictions, signals.extremes, self.origin)
-        )
-        signs = np.hstack([signals.spreads, signals.distances]).clip(max=self.sign_caps)
-        signs /= self.sign_means
-        everything = np.hstack([rows.features, level, gaps, signs], dtype=np.float32)
-        return Inputs(gaps, extremes, np.column_stack([np.ones(len(rows)), signs]), everything)
-
-
-class Head(Sizes, name="head_3"):
     shape: Shape
+    weights: np.ndarray  # from the centre and the scale to the mean absolute error
 
     def fit(self, rows: Rows, signals: Signals, trainer: Trainer) -> Estimate:
         """Also sets `useful`: whether it predicts the size or the quantiles of the errors."""
-        signs = np.hstack([signals.spreads, signals.distances])
-        self.sign_means, self.sign_caps = signs.mean(axis=0) + 1e-300, signs.max(axis=0)
-        self.unit, self.origin = float(rows.error.mean()), float(np.median(rows.target))
+        self.unit, self.origin = float(rows.error.mean()), float(pooled_quantiles(rows.target, 0.5))
+        self.growth = Growth.fit(rows, signals.level, trainer)
+        signs = self._signs(signals, self._size(signals))
+        self.sign_means, self.sign_caps = signs.mean(axis=0) + 1e-300, pooled_quantiles(signs, 1)
         self.center, self.scale, self.shape = Center(), Scale(signals), Shape()
-        inputs, residual = self._inputs(rows, signals), (rows.target - rows.prediction) / self.unit
+        inputs = self._inputs(rows, signals)
+        residual = (rows.target - rows.prediction) / self.unit
+        relative = residual / inputs.size
 
-        center = self.center.fit(inputs, residual, trainer)
-        scale = self.scale.fit(inputs, np.abs(residual - center), trainer)
-        clues, ratio = (
-            self._clues(rows.prediction, inputs, center, scale),
-            (residual - center) / scale,
-        )
-        offsets = center[:, None] + scale[:, None] * self.shape.fit(clues, ratio, trainer)
+        center = self.center.fit(inputs, relative, trainer)
+        scale = self.scale.fit(inputs, np.abs(relative - center), trainer)
+        clues = self._clues(rows.prediction, inputs, center, scale)
+        ratios = self.shape.fit(clues, (relative - center) / scale, scale, trainer)
         solve = nonnegative(np.array([1.0, 0, 0, 0]), prior_rows=30)
-        self.weights, error = trainer.linear(solve, _error_terms(center, scale), np.abs(residual))
+        self.weights, error = trainer.linear(solve, _error_terms(center, scale), np.abs(relative))
+        error, offsets = inputs.size * error, _offsets(inputs, center, scale, ratios)
+
         _, constant = trainer.linear(quantiles(LEVELS), clues.terms[:, :1], residual)
         losses = (pinball(LEVELS, residual[:, None] - q).sum(axis=1) for q in (constant, offsets))
         tracks_size = trainer.correlation(error, np.abs(residual)) > MIN_CORRELATION
         self.useful = tracks_size or trainer.gains(*losses)
-        return self._estimate(rows, error, offsets, scale)
+        return self._estimate(rows, error, offsets, clues.scale)
 
     def estimate(self, rows: Rows, signals: Signals) -> Estimate:
         inputs = self._inputs(rows, signals)
-        error, center, scale = self._sizes(inputs)
-        ratios = self.shape.predict(self._clues(rows.prediction, inputs, center, scale))
-        return self._estimate(rows, error, center[:, None] + scale[:, None] * ratios, scale)
+        center, scale = self.center.predict(inputs), self.scale.predict(inputs)
+        error = inputs.size * (_error_terms(center, scale) @ self.weights)
+        clues = self._clues(rows.prediction, inputs, center, scale)
+        offsets = _offsets(inputs, center, scale, self.shape.predict(clues))
+        return self._estimate(rows, error, offsets, clues.scale)
+
+    def _size(self, signals: Signals) -> np.ndarray:
+        return self.growth.size(signals.level) if self.growth else np.ones(len(signals))
+
+    def _signs(self, signals: Signals, size: np.ndarray) -> np.ndarray:
+        return np.hstack([signals.spreads / size[:, None], signals.distances])
+
+    def _inputs(self, rows: Rows, signals: Signals) -> Inputs:
+        size, prediction = self._size(signals), rows.prediction[:, None]
+        gaps, extremes = (
+            ((values - prediction) / self.unit / size[:, None]).clip(-ABSURD, ABSURD)
+            for values in (signals.predictions, signals.extremes)
+        )
+        level = ((self.origin - prediction) / self.unit).clip(-ABSURD, ABSURD)
+        signs = self._signs(signals, size).clip(max=self.sign_caps) / self.sign_means
+        everything = np.hstack([rows.features, level, gaps, signs], dtype=np.float32)
+        signs = np.column_stack([np.ones(len(rows)), signs])
+        return Inputs(gaps, extremes, signs, everything, size)
 
     def _clues(
         self, prediction: np.ndarray, inputs: Inputs, center: np.ndarray, scale: np.ndarray
     ) -> Clues:
-        level = ((prediction - self.origin) / self.unit + center).clip(-1e12, 1e12)
-        everything = np.hstack([inputs.everything, np.c_[level, scale]], dtype=np.float32)
-        return Clues(shape_terms(inputs, center, scale), everything, level, scale)
+        level = (prediction - self.origin) / self.unit + inputs.size * center
+        level = level.clip(-ABSURD, ABSURD)
+        columns = [inputs.everything, level[:, None], scale[:, None]]
+        everything = np.hstack(columns, dtype=np.float32)
+        return Clues(shape_terms(inputs, center, scale), everything, level, inputs.size * scale)
 
     def _estimate(
         self, rows: Rows, error: np.ndarray, offsets: np.ndarray, scale: np.ndarray
     ) -> Estimate:
         marks = rows.prediction[:, None] + self.unit * np.sort(offsets, axis=1)
         return Estimate(self.unit * error, with_tails(marks, self.unit * scale))
+
+
+def _offsets(
+    inputs: Inputs, center: np.ndarray, scale: np.ndarray, ratios: np.ndarray
+) -> np.ndarray:
+    """From the prediction to each quantile, in units of the mean error."""
+    return inputs.size[:, None] * (center[:, None] + scale[:, None] * ratios)
 
 
 def shape_terms(inputs: Inputs, center: np.ndarray, scale: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ from operator import add
 import numpy as np
 
 from ...core.parts import Part
-from ...learners.base_learners.forest import draw_bags, grow
+from ...learners.base_learners.forest import draw_bags, grow_tree
+from ...learners.pooled import means_around
 from ...learners.trees import TreeArrays
 from .solvers import weighted_quantiles
 
@@ -39,9 +40,11 @@ class QuantileLeaves(Part, name="quantile_leaves"):
         # Squared error on these is about the pinball loss at the cuts, whatever the tails are.
         cuts = weighted_quantiles(values[:, 0], weight, CUTS)
         below = (values[:, :1] < cuts) / (CUTS * (1 - CUTS)) ** 0.25
-        size = {"max_leaf_nodes": MAX_LEAVES, "min_samples_leaf": LEAF_ROWS}
-        grown = [grow(inputs[bag], below[bag], weight[bag], generator, **size) for bag in bags]
-        self.trees = replace(TreeArrays.of(grown), value=np.empty(0))
+        grown = [
+            grow_tree(inputs[bag], below[bag], weight[bag], generator, LEAF_ROWS, MAX_LEAVES)
+            for bag in bags
+        ]
+        self.trees = replace(TreeArrays.from_trees(grown), value=np.empty(0))
         leaves = self.trees.leaves(inputs).T
         self.quantiles = np.zeros((len(self.trees.feature), 2, len(levels)), np.float32)
         _, members = np.nonzero(bags)
@@ -64,11 +67,11 @@ class QuantileLeaves(Part, name="quantile_leaves"):
 def _quantiles_by(
     groups: np.ndarray, values: np.ndarray, weight: np.ndarray, levels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The groups, and the weighted quantiles of each one's values."""
+    """The groups, and the weighted quantiles of each one's values: means of five near ones."""
     order = np.lexsort([values, groups])
     names, starts, counts = np.unique(groups[order], return_index=True, return_counts=True)
     before = np.append(0.0, weight[order].cumsum())
     first, last = starts[:, None], (starts + counts - 1)[:, None]
     wanted = before[first] + levels * (before[last + 1] - before[first])
     places = np.searchsorted(before, wanted, "right") - 1
-    return names, values[order[places.clip(first, last)]]
+    return names, means_around(values[order], places.clip(first, last), first, last)

@@ -43,15 +43,21 @@ class Shape(Part, name="shape"):
     leaves: QuantileLeaves | None  # only if they help
     shares: np.ndarray  # (sources, levels)
 
-    def fit(self, clues: Clues, ratio: np.ndarray, trainer: Trainer) -> np.ndarray:
-        solve, scale = quantiles(LEVELS), clues.scale
+    def fit(
+        self, clues: Clues, ratio: np.ndarray, scale: np.ndarray, trainer: Trainer
+    ) -> np.ndarray:
+        """Each row's loss counts by its `scale`."""
+        solve = quantiles(LEVELS)
         self.overall, plain = trainer.linear(solve, clues.terms[:, :1], ratio)
         self.weights, linear = trainer.linear(solve, clues.terms, ratio, scale / scale.mean())
         self.leaves, weight = None, trainer.weight * scale
         self.shares, mixed = _best_mix([plain, linear], ratio, weight)
         if len(ratio) < LEAVES_ROWS:
             return mixed
-        leaves, values = QuantileLeaves(), np.column_stack([ratio, clues.center + scale * ratio])
+        leaves, values = (
+            QuantileLeaves(),
+            np.column_stack([ratio, clues.center + clues.scale * ratio]),
+        )
         seed = trainer.boosting["seed"]
         found = leaves.fit(clues.everything, values, trainer.weight, trainer.bundle, LEVELS, seed)
         shares, richer = _best_mix([plain, linear, *_as_ratios(found, clues)], ratio, weight)

@@ -66,12 +66,12 @@ def _reweighted(
     coefficients[:, 0] = weighted_quantiles(target, weight, levels)
     penalty = QUANTILE_PRIOR_ROWS * (inputs[:, 1:] ** 2).mean(axis=0)
     penalty = np.diag(np.append(0, penalty) + 1e-9)
-    lean = np.outer(2 * levels - 1, weight @ inputs)
+    tilt = np.outer(2 * levels - 1, weight @ inputs)
     products = (inputs[:, :, None] * inputs[:, None, :]).reshape(n_rows, -1)
     for smoothing in np.geomspace(1, 0.02, QUANTILE_ROUNDS):
         pull = weight / (np.abs(target - coefficients @ inputs.T) + smoothing)
         grams = (pull @ products).reshape(-1, n_inputs, n_inputs) + penalty
-        coefficients = np.linalg.solve(grams, ((pull * target) @ inputs + lean)[..., None])[..., 0]
+        coefficients = np.linalg.solve(grams, ((pull * target) @ inputs + tilt)[..., None])[..., 0]
     return coefficients.T
 
 

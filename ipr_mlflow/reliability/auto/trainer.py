@@ -9,11 +9,11 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import xgboost
 
 from ...columns.folds import k_folds, positions
 from ...conformal.metrics import correlation
 from ...core.rows import Rows
+from ...learners.boosting import boost, new_booster, training_matrix
 from ...learners.trees import Trees
 from .solvers import Solver
 
@@ -31,7 +31,7 @@ class Trainer:
         self.weight, self.boosting = rows.weight_or_ones, boosting
         self.splits = k_folds(rows.blocks, N_FOLDS)
         _, self.block = np.unique(rows.blocks, return_inverse=True)
-        # What a bag takes whole. Near times share their fold's lean, which new rows will not.
+        # What a bag takes whole. Near times share their fold's bias, which new rows will not.
         self.bundle = (positions(rows.blocks) * N_PERIODS).astype(int) if timed else self.block
 
     def linear(
@@ -55,9 +55,9 @@ class Trainer:
     ) -> tuple[Trees | None, np.ndarray]:
         """Trees that improve on `start` for as many rounds as pay out of fold, maybe none."""
         settings = self.boosting | objective
-        matrix = xgboost.DMatrix(inputs, target, weight=self.weight, base_margin=start)
+        matrix = training_matrix(settings, inputs, target, self.weight, start)
         pairs = [(matrix.slice(train), matrix.slice(test)) for train, test in self.splits]
-        boosters = [xgboost.Booster(settings, pair) for pair in pairs]
+        boosters = [new_booster(settings, *pair) for pair in pairs]
         best, best_rounds = start, 0
         for done, rounds in pairwise(CHECKPOINTS):
             fitted = np.empty(start.shape)
@@ -70,7 +70,7 @@ class Trainer:
             best, best_rounds = fitted, rounds
         if not self.gains(loss(start), loss(best)):
             return None, start
-        return Trees.of(xgboost.train(settings, matrix, best_rounds)), best
+        return boost(settings, best_rounds, inputs, target, self.weight, start), best
 
     def correlation(self, fitted: np.ndarray, target: np.ndarray) -> float:
         """Within folds: a fold with high targets leaves low ones to be fitted on."""

@@ -18,6 +18,7 @@ from ...regressor import ReliabilityRegressor
 from . import (  # noqa: F401  (importing a module makes its parts known by name)
     auto_format_1,
     auto_format_2,
+    auto_format_3,
     calibration,
     columns,
     doubts,

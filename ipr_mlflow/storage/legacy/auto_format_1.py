@@ -9,11 +9,8 @@ from ...conformal.estimate import Estimate
 from ...core.parts import Part
 from ...core.rows import Rows
 from ...learners.base_learners import Signals
-from ...learners.base_learners.forest import Forest
-from ...learners.base_learners.linear import Mahalanobis, Ridge
-from ...learners.trees import Trees
-from ...reliability.auto.head import Sizes, shape_terms
-from ...reliability.auto.trainer import improved
+from .auto_format_3 import FirstForest
+from .head import EarlyHead, shape_terms
 
 KERNEL_FEATURES, NEIGHBOUR_FEATURES = 32, 8
 N_NEIGHBOURS, N_NEAREST = 10, 3
@@ -25,8 +22,8 @@ class KernelRidge(Part, name="kernel_ridge_1"):
 
     landmarks: np.ndarray
     width: float
-    plain: Ridge
-    robust: Ridge
+    plain: Any
+    robust: Any
 
     def predict(self, inputs: np.ndarray) -> list[np.ndarray]:
         bumps = self._bumps(inputs)
@@ -50,19 +47,18 @@ class FirstLearners(Part, name="second_opinions_1"):
     stretch: np.ndarray
     places: np.ndarray
     targets: np.ndarray
-    forest: Forest
-    boosted: Trees
-    linear: Ridge
+    forest: FirstForest
+    boosted: Any
+    linear: Any
     kernel: KernelRidge
-    linear_noise: Ridge
-    oddness: Mahalanobis
+    linear_noise: Any
+    oddness: Any
 
     def predict(self, rows: Rows) -> Signals:
         features = self._squashed(rows.features)
         ordered = features[:, self.order].astype(float)
         relevant = ordered * self.stretch
         votes, leaves = self.forest.ask(features)
-        votes.sort(axis=1)
         ranks = np.arange(min(N_NEIGHBOURS, len(self.places))) + 1
         distance, index = self._search.query(relevant[:, :NEIGHBOUR_FEATURES], ranks, eps=2)
         targets, errors = self.targets[index].astype(float), self.forest.errors[index]
@@ -85,7 +81,7 @@ class FirstLearners(Part, name="second_opinions_1"):
             predictions.std(axis=1),
             self.linear_noise.predict(ordered).clip(0),
         ]
-        distances = [distance[:, 0], distance.mean(axis=1), self.oddness.of(rows.features)]
+        distances = [distance[:, 0], distance.mean(axis=1), self.oddness.distance(rows.features)]
         return Signals(
             self.center + self.scale * predictions,
             self.center + self.scale * np.column_stack(extremes),
@@ -109,10 +105,10 @@ class FirstLearners(Part, name="second_opinions_1"):
 
 class ThreeQuantiles(Part, name="shape_1"):
     weights: np.ndarray
-    trees: Trees | None
+    trees: Any
 
 
-class FirstHead(Sizes, name="head_1"):
+class FirstHead(EarlyHead, name="head_1"):
     least: float
     most: float
     shape: ThreeQuantiles
@@ -121,7 +117,8 @@ class FirstHead(Sizes, name="head_1"):
         inputs = self._inputs(rows, signals)
         error, center, scale = self._sizes(inputs)
         start = shape_terms(inputs, center, scale) @ self.shape.weights
-        quantiles = improved(self.shape.trees, np.column_stack([inputs.everything, scale]), start)
+        trees, clues = self.shape.trees, np.column_stack([inputs.everything, scale])
+        quantiles = trees.predict(clues, start) if trees else start
         spread = self.unit * scale
         marks = (rows.prediction + self.unit * center)[:, None] + spread[:, None] * quantiles
         low, middle, high = np.sort(marks, axis=1).T
@@ -130,4 +127,8 @@ class FirstHead(Sizes, name="head_1"):
         middle = middle.clip(low, high)
         lowest = low - (middle - low + spread / 2) / 2
         highest = high + (high - middle + spread / 2) / 2
-        return Estimate.of(self.unit * error, np.column_stack([lowest, low, middle, high, highest]))
+        knots = np.sort(np.column_stack([lowest, low, middle, high, highest]), axis=1)
+        gap = 1e-9 * (knots[:, -1] - knots[:, 0]) + 1e-14 * np.abs(knots).max(axis=1) + 1e-100
+        for k in range(1, knots.shape[1]):
+            knots[:, k] = np.maximum(knots[:, k], knots[:, k - 1] + gap)
+        return Estimate(np.maximum(self.unit * error, 0), knots)

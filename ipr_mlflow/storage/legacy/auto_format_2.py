@@ -1,20 +1,12 @@
 """The base learners of format 2, with their small network, and the blend of them."""
 
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ...columns.ranges import Ranges
 from ...core.parts import EstimatorPart, Part
 from ...core.rows import Rows
-from ...learners.base_learners.forest import Forest
-from ...learners.base_learners.linear import Mahalanobis, Ridge
-from ...learners.base_learners.neighbourhood import distances_and_weights
-from ...learners.base_learners.splines import Splines, beside
-from ...learners.base_learners.views import squashed
-from ...learners.effects import Effects, with_effects
-from ...learners.plain import Perceptron
-from ...learners.trees import Trees
+from .auto_format_3 import FirstForest, PlainAndRobustSplines, beside, squashed, with_effects
 
 MEMBERS = (
     "xgb",
@@ -46,21 +38,21 @@ class SecondLearners(Part, name="second_opinions"):
     log_target: bool
     center: float
     scale: float
-    effects: Effects | None
-    ranges: Ranges
-    order: np.ndarray  # of the features, the most telling first
+    effects: Any
+    ranges: Any
+    order: np.ndarray  # of the features, the most relevant first
     relevance: np.ndarray  # of the first of those
-    forest: Forest
+    forest: FirstForest
     places: np.ndarray  # of the training rows, for distances
     targets: np.ndarray
-    boosted: Trees
+    boosted: Any
     head_start: float  # the share of the splines' answer from which the boosted trees set out
-    splines: Splines
-    linear: Ridge
-    network: Perceptron
-    linear_noise: Ridge
+    splines: PlainAndRobustSplines
+    linear: Any
+    network: Any
+    linear_noise: Any
     label_noise: np.ndarray | None
-    oddness: Mahalanobis
+    oddness: Any
     slopes: np.ndarray
 
     def predict(self, rows: Rows) -> SignalsBeyond:
@@ -68,30 +60,16 @@ class SecondLearners(Part, name="second_opinions"):
         inside = self.ranges.inside(features)
         pulled_in, ordered = squashed(inside), inside[:, self.order]
         smooth, places = self._stretched(pulled_in)
-        votes, leaves = self.forest.ask(pulled_in)
-        votes.sort(axis=1)
-        members = self.forest.members.take(leaves).astype(np.intp)
-        distances, nearness = distances_and_weights(self.places, members, places)
-        targets, additive = self.targets.take(members), self.splines.predict(ordered)
-        predictions = np.column_stack(
-            [
-                votes.mean(axis=1),
-                votes[:, votes.shape[1] // 2],
-                np.einsum("ij,ij->i", nearness, targets),
-                self.boosted.predict(
-                    beside(pulled_in, additive[:, 0]), self.head_start * additive[:, 0]
-                ),
-                additive,
-                self.linear.predict(ordered),
-                self.network.predict(smooth),
-            ]
+        votes, extremes, spreads, distances = self.forest.neighbours(
+            pulled_in, places, self.places, self.targets
         )
-        extremes = [votes[:, 1], votes[:, -2], targets.min(axis=1), targets.max(axis=1)]
-        spreads = [
-            votes.std(axis=1),
-            self.forest.leaf_errors.take(leaves).mean(axis=1, dtype=float),
-            np.einsum("ij,ij->i", nearness, self.forest.errors.take(members)),
-            targets.std(axis=1, dtype=float),
+        additive = self.splines.predict(ordered)
+        plain = additive[:, 0]
+        boosted = self.boosted.predict(beside(pulled_in, plain), self.head_start * plain)
+        predictions = np.column_stack(
+            [*votes, boosted, additive, self.linear.predict(ordered), self.network.predict(smooth)]
+        )
+        spreads += [
             predictions.std(axis=1),
             self.linear_noise.predict(pulled_in[:, self.order]).clip(0),
         ]
@@ -106,14 +84,12 @@ class SecondLearners(Part, name="second_opinions"):
             predictions,
             self._unscaled(np.column_stack(extremes)),
             unit * np.column_stack(spreads),
-            np.column_stack(
-                [distances.min(axis=1), distances.mean(axis=1), self.oddness.of(inside)]
-            ),
+            np.column_stack([*distances, self.oddness.distance(inside)]),
             unit * np.column_stack(beyond),
         )
 
     def _stretched(self, pulled_in: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The telling features, stretched by relevance: a little, and for distances in full."""
+        """The relevant features, stretched by relevance: a little, and for distances in full."""
         stretch = (self.relevance / self.relevance[0]) ** 0.25
         smooth = pulled_in[:, self.order[:SMOOTH_FEATURES]] * stretch
         places = smooth[:, :NEIGHBOUR_FEATURES] * stretch[:NEIGHBOUR_FEATURES]
@@ -124,7 +100,7 @@ class SecondLearners(Part, name="second_opinions"):
         return np.exp(values.clip(max=230)) if self.log_target else values
 
 
-def _excess(ranges: Ranges, features: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _excess(ranges: Any, features: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """By how much these columns' values lie outside their range."""
     values, low, high = features[:, columns], ranges.low[columns], ranges.high[columns]
     most = MAX_RANGES * (high - low)
@@ -133,7 +109,9 @@ def _excess(ranges: Ranges, features: np.ndarray, columns: np.ndarray) -> np.nda
 
 
 class SecondBlend(EstimatorPart, name="blend"):
-    members_: tuple[Trees, SecondLearners]
+    keeps_rows: ClassVar = True
+
+    members_: tuple[Any, SecondLearners]
     weights_: np.ndarray
 
     @property

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...core.parts import Part
-from ...reliability.scores import N_NEIGHBOURS, Reference
+
+N_NEIGHBOURS = 20
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,27 @@ class LibraryNeighbours(Part, name="neighbours_1"):
         return self.stored()
 
 
-class ShortListReference(Reference, name="reference_1"):
+class ShortListReference(Part, name="reference_1"):
     """Format 1 broke ties among twice as many neighbours as it needed, and no further."""
+
+    model: Any
+    rows: Any
+    seed: int
+    predictions: np.ndarray  # these two were saved if the model's score needs them
+    bags: list[Any]
+
+    @cached_property
+    def _search(self) -> Any:
+        from sklearn.neighbors import NearestNeighbors
+
+        return NearestNeighbors().fit(self.rows.features)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.stored()
 
     def nearest(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         known, count = self.rows.features, min(N_NEIGHBOURS, len(self.rows))
-        found = self._search.search.kneighbors(features, min(2 * count, len(known)), False)
+        found = self._search.kneighbors(features, min(2 * count, len(known)), False)
         listed = np.sort(found, axis=1)
         distance = np.column_stack(
             [np.linalg.norm(known[column] - features, axis=1) for column in listed.T]

@@ -162,7 +162,7 @@ def test_estimated_mae_follows_bike_batches_drawn_toward_each_hour(bike):
     X, y, _ = bike
     rng = np.random.default_rng(1)
     unseen = rng.random(len(X)) < 0.3
-    model = ReliabilityRegressor(random_state=0).fit(X[~unseen], y[~unseen])
+    model = ReliabilityRegressor("xgb", random_state=0).fit(X[~unseen], y[~unseen])
     X, y, batches = X[unseen], y[unseen], []
     for hour in range(24):
         weights = np.exp(2 * np.cos(2 * np.pi * (X["hr"] - hour) / 24))
@@ -186,7 +186,7 @@ def test_band_holds_on_real_data(shared_data):
     for name in ["power_plant", "kin8nm", "comments", "concrete", "wine_red", "housing"]:
         table = pd.read_csv(shared_data / f"{name}.csv.gz").sample(frac=1, random_state=1)[:6000]
         X, y, cut = table.iloc[:, :-1], table.iloc[:, -1], int(0.6 * len(table))
-        model = ReliabilityRegressor(random_state=0).fit(X[:cut], y[:cut])
+        model = ReliabilityRegressor("xgb", random_state=0).fit(X[:cut], y[:cut])
         for n_rows in (20, 200):
             rows = np.random.default_rng(0).integers(cut, len(table), 100 * n_rows)
             batch = pd.to_datetime(np.arange(len(rows)) // n_rows, unit="D")

@@ -100,7 +100,7 @@ class Converter:
         if kind == "ReliabilityRegressor":
             self.given_params = {*(dumped.outcome_params or ()), *(dumped.reliability_params or ())}
         if kind == "Forest":
-            trees = TreeArrays.of([*map(_tree, dumped.trees)])
+            trees = TreeArrays.from_trees([*map(_tree, dumped.trees)])
             sizes = zip(dumped.leaf_errors, np.diff([*trees.roots, len(trees.value)]), strict=True)
             errors = [np.pad(errors, (0, size - len(errors))) for errors, size in sizes]
             return {"trees": trees, "leaf_errors": np.concatenate(errors)}
@@ -138,7 +138,7 @@ class Converter:
             return _boosted(fitted._Booster)
         if name in ("rf", "rt"):
             members = getattr(fitted, "estimators_", [fitted])
-            return TreeArrays.of([_tree(member.tree_) for member in members])
+            return TreeArrays.from_trees([_tree(member.tree_) for member in members])
         return from_attributes(name, fitted) or self.convert(fitted)
 
 
