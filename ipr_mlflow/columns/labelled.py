@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .arguments import check_target, one_per_row, weights_as_given
+from .arguments import check_target, in_minutes, one_per_row, weights_as_given
 from .schema import as_table
 from .times import as_times
 
@@ -81,7 +81,7 @@ class Labelled:
 
 def known_targets(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the rows whose targets are known, and those targets."""
-    values = None if y is None else pd.Series(np.ravel(y))
+    values = None if y is None else in_minutes(pd.Series(np.ravel(y)))
     target = check_target(None if values is None else values.where(values.notna(), 0), n_rows)
     known = np.flatnonzero(pd.notna(np.ravel(y)))
     return known, target[known]
@@ -121,7 +121,5 @@ def _join(first: Any, second: Any) -> Any:
     if type(first) is not type(second) or isinstance(first, list):
         first, second = as_table(first), as_table(second)
     if isinstance(first, pd.DataFrame | pd.Series):
-        joined = pd.concat([first, second], ignore_index=True)
-        joined.attrs = first.attrs  # how its file was read, which pandas drops if the two differ
-        return joined
+        return pd.concat([first, second], ignore_index=True)
     return first.vstack(second)
