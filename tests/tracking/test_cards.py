@@ -79,7 +79,7 @@ def test_a_card_leads_with_the_latest_verdict_and_says_why_it_was_promoted(store
         ipr_mlflow.evaluate("models:/m/1", X, Y)
     assert banners()[0] == check
 
-    refused = ipr_mlflow.train(quick(), later[["c"]].join(later[["a", "b"]] * 0), target, **options)
+    refused = ipr_mlflow.train(quick(outcome_params={"alpha": 1e9}), later, target, **options)
     assert banners("2")[0].startswith("> **Refused as @champion")
     assert refused.summary[0] in html.unescape(report_of(refused.run_id))
 
