@@ -29,6 +29,7 @@ from .decisions.review import ReviewRule
 from .errors import InputError
 from .forecasts.forecaster import Forecaster
 from .learners import Learner
+from .learners.own import warn_if_fitted
 from .model.fitted import Fitted
 from .model.fitting import TuningSet, TuningSize
 from .model.settings import AnswerSettings, Settings
@@ -171,6 +172,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         """
         per_row = {"sample_weight": sample_weight, "groups": groups, "time": time}
         settings, rows = self.settings, read_labelled(self.timeline, X, y, **per_row)
+        warn_if_fitted(self.outcome)
         self.fitted_, self._intake = self._kind.fit(settings, rows, outcome_data), NO_INTAKE
         return self
 

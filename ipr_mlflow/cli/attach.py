@@ -8,13 +8,19 @@ from ipr_mlflow.cli.options import DATA, MODEL_URI, Option
 from ipr_mlflow.tracking.result import Result
 
 OPTIONS = {
-    "data": [
+    "start here": [
         Option("model_uri", MODEL_URI),
         Option("data", f"labelled rows that it has not seen: {DATA}"),
-        *options.LABELLED,
+        options.TARGET,
+        Option("--log-target", "the model predicts the target's natural logarithm", bool),
+        options.OUTCOME_DATA,
+        options.LEVEL,
+        options.REGISTER,
     ],
-    "model": options.MODEL,
-    "training": options.TRAINING,
+    "what the table cannot tell": [options.DROP, *options.ROWS, *options.FORECASTS],
+    "what the model answers": options.ANSWERS,
+    "testing and promoting": options.TESTING,
+    "learners and tuning, which need no choice": options.FITTING,
     **options.TRACKED,
 }
 
@@ -33,7 +39,7 @@ def run(arguments: Namespace) -> Result:
     if kinds and (arguments.series or arguments.cutoff):  # the file tells how to read those
         whole = read(arguments, arguments.data)
         if timeline := timeline_of(arguments, whole):
-            kinds = Schema.of(whole.X[timeline.columns]).kinds | kinds
+            kinds = Schema.from_table(whole.X[timeline.columns]).kinds | kinds
     data = read_training(arguments, arguments.data, kinds)
     chosen = (
         {"random_state": 0} | model_settings(arguments, data) | training_options(arguments, data)

@@ -13,11 +13,11 @@ OPTIONS = {
     "data": [
         Option("model_uri", MODEL_URI),
         Option("data", DATA),
-        Option("--target", "the column of labels, if any (default: the model's target)"),
-        Option("--time", "the column by which to report each period"),
+        options.single("--target", "the column of labels, if any (default: the model's target)"),
+        options.single("--time", "the column by which to report each period"),
         Option("--period", "such as D, W or M (default: chosen from the data)"),
-        Option("--by", "also watch each value of this column, such as store"),
-        Option("--id", "the column that names each label, as in update"),
+        options.single("--by", "also watch each value of this column, such as store"),
+        options.single("--id", "the column that names each label, as in update"),
         options.LEVEL,
         Option(
             "--fail-if",

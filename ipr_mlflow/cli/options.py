@@ -28,18 +28,22 @@ class Option:
         )
 
 
-class OneTarget(Action):
-    """Of other repeated options the last one counts. Here the first would become an input."""
+class Once(Action):
+    """A later setting may override an earlier one. But a second column or file would be lost."""
+
+    remedy = "Leave one out."
 
     def __call__(self, parser: Any, arguments: Any, name: Any, option_string: Any = None) -> None:
         earlier = getattr(arguments, self.dest)
         if earlier and name and earlier != name:
             raise ArgumentError(
-                self,
-                f"a model has one target, got {earlier!r} and {name!r}. "
-                "Train one model for each, with the other in --drop.",
+                self, f"takes one value, got {earlier!r} and {name!r}. {self.remedy}"
             )
         setattr(arguments, self.dest, name or earlier)
+
+
+class OneTarget(Once):
+    remedy = "A model has one target. Train one model for each, with the other in --drop."
 
 
 def names(text: str) -> tuple[str, ...]:
@@ -95,6 +99,11 @@ def state_folder(text: str) -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ipr-mlflow", text)
 
 
+def single(name: str, help: str) -> Option:
+    """One column or file."""
+    return Option(name, help, action=Once)
+
+
 def _columns(name: str, help: str) -> Option:
     """A comma list, which may also be given several times."""
     return Option(name, help, names, action="extend", default=[])
@@ -105,10 +114,10 @@ MODEL_URI = "such as models:/prices/1, models:/prices@champion or a folder"
 
 TARGET = Option("--target", "the column to predict", action=OneTarget)
 DROP = _columns("--drop", "columns to leave out, such as id,name")
-GROUP = Option("--group", "a column whose rows are held out together, such as a patient")
-TIME = Option("--time", "a column that orders the rows in time")
-WEIGHT = Option("--weight", "a column of sample weights")
-BY = Option("--by", "a column by which the report splits its results")
+GROUP = single("--group", "a column whose rows are held out together, such as a patient")
+TIME = single("--time", "a column that orders the rows in time")
+WEIGHT = single("--weight", "a column of sample weights")
+BY = single("--by", "a column by which the report splits its results")
 LEVEL = Option("--confidence-level", "the share of targets that intervals should hold", float)
 TOLERANCE = Option(
     "--tolerance", "the largest acceptable error, such as 500, or 10%% of the prediction", tolerance
@@ -116,7 +125,7 @@ TOLERANCE = Option(
 MIN_PRECISION = Option(
     "--min-precision", "the share of accepted rows that must be within it, such as 0.9", float
 )
-SHOW_ROWS = Option("--show-rows", "the report shows the least reliable rows' values", bool)
+SHOW_ROWS = Option("--show-rows", "let the run show cells, such as the least reliable rows", bool)
 ALIAS = Option("--alias", "the alias that promotion moves (default: champion)")
 STATE = Option(
     "--state",
@@ -126,42 +135,50 @@ STATE = Option(
 )
 
 JUDGING = [TARGET, GROUP, TIME, WEIGHT, LEVEL]
-LABELLED = [
-    TARGET,
-    DROP,
+REGISTER = Option("--register", "the name under which to register the model")
+
+# `train` and `attach` show their options under these headings, after the few that most users need.
+ROWS = [
     GROUP,
     TIME,
-    _columns("--series", "with --time: the columns that name a series, such as store,item"),
-    Option("--cutoff", "with --time: the column of the last time known when a forecast was made"),
     WEIGHT,
-    _columns("--keep", "columns of --group, --time or --weight to use as features too"),
-    BY,
-    SHOW_ROWS,
-    Option("--outcome-data", "a file of the rows that an existing model was trained on"),
+    _columns("--keep", "columns of --group or --weight to use as inputs too"),
 ]
-MODEL = [
-    Option("--reliability", "auto (default), constant, variance, a learner or a heuristic"),
-    Option("--reliability-params", "its hyperparameters, as JSON", json_object),
-    LEVEL,
+FORECASTS = [
+    _columns("--series", "with --time: the columns that name a series, such as store,item"),
+    single("--cutoff", "with --time: the column of the last time known when a forecast was made"),
+]
+ANSWERS = [
     TOLERANCE,
     MIN_PRECISION,
     Option("--error-scale", "absolute (default), or relative to the prediction"),
     Option("--bounds", "LOW,HIGH that clip the intervals, such as 0,None", bounds),
-    Option("--calibrate-by", "a column whose values each get their own coverage"),
+    single("--calibrate-by", "a column whose values each get their own coverage"),
+]
+TESTING = [
+    BY,
+    SHOW_ROWS,
+    single("--test", "a file to test on, in place of a share of the data"),
+    Option("--test-share", "the share of rows to test on (default: 0.2)", float),
+    Option(
+        "--refit",
+        "then fit on every row, and log that model (default where rows have a clock; "
+        "--no-refit logs the tested one)",
+        bool,
+    ),
+    Option("--promote", "give the version the alias, if it passes the checks of promote", bool),
+    ALIAS,
+]
+OUTCOME_DATA = single("--outcome-data", "a file of the rows that an existing model was trained on")
+FITTING = [
+    Option("--reliability", "auto (default), constant, variance, a learner or a heuristic"),
+    Option("--reliability-params", "its hyperparameters, as JSON", json_object),
     Option("--cv", "the number of folds", count),
     Option("--n-jobs", "folds to fit at once", int),
     Option("--seed --random-state", "seeds the splits, tuning and learners (default: 0)", count),
-]
-TRAINING = [
-    Option("--trials", "Optuna trials per stage; 0 does not tune (default: up to 20)", count),
+    Option("--trials", "Optuna trials per stage; 0 does not tune", count),
     Option("--timeout", "seconds after which no new trial starts", float),
     Option("--objective", "for stage 2: reliability_rmse (default), interval_score or crps"),
-    Option("--test", "a file to test on, in place of a share of the data"),
-    Option("--test-share", "the share of rows to test on (default: 0.2)", float),
-    Option("--refit", "log a model fitted on every row, in place of the tested one", bool),
-    Option("--register", "the name under which to register the model"),
-    Option("--promote", "give it the alias, if it passes the checks of promote", bool),
-    ALIAS,
     STATE,
 ]
 TRACKING = [
@@ -175,7 +192,14 @@ READING = [
     Option("--header-row", "number of the row with the column names, counted from 1"),
     Option("--decimal", "the decimal mark, '.' or ','; the other one then marks thousands"),
     Option("--date-order", "dmy, mdy or ymd, for dates such as 01/02/2024"),
-    Option("--missing", "more values that mean missing, such as unknown,-999", names),
-    Option("--categories", "columns to read as categories, whatever they look like", names),
+    Option(
+        "--missing", "more values that mean missing, such as unknown,-999", names, action="extend"
+    ),
+    Option(
+        "--categories",
+        "columns to read as categories, whatever they look like",
+        names,
+        action="extend",
+    ),
 ]
 TRACKED = {"tracking": TRACKING, "reading files": READING}

@@ -2,10 +2,11 @@
 
 import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
+from ipr_mlflow.cli.options import Option
 from ipr_mlflow.version import __version__
 
 # Each is a module of this package with a docstring, `OPTIONS` and `run`. It imports its job only
@@ -34,15 +35,30 @@ def parse(argv: Sequence[str]) -> Namespace:
     for verb in VERBS:
         module = import_module(f"{__package__}.{verb}")
         purpose = module.__doc__
-        command = verbs.add_parser(verb, help=purpose, description=purpose, allow_abbrev=False)
+        command = verbs.add_parser(
+            verb,
+            help=purpose,
+            description=purpose,
+            usage=f"%(prog)s {_positionals(module.OPTIONS)} [options]",
+            allow_abbrev=False,
+            add_help=False,
+        )
         command.set_defaults(run=module.run)
-        command.add_argument("--json", action="store_true", help="print the result as one object")
         for title, members in module.OPTIONS.items():
             section = command.add_argument_group(title)
             for option in members:
                 option.add_to(section)
                 flags |= {option.names} if option.read is bool else set()
+        printing = command.add_argument_group("printing")
+        printing.add_argument("--json", action="store_true", help="the result, as one object")
+        printing.add_argument("-h", "--help", action="help", help="this page")
     return parser.parse_args(_tidied(argv, flags | {"--json"}))
+
+
+def _positionals(sections: Mapping[str, Sequence[Option]]) -> str:
+    """For the line of usage, which would otherwise list every option before the first useful word."""
+    options = [option for members in sections.values() for option in members]
+    return " ".join(option.names.upper() for option in options if not option.names.startswith("-"))
 
 
 def _tidied(argv: Sequence[str], flags: set[str]) -> list[Any]:

@@ -30,7 +30,9 @@ OPTIONS = {
         Option("-o --output", "the .csv, .tsv, .parquet or .xlsx to write", required=True),
         Option("--prefix", "put before the names of the output columns", default=""),
         options.LEVEL,
-        Option("--total-by", "write a total for each value of these columns, in place of rows"),
+        options.single(
+            "--total-by", "write a total for each value of these columns, in place of rows"
+        ),
     ],
     "more columns": [
         Option(

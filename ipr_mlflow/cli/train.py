@@ -1,4 +1,4 @@
-"""Tune, fit, test and log a model."""
+"""Tune, fit, test and log a model. Most tables need only: train FILE --target COL"""
 
 from argparse import Namespace
 
@@ -9,24 +9,33 @@ from ipr_mlflow.errors import InputError
 from ipr_mlflow.tracking.result import Result
 
 OPTIONS = {
-    "data": [
+    "start here": [
         Option("data", f"{DATA} (default: friedman)", nargs="?", default="friedman"),
-        *options.LABELLED,
-        Option("--prediction-column", "a system's logged predictions, as the outcome"),
+        options.TARGET,
+        options.DROP,
+        options.LEVEL,
+        options.REGISTER,
     ],
-    "model": [
+    "what the table cannot tell": options.ROWS,
+    "what the model answers": options.ANSWERS,
+    "testing and promoting": options.TESTING,
+    "a log of predictions or forecasts": [
+        options.single("--prediction-column", "a system's logged predictions, as the outcome"),
+        *options.FORECASTS,
+        options.OUTCOME_DATA,
+    ],
+    "learners and tuning, which need no choice": [
+        Option("--like", "a model whose settings and columns to reuse, without tuning"),
+        Option("--allow-pickle", "needed if that model is stored as a pickle", bool),
         Option(
             "--outcome",
-            "auto (a blend, the default), knn, lr, nn, rf, rt, svr, xgb, or a variance network: "
+            "auto (a blend; the default), knn, lr, nn, rf, rt, svr, xgb, or a variance network: "
             "mlp_ml, mlp_bayes, mlp_bootstrap",
         ),
         Option("--outcome-params", "its hyperparameters, as JSON", options.json_object),
         Option("--log-target", "the outcome model learns the logarithm", bool),
-        Option("--like", "a model whose settings and columns to reuse, without tuning"),
-        Option("--allow-pickle", "needed if that model is stored as a pickle", bool),
-        *options.MODEL,
+        *options.FITTING,
     ],
-    "training": options.TRAINING,
     **options.TRACKED,
 }
 

@@ -35,7 +35,7 @@ def training_options(arguments: Namespace, data: Dataset) -> dict[str, Any]:
         "notes": [unlabelled_note(data)] if data.n_unlabelled else [],
     }
     assert data.y is not None
-    kinds, target = Schema.of(data.X).kinds, data.y.name
+    kinds, target = Schema.from_table(data.X).kinds, data.y.name
     if arguments.test:
         test = read(arguments, arguments.test, kinds, target)
         columns = per_row(arguments, test, optional=["group", "time", "weight"])

@@ -12,11 +12,13 @@ OPTIONS = {
         Option("model_uri", MODEL_URI),
         Option("data", DATA),
         options.TARGET,
-        Option(
+        options.single(
             "--time",
             "the column by which the rows are replayed (required without a timeline)",
         ),
-        Option("--id", "the column that names each label, so that a later one can correct it"),
+        options.single(
+            "--id", "the column that names each label, so that a later one can correct it"
+        ),
         Option("--period", "the backtest's step, such as D or W (default: from the data)"),
         options.LEVEL,
     ],

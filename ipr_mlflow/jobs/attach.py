@@ -3,35 +3,38 @@
 import warnings
 from dataclasses import replace
 from inspect import signature
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from mlflow.models.model import ModelInfo
+from mlflow.pyfunc import PyFuncModel
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
-from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.columns.labelled import Labelled
-from ipr_mlflow.columns.schema import as_table
-from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.assessment.memorised import memorisation_warning
-from ipr_mlflow.forecasts.log import unknown_to
+from ipr_mlflow.evaluation.assessment.other_scale import check_scale
+from ipr_mlflow.jobs.frozen import frozen_predictions, rows_for_frozen
 from ipr_mlflow.jobs.train import train
+from ipr_mlflow.learners.own import is_fitted
 from ipr_mlflow.regressor import ReliabilityRegressor, read_labelled
 from ipr_mlflow.serving.source import SourceModel
+from ipr_mlflow.tracking import uris
 from ipr_mlflow.tracking.result import Result
 from ipr_mlflow.tracking.runs import open_store
-from ipr_mlflow.tracking.uris import without_latest
-
-CHECKED_ROWS = 5_000
 
 
-def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Result:
+def attach(model_uri: Any, X: Any, y: Any, **options: Any) -> Result:
     """Log a new model with the predictions of the one at `model_uri`, and their reliability.
 
+    A fitted scikit-learn estimator, or a pyfunc that was logged, may stand in place of the URI.
     X and y must be rows that the model has not seen. Takes the options of `train` and of
     `ReliabilityRegressor`, and tunes only if given `n_trials` or `timeout`. Refuses if any
-    prediction would change.
+    prediction would change, or if they are on another scale than y. For a model that predicts
+    the logarithm, pass `log_target=True`.
 
     Examples
     --------
@@ -46,9 +49,8 @@ def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Resu
     True
     """
     open_store()
-    if not isinstance(source := model_uri, SourceModel):
-        source = SourceModel.fetch(without_latest(model_uri))
-    if source.kinds and isinstance(X, pd.DataFrame):
+    source = _as_estimator(model_uri)
+    if isinstance(source, SourceModel) and source.kinds and isinstance(X, pd.DataFrame):
         wanted = [*source.kinds, options.get("calibrate_by")]
         wanted += getattr(options.get("timeline"), "columns", [])
         X = X.loc[:, X.columns.isin(wanted)]
@@ -59,29 +61,53 @@ def attach(model_uri: str | SourceModel, X: Any, y: Any, **options: Any) -> Resu
     if options.get("n_trials") is None and options.get("timeout") is None:
         options["n_trials"] = 0
 
-    rows = read_labelled(model.settings.timeline, X, y)
-    if model.timeline:
-        rows = replace(
-            rows, X=as_table(rows.X).drop(columns=unknown_to(model.outcome, model.timeline))
-        )
-    _check_predictions_are_kept(source, model, rows)
-    notes = [f"The predictions are those of {source.uri}.", *options.pop("notes", ())]
+    rows = rows_for_frozen(model, read_labelled(model.settings.timeline, X, y))
+    if isinstance(source, SourceModel):
+        _check_predictions_are_kept(source, model, rows)
+    whose = source.uri if isinstance(source, SourceModel) else f"a {type(source).__name__}"
+    what = "the exponential of those" if model.log_target else "those"
+    notes = [f"The predictions are {what} of {whose}.", *options.pop("notes", ())]
     # With the model's training rows at hand, `fit` looks for the very rows instead.
-    if options.get("outcome_data") is None and (
-        warning := memorisation_warning(model.outcome, rows)
-    ):
+    if options.get("outcome_data") is None and (warning := _memorised(model, rows)):
         warnings.warn(warning, stacklevel=2)
         notes.append(warning)
     return train(model, X, y, notes=notes, **options)
 
 
+def _as_estimator(given: Any) -> Any:
+    if isinstance(given, ModelInfo):
+        given = given.model_uri
+    if isinstance(given, PyFuncModel) and not (given := uris.uri_of_loaded(given)):
+        raise InputError("This pyfunc does not know its folder. Pass the folder in its place.")
+    if isinstance(given, str | PathLike):
+        return SourceModel.fetch(uris.without_latest(given))
+    if not (hasattr(given, "fit") and hasattr(given, "predict")):
+        raise InputError(
+            f"attach takes a model's URI or a fitted estimator, got a {type(given).__name__}. "
+            "Log it with its MLflow flavor, and pass that URI."
+        )
+    if isinstance(given, BaseEstimator) and not is_fitted(given):
+        raise InputError(
+            f"This {type(given).__name__} is not fitted. Fit it on other rows first, or pass it to "
+            "train as the outcome."
+        )
+    return given
+
+
+def _memorised(model: ReliabilityRegressor, rows: Labelled) -> str | None:
+    if model.log_target and rows.target.min() > 0:
+        rows = replace(rows, y=np.log(rows.y))
+    return memorisation_warning(model.outcome, rows)
+
+
 def _check_predictions_are_kept(
     source: SourceModel, model: ReliabilityRegressor, rows: Labelled
 ) -> None:
-    rows = rows[sample_index(len(rows), CHECKED_ROWS, 0)]
-    reader = Reader(rows.X, keep_table=True)
-    ours = model.settings.make_outcome(0).predict(reader.rows(rows))
+    rows, ours = frozen_predictions(model, rows)
     theirs = np.asarray(source.predict_untouched(rows.X), float).ravel()
+    if model.log_target:
+        check_scale(ours, rows.target, log_target=True)  # before the exponential can overflow
+        theirs = np.exp(theirs)
     if (moved := ~np.isclose(ours, theirs, rtol=1e-9, atol=1e-12 * np.abs(theirs).max())).any():
         raise InputError(
             f"Attaching would change {moved.sum():,} of {len(rows):,} predictions of {source.uri}, "

@@ -1,6 +1,7 @@
 """A user's own estimator: how to copy it, fit it and ask it."""
 
 import copy
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from inspect import Parameter, signature
@@ -10,9 +11,10 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..columns.values import as_numbers, check_complete
 from ..core.parts import EstimatorPart
@@ -49,6 +51,26 @@ class LoggedPredictions(EstimatorPart, RegressorMixin, BaseEstimator, name="logg
         predictions = as_numbers(X[self.column])
         check_complete(pd.Series(predictions, X.index), f"The prediction in {self.column!r}")
         return predictions
+
+
+def is_fitted(estimator: Any) -> bool:
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    except (AttributeError, TypeError):  # it is none of scikit-learn's, and has its own ways
+        return bool(getattr(estimator, "is_fitted", lambda: False)())
+    return True
+
+
+def warn_if_fitted(outcome: Any) -> None:
+    """scikit-learn's rule is to fit a fresh copy, which a user with a good model may not expect."""
+    if not isinstance(outcome, str | FrozenEstimator | LoggedPredictions) and is_fitted(outcome):
+        warnings.warn(
+            f"This {type(outcome).__name__} is fitted already, but a fresh copy of it is fitted on "
+            "these rows. To keep its predictions, pass sklearn.frozen.FrozenEstimator(model).",
+            stacklevel=3,
+        )
 
 
 def unfitted(estimator: Any) -> Any:

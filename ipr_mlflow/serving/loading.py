@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from mlflow.models import Model
+from mlflow.types import Schema
+from mlflow.types.schema import AnyType
 
 from ..errors import InputError
 from ..regressor import ReliabilityRegressor
@@ -26,3 +28,14 @@ def load_folder(folder: Path) -> ReliabilityRegressor:
     if source := source_of(model):
         source.folder = model.outcome_.estimator.estimator.folder = str(folder.resolve() / SOURCE)
     return model
+
+
+def has_users_signature(described: Model) -> bool:
+    if "users_signature" in (entry := described.flavors[FLAVOR_NAME]):
+        return entry["users_signature"]
+    # Models of the first releases do not say. Theirs had params, and left the inputs untyped.
+    return not (described.signature.params and is_untyped(described.signature.inputs))
+
+
+def is_untyped(inputs: Schema | None) -> bool:
+    return inputs is None or all(isinstance(kind, AnyType) for kind in inputs.input_types())

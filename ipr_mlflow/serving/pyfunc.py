@@ -1,7 +1,8 @@
 """The model as a pyfunc: its signature, and its answers to requests."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from numbers import Real
@@ -10,35 +11,59 @@ from typing import Any
 
 import pandas as pd
 from mlflow.exceptions import MlflowException
-from mlflow.models import ModelSignature
+from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
+from pandas.api.types import is_list_like
 
-from ..decisions.outputs import REQUEST_OPTIONS
 from ..errors import InputError
 from ..forecasts.forecaster import Forecaster
 from ..regressor import ReliabilityRegressor
-from . import server
-from .loading import load_folder
+from . import requests
+from .csv_requests import take_over_csv_requests
+from .limits import Limits
+from .loading import has_users_signature, load_folder
 from .source import source_of
 
 LARGEST_SHARE = 100  # of a relative tolerance; more must be meant in the target's units
 
 
 class ServedModel:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.model = folder, load_folder(folder)
-        self.optional = _optional_columns(self.model)
-        server.take_over_csv_requests()
+    def __init__(self, folder: Path, limits: Limits) -> None:
+        self.folder, self.limits = folder, limits
+        self.model, self.described = load_folder(folder), Model.load(str(folder))
+        self.optional = optional_columns(self.model)
+        self.takes_arrays = _takes_arrays(self.model)
+        self.has_users_signature = has_users_signature(self.described)
+        source = source_of(self.model)
+        self.params_of_source = source.param_names if source else []
+        take_over_csv_requests()
+
+    def as_signed(self, data: Any, params: Any) -> tuple[Any, Any]:
+        """The request in the form of our signature. A user's signature is left to MLflow."""
+        if self.has_users_signature:
+            return data, params
+        with _as_bad_request():
+            if isinstance(params, dict):
+                params = requests.signed_params(params, self.params_of_source)
+            if self.takes_arrays:
+                data = self.model.schema_.select(self._as_table(data)).rename(columns=str)
+            elif self.optional:
+                data = self._as_table(data)
+        return data, params
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        try:
-            table, params = self._as_table(data), params or {}
+        with _as_bad_request():
+            table, params = self._as_table(data), dict(params or {})
+            names_itself = params.pop("model_id", False)
             self._check_share(params.get("tolerance"))
-            server.check_size(self.model, len(table), params)
-            return self.model.predict_reliability(table, **params)
-        except InputError as error:
-            raise MlflowException.invalid_parameter_value(str(error)) from error
+            if (percent := params.pop("tolerance_percent", None)) is not None:
+                params["tolerance"] = f"{percent:.10f}%"
+            self.limits.check(self.model, len(table), params)
+            outputs = self.model.predict_reliability(table, **params)
+        if names_itself:
+            outputs["model_id"] = self.described.model_id or self.described.model_uuid
+        return outputs
 
     def get_raw_model(self) -> ReliabilityRegressor:
         return self._installed_model
@@ -53,18 +78,22 @@ class ServedModel:
             )
 
     def _as_table(self, data: Any) -> Any:
-        # Without an input signature, MLflow passes records, rows or columns on as they came.
+        """Records, rows or columns as a table, with gaps for the fields that were left out."""
         if isinstance(data, dict | list):
-            data = pd.DataFrame(data)
-        numbered = isinstance(data, pd.DataFrame) and isinstance(data.columns, pd.RangeIndex)
-        if (
-            numbered
-            and data.shape[1] == self.model.n_features_in_
-            and 0 not in self.model.schema_.names
-        ):
-            return data.set_axis(self.model.schema_.names, axis="columns")
-        absent = [name for name in self.optional if name not in data]
-        return data.assign(**dict.fromkeys(absent)) if absent else data
+            data = _from_json(data)
+        if not isinstance(data, pd.DataFrame):
+            return data
+        schema = self.model.schema_
+        is_numbered = isinstance(data.columns, pd.RangeIndex)
+        if is_numbered and (self.takes_arrays or self.has_users_signature):
+            # Under other names, columns go by their positions, and one too many is refused.
+            return replace(schema, named=False).select(data.add_prefix("unnamed "))
+        given = {*map(str, data.columns)}
+        absent = [str(name) for name in self.optional if str(name) not in given]
+        if not absent or not schema.named:
+            return data
+        requests.check_not_misspelled(absent, given - set(schema.kinds))
+        return data.assign(**dict.fromkeys(absent))
 
     @cached_property
     def _installed_model(self) -> ReliabilityRegressor:
@@ -74,27 +103,55 @@ class ServedModel:
         return self.model
 
 
-def _load_pyfunc(path: str) -> ServedModel:
-    return ServedModel(Path(path))
+def _load_pyfunc(path: str, model_config: dict[str, Any] | None = None) -> ServedModel:
+    requests.look_at_requests_first(ServedModel)
+    return ServedModel(Path(path), Limits.from_config(model_config))
+
+
+@contextmanager
+def _as_bad_request() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise MlflowException.invalid_parameter_value(str(error)) from error
+
+
+def _from_json(data: dict[Any, Any] | list[Any]) -> pd.DataFrame:
+    is_one_record = isinstance(data, dict) and not any(map(is_list_like, data.values()))
+    try:
+        return pd.DataFrame([data] if is_one_record else data)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The request's rows make no table: {error}") from error
 
 
 def signature(model: ReliabilityRegressor) -> ModelSignature:
     """Inputs are named but untyped, and the model checks them itself.
 
     MLflow's own check would refuse integers for floats, and cut 1.7 to 1 in an integer column.
+    An array's columns are named "0", "1" and so on, since MLServer needs inputs. A column with
+    gaps is not marked optional, since `spark_udf` would then want every column named in its call.
     """
-    schema, source, inputs = model.schema_, source_of(model), None
-    named = schema.named and all(isinstance(name, str) and name for name in schema.names)
-    if named and not (source and source.takes_arrays):
-        optional = _optional_columns(model)
-        inputs = Schema([ColSpec(AnyType(), name, name not in optional) for name in schema.names])
+    source, names = source_of(model), [str(name) for name in model.schema_.names]
+    optional = {*map(str, [*(source.optional_columns if source else []), *_cutoff_column(model)])}
+    columns = [ColSpec(AnyType(), name, name not in optional) for name in names]
     outputs = Schema([ColSpec(column.type, column.name) for column in model.output_columns()])
+    inputs = Schema(columns) if all(names) else None  # MLflow takes no empty name
     return ModelSignature(inputs, outputs, ParamSchema([*_params(model)]))
 
 
-def _optional_columns(model: ReliabilityRegressor) -> list[Any]:
+def optional_columns(model: ReliabilityRegressor) -> list[Any]:
+    """Those that a request may leave out."""
     source = source_of(model)
-    return [*(source.optional_columns if source else []), *_cutoff_column(model)]
+    with_gaps = [column.name for column in model.schema_.columns if column.had_gaps]
+    names = [*with_gaps, *(source.optional_columns if source else []), *_cutoff_column(model)]
+    return list(dict.fromkeys(names))
+
+
+def _takes_arrays(model: ReliabilityRegressor) -> bool:
+    """Whether a request may come without the columns' names."""
+    schema, source = model.schema_, source_of(model)
+    has_names = schema.named and all(isinstance(name, str) and name for name in schema.names)
+    return not has_names or bool(source and source.takes_arrays)
 
 
 def _cutoff_column(model: ReliabilityRegressor) -> list[Any]:
@@ -102,7 +159,7 @@ def _cutoff_column(model: ReliabilityRegressor) -> list[Any]:
 
 
 def _params(model: ReliabilityRegressor) -> Iterator[ParamSpec]:
-    for name, option in REQUEST_OPTIONS.items():
+    for name, option in requests.PARAMS.items():
         default = float(model.confidence_level) if name == "confidence_level" else option.default
         yield ParamSpec(name, option.type, *([[], (-1,)] if option.many else [default]))
 
@@ -119,7 +176,7 @@ def input_example(model: ReliabilityRegressor, inputs: Schema | None = None) -> 
     for spec in inputs.inputs if inputs else []:
         if spec.name in row and isinstance(spec.type, DataType) and row[spec.name].notna().all():
             row[spec.name] = _with_type(row[spec.name], spec.type)
-    return row
+    return row.rename(columns=str)
 
 
 def _with_type(values: pd.Series, kind: DataType) -> pd.Series:

@@ -81,6 +81,10 @@ class SourceModel(EstimatorPart, RegressorMixin, BaseEstimator, name="mlflow_mod
         return [] if self.takes_arrays else self.metadata.get_input_schema().optional_input_names()
 
     @property
+    def param_names(self) -> list[str]:
+        return [spec.name for spec in self.metadata.get_params_schema() or []]
+
+    @property
     def kinds(self) -> dict[str, Kind] | None:
         """The columns that the signature asks for, if it gives their names and types."""
         return {name: KINDS[kind] for name, kind in self._types.items()} or None

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,15 +17,15 @@ from ipr_mlflow import storage
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving import pyfunc
-from ipr_mlflow.serving.loading import FLAVOR_NAME, SOURCE, load_folder
-from ipr_mlflow.serving.server import is_untyped
+from ipr_mlflow.serving.limits import Limits
+from ipr_mlflow.serving.loading import FLAVOR_NAME, SOURCE, has_users_signature, load_folder
 from ipr_mlflow.serving.source import source_of
 from ipr_mlflow.tracking import carried_code, uris
 from ipr_mlflow.tracking.requirements import (
     inherited_requirements,
     needed_modules,
-    read_requirements,
     requirements,
+    requirements_of_its_own,
 )
 from ipr_mlflow.version import __version__
 
@@ -42,6 +43,7 @@ def save_model(
     extra_pip_requirements: Sequence[str] | None = None,
     code_paths: Sequence[str | Path] | None = None,
     metadata: dict[str, Any] | None = None,
+    model_config: dict[str, Any] | None = None,
     mlflow_model: Model | None = None,
 ) -> None:
     """Save a fitted model as a new folder, which appears whole or not at all.
@@ -52,6 +54,8 @@ def save_model(
         Permits pickle for an estimator of your own that cannot be stored otherwise.
     code_paths, extra_pip_requirements : list, optional
         That estimator's source, if it is no installed package, and what it needs.
+    model_config : dict, optional
+        Limits on a request: `max_cells` and `max_rows_with_reasons`.
     input_example, signature, metadata, mlflow_model : optional
         As in MLflow's own flavors. The default example is a made-up row of typical values.
 
@@ -65,6 +69,7 @@ def save_model(
     if not isinstance(model, ReliabilityRegressor):
         raise InputError(f"The model must be a ReliabilityRegressor, got {type(model).__name__}.")
     check_is_fitted(model)
+    limits = Limits.from_config(model_config)
     path = Path(path).resolve()
     if path.exists() and (path.is_file() or any(path.iterdir())):
         raise FileExistsError(f"{path} exists already. Choose a new folder for the model.")
@@ -89,6 +94,7 @@ def save_model(
             pip_requirements=requirements(modules, [*(extra_pip_requirements or []), *inherited]),
             signature=signature or pyfunc.signature(model),
             input_example=input_example,
+            model_config=asdict(limits),
             metadata=(described.metadata or {}) | _metadata(model) | (metadata or {}),
         )
         for name, content in files.items():
@@ -145,9 +151,11 @@ def saving_options(folder: str) -> dict[str, Any]:
             for path in code.glob("*")
             if not path.name.startswith((carried_code.PREFIX, "__pycache__"))
         ],
-        "extra_pip_requirements": read_requirements(Path(folder)),
+        "extra_pip_requirements": requirements_of_its_own(Path(folder)),
         "metadata": described.metadata,
-        "signature": described.signature if _has_users_signature(described) else None,
+        "model_config": described.flavors["python_function"].get("config"),
+        # Our own signature is made anew for each copy, whose outputs may differ.
+        "signature": described.signature if has_users_signature(described) else None,
         "input_example": (example, params) if params else example,
     }
 
@@ -159,15 +167,7 @@ def check_savable(model: ReliabilityRegressor, *, allow_pickle: bool) -> None:
 
 def _load_pyfunc(path: str) -> Any:
     """Models of format 1 name this module as their loader."""
-    return pyfunc.ServedModel(Path(path))
-
-
-def _has_users_signature(described: Model) -> bool:
-    """Our own is made anew for each copy, whose outputs may differ."""
-    if "users_signature" in (entry := described.flavors[FLAVOR_NAME]):
-        return entry["users_signature"]
-    # Models of the first releases do not say. Theirs had params, and left the inputs untyped.
-    return not (described.signature.params and is_untyped(described.signature.inputs))
+    return pyfunc.ServedModel(Path(path), Limits())
 
 
 def _metadata(model: ReliabilityRegressor) -> dict[str, Any]:

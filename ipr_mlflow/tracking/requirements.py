@@ -27,12 +27,18 @@ def needed_modules(model: Any) -> set[str]:
 
 
 def requirements(modules: set[str], extra: Iterable[str]) -> list[str]:
-    """The exact versions of these modules here, then any `extra` lines for other packages."""
+    """The exact versions of these modules here, then any `extra` lines for other packages.
+
+    XGBoost comes without GPU libraries, unless an `extra` line asks for its usual build.
+    """
     # mlflow pins its own other distributions.
     names = {"mlflow", *own.distributions(modules - {"mlflow"})}
     pinned = {_package(name): f"{canonicalize_name(name)}=={_installed(name)}" for name in names}
-    lines = sorted(pinned.values())
-    for line in dict.fromkeys(extra):
+    lines, extra = sorted(pinned.values()), list(dict.fromkeys(extra))
+    if "xgboost" in pinned and "xgboost" not in map(_name, extra):
+        lines.remove(pinned["xgboost"])
+        lines += _xgboost_without_gpu(pinned["xgboost"].partition("==")[2])
+    for line in extra:
         if (wanted := _parsed(line)) is None or _package(wanted.name) not in pinned:
             lines.append(line)
         else:
@@ -61,8 +67,17 @@ def inherited_requirements(folder: Path, place: str) -> list[str]:
     return lines
 
 
-def read_requirements(folder: Path) -> list[str]:
-    return list(_lines(folder))
+def requirements_of_its_own(folder: Path) -> list[str]:
+    """Those of one of our saved models, less XGBoost, whose build `requirements` chooses anew."""
+    return [line for line in _lines(folder) if _package(_name(line)) != "xgboost"]
+
+
+def _xgboost_without_gpu(version: str) -> list[str]:
+    """On Linux the usual build brings NVIDIA's NCCL. The other build has no wheel for macOS."""
+    return [
+        f'xgboost-cpu=={version}; sys_platform == "linux"',
+        f'xgboost=={version}; sys_platform != "linux"',
+    ]
 
 
 def _lines(
@@ -85,6 +100,11 @@ def _parsed(line: str) -> Requirement | None:
     with suppress(InvalidRequirement):
         return None if line.endswith(".whl") and "@" not in line else Requirement(line)
     return None
+
+
+def _name(line: str) -> str:
+    wanted = _parsed(line)
+    return canonicalize_name(wanted.name) if wanted else ""
 
 
 def _fits(wanted: Requirement, pin: str) -> bool:

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import optuna
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 
@@ -12,6 +13,21 @@ from ipr_mlflow.errors import InputError
 
 RECORD = b'{"op_code":'
 OPENING = RECORD + b"0,"  # the record with which every search begins
+
+
+def open_study(storage: Any, name: str, pruner: optuna.pruners.BasePruner) -> optuna.Study:
+    """The stored study of this name, or a new one.
+
+    `load_if_exists` is not enough, since `MlflowStorage` makes a second study of the same name.
+    """
+    storage = open_storage(storage)
+    if storage is not None:
+        try:
+            return optuna.load_study(study_name=name, storage=storage, pruner=pruner)
+        except Exception as error:  # MlflowStorage raises a plain one
+            if not (isinstance(error, KeyError) or "not found" in str(error)):
+                raise
+    return optuna.create_study(storage=storage, study_name=name, load_if_exists=True, pruner=pruner)
 
 
 def open_storage(storage: Any) -> Any:

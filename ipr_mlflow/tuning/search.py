@@ -21,7 +21,7 @@ from optuna.trial import FrozenTrial, TrialState
 from tqdm import tqdm
 
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.tuning.journal import open_storage
+from ipr_mlflow.tuning.journal import open_study
 from ipr_mlflow.tuning.spaces import Space, chosen, storable
 
 Params = dict[str, Any]
@@ -69,12 +69,8 @@ class Search:
         deadline = time.monotonic() + (math.inf if self.timeout is None else self.timeout)
         hidden = None if self.progress else True  # None hides it from unattended logs
         with _quiet(), tqdm(desc=self.progress, total=self.n_trials, disable=hidden) as bar:
-            study = optuna.create_study(
-                storage=open_storage(self.storage),
-                study_name=self.name,
-                load_if_exists=True,
-                pruner=optuna.pruners.MedianPruner(n_startup_trials=1),
-            )
+            pruner = optuna.pruners.MedianPruner(n_startup_trials=1)
+            study = open_study(self.storage, self.name, pruner)
             while True:
                 finished = study.get_trials(False, tuple(STATES))
                 bar.update(len(finished) - bar.n)

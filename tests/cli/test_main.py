@@ -1,5 +1,6 @@
 """What all verbs share."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,25 @@ def test_every_verb_has_help(verb, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([verb, "--help"])
     assert "--json" in capsys.readouterr().out
+
+
+def test_the_help_of_train_opens_with_the_few_options_that_most_need(capsys):
+    with pytest.raises(SystemExit):
+        main(["train", "--help"])
+    opening = capsys.readouterr().out.partition("what the table cannot tell")[0]
+    assert {*re.findall(r"--[a-z-]+", opening)} == {
+        "--target",
+        "--drop",
+        "--confidence-level",
+        "--register",
+    }
+
+
+@pytest.mark.parametrize("option", ["--target", "--prediction-column", "--group", "--test"])
+def test_a_second_column_or_file_does_not_replace_the_first_in_silence(option, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        parse(["train", option, "a", option, "b"])
+    assert "got 'a' and 'b'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -134,6 +135,36 @@ def test_a_model_whose_predictions_would_change_is_refused(store):
         attached("source", *table())
 
 
+def test_a_model_of_logarithms_is_refused_until_log_target_says_so(cli):
+    X, y = line(600, even=True)
+    price = np.exp(12 + y / 5).rename("price")
+    own = LinearRegression().fit(X[:200], np.log(price[:200]))
+    mlflow.sklearn.save_model(own, "own", serialization_format="cloudpickle", pip_requirements=[])
+    X.join(price)[200:].to_csv("rows.csv", index=False)
+    command = "attach", "own", "rows.csv", "--target", "price", "--reliability", "constant"
+    assert "Pass --log-target" in cli(*command, status=2)
+    model = ipr_mlflow.load_model(cli(*command, "--log-target", "--json")["model_uri"])
+    np.testing.assert_allclose(model.predict(X), np.exp(own.predict(X)))
+    assert coverage(model.predict_reliability(X[:200]), price[:200]) > 0.88
+
+
+def test_a_fitted_estimator_is_attached_as_it_is_and_else_refitted_with_a_warning(store):
+    X, y = line()
+    own = LinearRegression().fit(*line(seed=1))
+    result = ipr_mlflow.attach(own, X, y, reliability="constant")
+    np.testing.assert_array_equal(
+        ipr_mlflow.load_model(result.model_uri).predict(X), own.predict(X)
+    )
+    with pytest.raises(ipr_mlflow.InputError, match="not fitted"):
+        ipr_mlflow.attach(LinearRegression(), X, y)
+
+    model = ipr_mlflow.ReliabilityRegressor(own, "constant")
+    for fit in (model.fit, partial(ipr_mlflow.train, model, n_trials=0)):
+        with pytest.warns(UserWarning, match="FrozenEstimator") as warned:
+            fit(X, y)
+        assert sum("FrozenEstimator" in str(each.message) for each in warned) == 1
+
+
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
 def test_a_booster_with_categories_attaches_from_a_file(library, cli):
     module = pytest.importorskip(library)
@@ -176,12 +207,12 @@ def test_the_sources_requirements_become_installable_and_uv_files_stay_out(store
     with pytest.warns(UserWarning, match="in place of"):
         uri = ipr_mlflow.attach(str(source), *table(), reliability="constant").model_uri
     folder = Path(mlflow.artifacts.download_artifacts(uri))
-    lines = (folder / "requirements.txt").read_text().split()
+    lines = (folder / "requirements.txt").read_text().splitlines()
     assert lines[-3:] == [
         "rules-engine<2",
         f"requests=={version('requests')}",
         "source/code/rules-1.0-py3-none-any.whl",
     ]
     assert (folder / lines[-1]).exists()
-    assert sum(entry.startswith(("mlflow", "xgboost")) for entry in lines) == 2
+    assert sum(entry.startswith(("mlflow", "xgboost-cpu")) for entry in lines) == 2
     assert not (folder / "uv.lock").exists()

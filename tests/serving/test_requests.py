@@ -12,8 +12,8 @@ from mlflow.pyfunc import scoring_server
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
-from ipr_mlflow import ReliabilityRegressor, save_model
-from ipr_mlflow.serving.server import MOST_CELLS, MOST_ROWS_WITH_REASONS
+from ipr_mlflow import ReliabilityRegressor, log_model, save_model
+from ipr_mlflow.serving.limits import MOST_CELLS, MOST_ROWS_WITH_REASONS
 from tests.samples import assert_same
 
 RANDOM = np.random.default_rng(0)
@@ -134,3 +134,58 @@ def test_a_request_past_a_limit_is_refused_before_any_prediction(pyfunc, monkeyp
     assert ask(pyfunc, rows, quantiles=levels[1:]).ok.all()
     # In a program or on Spark, the pyfunc holds up nobody else.
     assert pyfunc.predict(many, params={"reasons": 1, "quantiles": levels}).ok.all()
+    as_mlserver = {"__name__": "mlserver_mlflow.runtime", "pyfunc": pyfunc, "many": many}
+    with pytest.raises(MlflowException, match="10,000 rows"):
+        exec("pyfunc.predict(many, params={'reasons': 1})", as_mlserver)
+
+
+def test_model_config_sets_limits_for_every_caller(folder):
+    strict = mlflow.pyfunc.load_model(folder, model_config={"max_cells": 18})
+    assert len(strict.predict(ROWS)) == 3
+    with pytest.raises(MlflowException, match="may have 18 cells"):
+        strict.predict(ROWS, {"quantiles": [0.5]})
+
+
+def test_a_misspelled_param_is_refused(pyfunc):
+    assert "Did you mean 'confidence_level'" in refusal(pyfunc, ROWS, confidence=0.5)
+    assert "no param 'alpha'" in refusal(pyfunc, ROWS, alpha=0.5)
+
+
+def test_a_tolerance_may_be_a_percentage(model, pyfunc):
+    assert_same(ask(pyfunc, ROWS, tolerance="2.5%"), model.predict_reliability(ROWS, None, "2.5%"))
+    assert "tolerance" in refusal(pyfunc, ROWS, tolerance="some")
+
+
+def test_a_reply_can_name_its_model(model, store):
+    logged = log_model(model, registered_model_name="m")
+    reply = ask(mlflow.pyfunc.load_model("models:/m/1"), ROWS, model_id=True)
+    assert set(reply.model_id) == {logged.model_id}
+    assert store.get_model_version("m", "1").source == f"models:/{logged.model_id}"
+
+
+def test_only_a_field_with_gaps_in_training_may_be_left_out(tmp_path):
+    model = ReliabilityRegressor("lr", "constant", cv=2).fit(X.assign(b=X.b.mask(X.a < 0.1)), Y)
+    save_model(model, tmp_path / "model")
+    served = mlflow.pyfunc.load_model(str(tmp_path / "model"))
+    expected = model.predict_reliability(ROWS.assign(b=np.nan))
+    for body in (ROWS[["a", "code"]], ROWS[["a", "code"]].to_csv(index=False)):
+        assert_same(ask(served, body), expected)
+    assert "missing inputs ['a']" in refusal(served, ROWS[["b", "code"]])
+    assert "has 'B', but not" in refusal(served, ROWS.rename(columns={"b": "B"}))
+
+
+def test_a_model_of_an_array_has_inputs_and_takes_rows_of_its_width_in_any_form(tmp_path):
+    array, rows = X[["a", "b"]].to_numpy(), [[1, 0], [0, 1]]
+    save_model(model := ReliabilityRegressor("lr", "constant", cv=2).fit(array, Y), tmp_path / "m")
+    served, expected = (
+        mlflow.pyfunc.load_model(str(tmp_path / "m")),
+        model.predict_reliability(rows),
+    )
+    schema = served.metadata.get_input_schema()
+    assert len(schema.inputs) == 2
+    for body in ({"inputs": rows}, {"instances": rows}, {"dataframe_split": {"data": rows}}):
+        reply = scoring_server.invocations(json.dumps(body), "application/json", served, schema)
+        assert_same(pd.DataFrame(json.loads(reply.response)["predictions"]), expected)
+    assert_same(ask(served, "x,y\n1,0\n0,1\n"), expected)
+    assert_same(served.predict(np.array(rows)), expected)
+    assert "has 3 features" in refusal(served, pd.DataFrame([[9, 1, 0]]))

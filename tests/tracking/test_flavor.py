@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model
+from packaging.requirements import Requirement
 from sklearn.exceptions import NotFittedError
 
 from ipr_mlflow import ReliabilityRegressor, load_model, log_model, save_model
@@ -98,7 +99,7 @@ assert model.get_raw_model().predict(model.input_example)
     subprocess.run([sys.executable, "-B", "-c", script], cwd=tmp_path, check=True)
     [package] = (folder / "code").iterdir()
     assert not {"cli", "data", "jobs", "tracking"} & {path.name for path in package.iterdir()}
-    lines = (folder / "requirements.txt").read_text().split()
+    lines = (folder / "requirements.txt").read_text().splitlines()
     assert f"scikit-learn=={version('scikit-learn')}" in lines
     assert all("==" in entry and "ipr" not in entry for entry in lines)
 
@@ -140,6 +141,16 @@ def test_a_bug_of_ours_is_not_called_the_clients_mistake(pyfunc, monkeypatch):
     monkeypatch.setattr(pyfunc._model_impl.model.fitted_.reader, "read", singular)
     with pytest.raises(np.linalg.LinAlgError):
         pyfunc.predict(X_NEW)
+
+
+def test_xgboost_brings_no_gpu_library_unless_it_is_asked_for():
+    def on(platform, extra):
+        wanted = map(Requirement, requirements({"xgboost"}, extra))
+        here = [r for r in wanted if not r.marker or r.marker.evaluate({"sys_platform": platform})]
+        return [each.name for each in here if "xgboost" in each.name]
+
+    assert on("linux", []) == on("linux", ["xgboost-cpu"]) == ["xgboost-cpu"]
+    assert on("darwin", []) == on("linux", ["xgboost"]) == ["xgboost"]
 
 
 def test_merged_requirements_keep_the_versions_in_use():

@@ -8,6 +8,7 @@ from pathlib import Path
 import optuna
 import pandas as pd
 import pytest
+from mlflow.optuna import MlflowStorage
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
@@ -63,6 +64,17 @@ def test_choices_may_be_any_objects(trials, journal, space):
     assert more.seconds[:3].tolist() == first.seconds.tolist()
     assert all(any(params[name] is choice for choice in choices) for params in more.params[1:])
     assert more.loss.nunique() > 1
+
+
+def test_a_search_in_mlflows_storage_resumes(store):
+    def trials(n_trials):
+        model = ReliabilityRegressor("knn", "constant", cv=2, random_state=0)
+        storage = MlflowStorage(experiment_id="0")
+        return tune_with_history(model, X, Y, n_trials=n_trials, storage=storage)[1]
+
+    first, more = trials(2), trials(3)
+    assert more.seconds[:2].tolist() == first.seconds.tolist()
+    assert len(store.search_runs(["0"])) == 1 + 3  # the study and its trials
 
 
 def test_a_lambda_is_known_by_its_code_and_by_the_values_that_it_takes_in(trials, journal):
