@@ -25,7 +25,8 @@ def given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
 
 def filled(kind: Any, arguments: Namespace) -> Any:
     """A dataclass whose fields are options of the same names."""
-    return kind(**given(arguments, [field.name for field in fields(kind)]))
+    chosen = given(arguments, [field.name for field in fields(kind)]).items()
+    return kind(**{name: tuple(value) if type(value) is list else value for name, value in chosen})
 
 
 def read(

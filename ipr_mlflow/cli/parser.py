@@ -56,7 +56,7 @@ def parse(argv: Sequence[str]) -> Namespace:
 
 
 def _positionals(sections: Mapping[str, Sequence[Option]]) -> str:
-    """For the line of usage, which would otherwise list every option before the first useful word."""
+    """For the line of usage, which would otherwise open the help with every option."""
     options = [option for members in sections.values() for option in members]
     return " ".join(option.names.upper() for option in options if not option.names.startswith("-"))
 
