@@ -60,8 +60,8 @@ class Calibration(Part, name="calibration"):
         self.labels = _pooled_labels(labels, earlier)
         if earlier:  # the guarantee needs a support that was not fitted to these rows
             support = earlier.support.admitting(rows.target)
-        self.support = support or Support.of(rows)
-        if not support and (cuts := Cuts.of(rows)):
+        self.support = support or Support.from_rows(rows)
+        if not support and (cuts := Cuts.from_rows(rows)):
             self._fit_cuts_and_scores(cuts, rows, estimate, labels)
         else:
             self._fit_scores(rows, estimate, labels)

@@ -19,12 +19,14 @@ from typing import Self
 
 import numpy as np
 
+from ..columns.ranges import blurred
 from ..core.parts import Part
 from ..core.rows import Rows
 from .estimate import Estimate
 from .sample import Sample
 
 PILE_ROWS, PILE_SHARE = 10, 0.02  # a pile needs both, and an end only the rows
+FLOOR_ROWS = 30  # after so many targets of 0 or more, a negative one is not expected
 CUT_LEVELS = (1 - np.cos(np.linspace(0, np.pi, 33)[1:-1])) / 2  # closer together in the tails
 SLACK = 0.25  # in standard errors of a cut's share
 # A share is missed if it is off by this much, and by Kolmogorov's 5% bound over √blocks.
@@ -41,16 +43,18 @@ class Support(Part, name="support"):
     # g passes through these points, two for each cut, and has a slope of 1 beyond them.
     hidden: np.ndarray = field(default_factory=lambda: np.empty(0))
     targets: np.ndarray = field(default_factory=lambda: np.empty(0))
+    floor: float = -np.inf  # 0 if no target was negative; a user's lower bound takes its place
 
     @classmethod
-    def of(cls, rows: Rows) -> Self:
+    def from_rows(cls, rows: Rows) -> Self:
         """Whole numbers and ends, as these targets show them. `Cuts` then adds the piles."""
         values, _, is_tied = _ties(rows)
         whole = bool((values % 1 == 0).all())
         are_counts = whole and values[0] >= 0
         low = values[0] if is_tied[0] else 0 if are_counts else -np.inf
         high = values[-1] if is_tied[-1] else np.inf
-        return cls(whole, float(low), float(high))
+        never_negative = are_counts or (values[0] >= 0 and len(rows) >= FLOOR_ROWS)
+        return cls(whole, float(low), float(high), floor=0.0 if never_negative else -np.inf)
 
     @property
     def piles(self) -> np.ndarray:
@@ -69,11 +73,17 @@ class Support(Part, name="support"):
             whole=self.whole and bool((target % 1 == 0).all()),
             low=-np.inf if (target < self.low).any() else self.low,
             high=np.inf if (target > self.high).any() else self.high,
+            floor=-np.inf if (target < self.floor).any() else self.floor,
         )
+
+    def floored(self, bounds: tuple[float, float]) -> tuple[float, float]:
+        """The user's bounds, with the floor where they give no lower one."""
+        low, high = bounds
+        return (self.floor if low == -np.inf and high > self.floor else low), high
 
     def within(self, bounds: tuple[float, float]) -> tuple[float, float]:
         """The least and the greatest target, given the user's bounds."""
-        low, high = bounds
+        low, high = self.floored(bounds)
         if self.whole and np.ceil(low) <= np.floor(high):
             low, high = np.ceil(low), np.floor(high)
         return float(np.clip(self.low, low, high)), float(np.clip(self.high, low, high))
@@ -114,10 +124,13 @@ class Cuts:
     has_piles: bool
 
     @classmethod
-    def of(cls, rows: Rows) -> Self | None:
+    def from_rows(cls, rows: Rows) -> Self | None:
         """None if all targets are the same."""
         values, mass, is_tied = _ties(rows)
-        is_pile = is_tied & (mass >= PILE_SHARE)
+        piles = values[is_tied & (mass >= PILE_SHARE)]
+        # The cuts are saved, so they must not show the targets on either side.
+        values, mass, _ = _ties(rows.but(target=blurred(rows.target)))
+        is_pile = np.isin(values, piles)
         if len(values) == 1:
             return None
         # Gap k lies just below value k, and one more lies above the last.

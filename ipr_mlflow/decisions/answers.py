@@ -29,6 +29,7 @@ class Answers:
     calibrated: Calibrated
     tolerance: float | None  # the model's own
     rule: ReviewRule | None
+    doubted: np.ndarray  # the rows that were widened for being unlike training's
 
     @property
     def distribution(self) -> PredictiveDistribution:
@@ -78,7 +79,7 @@ class Answers:
             scale = np.abs(self.prediction) if rule.relative else np.array(1.0)
             p_within = calibrated.p_within(self.prediction, rule.tolerance * scale)
             # The rule was proved on ordinary rows, and says nothing of others.
-            columns["accept"] = rule.accepts(p_within) & ~self.notes["unfamiliar"]
+            columns["accept"] = rule.accepts(p_within, self.doubted) & ~self.notes["unfamiliar"]
         if levels := check_quantiles(quantiles):
             columns |= zip(map(quantile_name, levels), calibrated.quantiles(levels).T, strict=True)
         if above is not None:

@@ -14,7 +14,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ..columns.ranges import blurred
 from ..columns.schema import Column, Schema
+from ..columns.shared import LEAST_ROWS
 from ..columns.values import as_dates
 from ..core.formats import exact
 from ..core.parts import Part
@@ -23,7 +25,6 @@ from ..core.rows import sample_index
 MIXED_ROWS = 160  # about as many made-up rows explain one, unless that leaves too few walks
 FEWEST_WALKS, MOST_WALKS = 8, 32
 BATCH_CELLS, FEWEST_BATCH_ROWS = 400_000, 1_000  # of mixed rows, which bounds the memory
-COMMON_ROWS = 5  # a rarer label could identify a training row
 SMALLEST_REASON = 0.01  # of the expected error
 
 
@@ -39,10 +40,10 @@ class Background(Part, name="background"):
     steps: np.ndarray  # (walks, columns): at which step each column changes
 
     @classmethod
-    def of(cls, schema: Schema, table: pd.DataFrame, seed: int) -> Self:
+    def from_table(cls, schema: Schema, table: pd.DataFrame, seed: int) -> Self:
         """Evenly spaced quantiles of each column, ranked as in a few rows of the table.
 
-        The ranks keep columns that go together together, yet no row of the table is shown.
+        The ranks keep columns that go together together. No value is a rare one.
         """
         steps = _steps(len(schema.columns), seed)
         table = table.iloc[sample_index(len(table), 10_000, seed)]
@@ -50,13 +51,6 @@ class Background(Part, name="background"):
             len(table), len(steps), replace=len(table) < len(steps)
         )
         values = [_spread(column, table[column.name], drawn) for column in schema.columns]
-        return cls(values, steps)
-
-    @classmethod
-    def typical(cls, schema: Schema) -> Self:
-        """One typical row, for models that were saved without a background."""
-        steps = _steps(len(schema.columns), 0)
-        values = [[column.typical] * len(steps) for column in schema.columns]
         return cls(values, steps)
 
     def contributions(
@@ -138,8 +132,14 @@ def _steps(n_columns: int, seed: int) -> np.ndarray:
 def _spread(column: Column, values: pd.Series, drawn: np.ndarray) -> list[Any]:
     cells = pd.Series(_cells(column, values, []))
     if column.kind == "category":
-        rare = cells.notna() & (cells.map(cells.value_counts()) < COMMON_ROWS)
+        rare = cells.notna() & (cells.map(cells.value_counts()) < LEAST_ROWS)
         cells = cells.mask(rare, column.typical)
+    elif column.kind == "date":
+        seconds = blurred(cells.dropna().dt.as_unit("s").astype("int64").to_numpy(float))
+        cells[cells.notna()] = pd.to_datetime(seconds.round(), unit="s", utc=True)
+    elif column.kind == "number":
+        known = cells.dropna().to_numpy()
+        cells[cells.notna()] = blurred(known) if (known % 1).any() else blurred(known).round()
     codes, distinct = pd.factorize(cells, sort=True)
     ranks = np.argsort(np.argsort(codes[drawn], kind="stable"))
     picked = np.sort(codes)[((ranks + 0.5) / len(drawn) * len(codes)).astype(int)]

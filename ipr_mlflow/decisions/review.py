@@ -14,7 +14,7 @@ from ..core.dependence import design_effect
 from ..core.formats import exact
 from ..core.parts import Part
 from ..core.rows import Rows
-from .walk import Walk, least_rows
+from .walk import LEAST_CHANCE, Walk, least_rows
 
 HALF_LIFE = 500  # of the held-out rows' say, in labels that arrive later
 
@@ -40,7 +40,8 @@ class ReviewRule(Part, name="review_rule"):
     tolerance, relative, min_precision
         The goal. With `relative`, the tolerance is a share of each prediction.
     threshold
-        Rows whose `p_within` is at least this are accepted. None if no row is.
+        Rows whose `p_within` is at least this are accepted. It is never under a half, and None if
+        no row is. A row that was widened for being new also needs `min_precision`.
     share, precision
         Of the held-out rows, how many were accepted, and how many of those were within.
     message
@@ -61,7 +62,7 @@ class ReviewRule(Part, name="review_rule"):
     saved_as: ClassVar = {"design_effect": "dependence"}
 
     @classmethod
-    def of(
+    def from_rows(
         cls,
         rows: Rows,
         calibrated: Calibrated,
@@ -74,11 +75,14 @@ class ReviewRule(Part, name="review_rule"):
         cases, p_within, error = _cases(rows, calibrated, tolerance, relative)
         options = {"weight": rows.sample_weight, "blocks": rows.blocks}
         rule = find_rule(p_within, error, tolerance, min_precision, relative=relative, **options)
-        rule.cases = cases
+        order = np.argsort(cases.low, kind="stable")  # so that no case can be traced to its row
+        rule.cases = Cases(*(values[order] for values in cases.stored().values()))
         return rule
 
-    def accepts(self, p_within: np.ndarray) -> np.ndarray:
-        return p_within >= (np.inf if self.threshold is None else self.threshold)
+    def accepts(self, p_within: np.ndarray, doubted: np.ndarray | bool = False) -> np.ndarray:
+        """Held-out rows cannot vouch for a `doubted` row, so it must meet the goal by itself."""
+        threshold = np.inf if self.threshold is None else max(self.threshold, LEAST_CHANCE)
+        return p_within >= np.where(doubted, max(threshold, self.min_precision), threshold)
 
     def following(
         self, rows: Rows, *, as_fitted: Calibrated, then: Calibrated, now: Calibrated
@@ -104,7 +108,7 @@ class ReviewRule(Part, name="review_rule"):
         )
         p_within = np.append(p_held_out.clip(0, 1), after)
         missed = 1 - p_within + np.append(held_out.excess, recent.excess)
-        rule._settle(Walk.of(p_within, missed, weight, self.design_effect), "recent rows")
+        rule._settle(Walk.from_rows(p_within, missed, weight, self.design_effect), "recent rows")
         return rule
 
     def _settle(self, walk: Walk, rows: str) -> None:
@@ -151,17 +155,19 @@ def find_rule(
     rule.tolerance, rule.min_precision = float(tolerance), float(min_precision)
     rule.relative = relative
     rule.design_effect = design_effect(weight * (missed - (1 - p_within)), blocks)
-    walk = Walk.of(p_within, missed, weight, rule.design_effect)
+    walk = Walk.from_rows(p_within, missed, weight, rule.design_effect)
     rule._settle(walk, f"the {len(error):,} held-out rows")
     if rule.threshold is not None:
         return rule
     # From the smallest error up, each step holds the rows that one tolerance would.
-    by_error = Walk.of(-error, missed, weight, rule.design_effect)
+    by_error = Walk.from_rows(-error, missed, weight, rule.design_effect)
     if (step := by_error.first_share_proved(min_precision)) is None:
         rule.message += f" This goal needs at least {least_rows(min_precision)} independent rows."
     else:
         wider = Context(2, ROUND_CEILING).create_decimal(str(-by_error.threshold[step]))
-        rule.message += f" A tolerance of {rule._text(float(wider))} would let all rows through."
+        rule.message += (
+            f" A tolerance of {rule._text(float(wider))} would hold for all rows together."
+        )
     return rule
 
 

@@ -13,6 +13,7 @@ from scipy.special import betainc
 
 RISK = 0.05  # the chance that a rule's true precision is below its goal
 STEPS = 200
+LEAST_CHANCE = 0.5  # a row that is more likely to miss than not is never accepted
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Walk:
     predicted: np.ndarray  # what `p_within` expects that share to be
 
     @classmethod
-    def of(
+    def from_rows(
         cls, p_within: np.ndarray, missed: np.ndarray, weight: np.ndarray, design_effect: float
     ) -> Self:
         order = np.argsort(-p_within, kind="stable")
@@ -48,11 +49,12 @@ class Walk:
         return int(proved.argmax()) if proved.any() else None
 
     def last_proved(self, goal: float) -> int | None:
+        allowed = self.threshold >= LEAST_CHANCE
         # One failure ends the walk, so it starts where `p_within` promises the clearest pass.
         promise = (1 - goal - self.predicted) * np.sqrt(self.count)
         too_few = self.count < min(2 * least_rows(goal), self.count.max())
-        start = int(np.where(too_few, -np.inf, promise).argmax())
-        proved = _unproved(self.missed, self.count, goal)[start:] <= RISK
+        start = int(np.where(too_few | ~allowed, -np.inf, promise).argmax())
+        proved = (allowed & (_unproved(self.missed, self.count, goal) <= RISK))[start:]
         n_passed = int(np.logical_and.accumulate(proved).sum())
         return start + n_passed - 1 if n_passed else None
 

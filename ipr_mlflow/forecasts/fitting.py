@@ -19,7 +19,6 @@ from ..model import calibrating, fitting
 from ..model.calibrating import calibration_of, measured_on
 from ..model.settings import Settings, draw_seed
 from ..novelty.familiarity import Familiarity
-from ..novelty.new_labels import NEW_LABEL
 from ..novelty.seen import SeenRows
 from ..reliability.base import gather_evidence
 from .credibility import credible
@@ -32,6 +31,7 @@ from .rhythm import Rhythm
 from .usual import Usual
 
 STAGE_2_FOLDS = 2
+NEW_LABEL = "\ue000"  # a character for private use, and no word
 MOST_ROWS = 30_000  # that stage 2 learns from; the histories have all
 
 Kind = TypeVar("Kind", bound=ForecastPredictor)
@@ -76,7 +76,7 @@ def fit(kind: type[Kind], settings: Settings, labelled: Labelled, outcome_data: 
         familiarity=Familiarity(reader.encoder, rows, table, seed),
         seen=SeenRows(cell_fingerprints(reader.schema, table), rows.target, rows.blocks),
         target_name=fitting.target_name(labelled),
-        background=Background.of(reader.schema, table, seed),
+        background=Background.from_table(reader.schema, table, seed),
         timeline=settings.timeline,
         history=history,
         fitted_history=history.settled(everything=True),

@@ -12,7 +12,6 @@ from ..conformal.calibration import Calibration
 from ..conformal.estimate import Estimate
 from ..core.rows import Rows
 from ..decisions.periods import hidden_groupings
-from ..decisions.reasons import Background
 from ..decisions.review import ReviewRule
 from ..decisions.totals import Covariance
 from ..learners import Learner
@@ -44,7 +43,6 @@ def conformalize(fitted: State, settings: AnswerSettings, labelled: Labelled) ->
         calibration=calibration_of(settings, schema, rows, estimate, table, fitted.calibration),
         updates=None,
         seen=fitted.seen.recalibrated_on(keys),
-        background=fitted.background or Background.of(schema, table, 0),
     )
     grouped, timed = labelled.groups is not None, labelled.time is not None
     fitted = measured_on(fitted, rows, estimate, table, labelled.time)
@@ -80,7 +78,7 @@ def measured_on(
     baseline = Baseline(fitted.reader.schema, table, residual, expected, rows.blocks, time)
     review, settings = None, fitted.settings
     if settings.tolerance is not None and settings.min_precision is not None:
-        review = ReviewRule.of(
+        review = ReviewRule.from_rows(
             rows, calibrated, settings.tolerance, settings.min_precision, relative=settings.relative
         )
         if review.threshold is None:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ..core.formats import exact
 from ..core.rows import Rows
 
 FEW_GROUPS = 10
@@ -29,12 +28,11 @@ def cautions(
     target, weight, index = rows.target[counted], rows.weight_or_ones[counted], index[counted]
     wild = _outliers(np.log(target) if log_target and target.min() > 0 else target)
     if len(wild):
-        others = np.delete(target, wild)
-        named = " and ".join(f"{exact(target[k], 6)} in row {index[k]}" for k in wild)
+        named = ("rows " if len(wild) > 1 else "row ") + ", ".join(str(index[k]) for k in wild)
         yield (
-            f"The target is {named}, while all others lie between {exact(others.min(), 6)} and "
-            f"{exact(others.max(), 6)}. So wild a value can spoil every prediction and interval. "
-            "If it is a mistake, correct it or drop the row."
+            f"The target in {named} lies over {WILD_RATIO} times as far from the median as any "
+            "other. So wild a value can spoil every prediction and interval. If it is a mistake, "
+            "correct it or drop the row."
         )
     if held_together and (count := len(np.unique(rows.blocks[counted]))) < FEW_GROUPS:
         yield (
@@ -53,7 +51,7 @@ def cautions(
     if (share := np.average(outside, weights=weight)) > MOST_EXCLUDED:
         yield (
             f"{share:.0%} of the targets lie outside the bounds ({bounds[0]:g}, {bounds[1]:g}), "
-            f"such as {exact(target[outside][0], 6)} in row {index[outside][0]}. No interval can "
+            f"such as that in row {index[outside][0]}. No interval can "
             "hold them. Widen the bounds, or correct those targets."
         )
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ..columns.arguments import check_target
 from ..columns.fingerprints import cell_fingerprints, row_fingerprints
@@ -21,7 +20,9 @@ from ..errors import InputError
 from ..learners import LoggedPredictions, Stage
 from ..novelty.doubts import Doubts
 from ..novelty.familiarity import Familiarity
+from ..novelty.measuring import measure_doubts
 from ..novelty.seen import SeenRows
+from ..novelty.widening import Widening
 from ..reliability.base import gather_evidence
 from .calibrating import calibration_of, caution, measured_on
 from .predictor import State
@@ -74,34 +75,39 @@ def fit(kind: type[State], settings: Settings, labelled: Labelled, outcome_data:
     known = rows if outcome_rows is None else rows + outcome_rows
     held_out, held_out_table = evidence.held_out, table.iloc[evidence.positions]
     periods = Periods.of(reader.schema, table, rows.blocks) if timed else None
+    calibration = calibration_of(
+        settings.answering, reader.schema, held_out, estimate, held_out_table
+    )
+    pools = settings.answering.pools(reader.schema, held_out_table)
+    calibrated = calibration.apply(estimate, pools, settings.answering.limits)
+    with no_autologging():
+        measured = measure_doubts(reader, evidence, table, calibrated)
+    axes = [doubt.axis for doubt in measured]
+    clocks = [column for axis in axes if axis.kind == "later" for column in axis.columns]
     fitted = kind(
         settings=settings.answering,
         reader=reader,
         outcome=evidence.final.model,
         reliability=method,
-        calibration=calibration_of(
-            settings.answering, reader.schema, held_out, estimate, held_out_table
-        ),
+        calibration=calibration,
         familiarity=Familiarity(
-            reader.encoder, known, table, seed, periods.clocks if periods else ()
+            reader.encoder, known, table, seed, clocks + (periods.clocks if periods else [])
         ),
         periods=periods,
+        measured=measured,
         seen=seen,
         target_name=target_name(labelled),
-        background=Background.of(reader.schema, table, seed),
+        background=Background.from_table(reader.schema, table, seed),
     )
     times = None if labelled.time is None else labelled.time.iloc[evidence.positions]
     fitted = measured_on(fitted, held_out, estimate, held_out_table, times)
-    calibrated = fitted.calibrated(estimate, held_out_table)
     hidden = hidden_groupings(
         held_out.blocks, periods, grouped=labelled.groups is not None, timed=timed
     )
     covariance = Covariance.of(
         held_out, calibrated, fitted.groupings(held_out_table), hidden, evidence.origin
     )
-    if outcome_data is not None:
-        table = pd.concat([table, reader.schema.select(outcome_data[0])])
-    doubts = Doubts.of(fitted, evidence, table, calibrated)
+    doubts = Doubts.fit(fitted, evidence, axes, Widening.from_calibrated(calibrated))
     return replace(fitted, covariance=covariance, doubts=doubts)
 
 

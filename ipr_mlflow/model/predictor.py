@@ -23,8 +23,10 @@ from ..decisions.review import ReviewRule
 from ..decisions.totals import Covariance
 from ..learners import Learner
 from ..novelty.baseline import Baseline
+from ..novelty.causes import Causes, find_causes
 from ..novelty.doubts import Doubts
 from ..novelty.familiarity import Familiarity
+from ..novelty.measured import Figures, MeasuredDoubt
 from ..novelty.seen import SeenRows
 from ..reliability.base import Method
 from ..updates.drift import hash_pools
@@ -61,6 +63,7 @@ class Predictor(Part):
     covariance: Covariance | None = None
     periods: Periods | None = None
     doubts: Doubts | None = None
+    measured: tuple[MeasuredDoubt, ...] = ()
     background: Background | None = None
     baseline: Baseline | None = None
     updates: Updates | None = None
@@ -74,6 +77,16 @@ class Predictor(Part):
     def method_follows_drift(self) -> bool:
         """If so, updates only recalibrate, and neither shift nor stretch a row's estimate."""
         return False
+
+    @property
+    def new_rows(self) -> list[Figures]:
+        """What held-out rows showed of new codes and of later dates."""
+        return [doubt.figures for doubt in self.measured if doubt.figures]
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The user's bounds, with 0 for a target that was never negative."""
+        return self.in_force.support.floored(self.settings.limits)
 
     @cached_property
     def start(self) -> Calibration:
@@ -113,11 +126,14 @@ class Predictor(Part):
         return self.calibrated(estimate, table).expected_error(prediction)
 
     def answer(self, table: pd.DataFrame) -> Answers:
-        batches, before_drift, final = [], [], []
-        for (_, rows, novel), after in self._run(table):
+        batches, doubted, before_drift, final = [], [], [], []
+        for (part, rows, novel), after in self._run(table):
             unfamiliar = self.familiarity.is_unfamiliar(rows.features, novel)
+            for doubt in self.measured:
+                unfamiliar |= doubt.is_unfamiliar(part)
             std_parts = self.outcome.std_parts(rows)
             batches.append({"prediction": rows.prediction, "unfamiliar": unfamiliar, **std_parts})
+            doubted.append((after[1].knots != after[-2].knots).any(axis=1))
             before_drift.append(after[-2])
             final.append(after[-1])
         notes = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
@@ -137,6 +153,7 @@ class Predictor(Part):
             calibrated,
             self.settings.tolerance,
             self.review,
+            np.concatenate(doubted),
         )
 
     def groupings(self, table: pd.DataFrame) -> list[np.ndarray]:
@@ -146,16 +163,34 @@ class Predictor(Part):
 
     def shared_doubts(self, table: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
         """Groupings, each with the doubt that rows with the same value in it share."""
-        return self.doubts.shared(self, table) if self.doubts else []
+        shared = self.doubts.shared(self, table) if self.doubts else []
+        if self.measured:
+            estimate = self.estimate(table)[1]
+            shared += [pair for doubt in self.measured for pair in doubt.shared(table, estimate)]
+        return shared
 
     def contributions(self, table: pd.DataFrame, error: np.ndarray) -> np.ndarray:
         """Each column's share of each row's expected `error`, and last the baseline's."""
-        schema = self.reader.schema
-        background = self.background or Background.typical(schema)
-        return background.contributions(schema, table, error, self.expected_error)
+        assert self.background, "fit makes it"
+        return self.background.contributions(self.reader.schema, table, error, self.expected_error)
 
     def unfamiliar_reasons(self, table: pd.DataFrame) -> np.ndarray:
-        return self.familiarity.reasons(self.reader.encoder, table)
+        """Why each row is unfamiliar, with its values; "" if it is not."""
+        return self._causes(table).reason
+
+    def unfamiliar_columns(self, table: pd.DataFrame) -> np.ndarray:
+        """The name of the column that makes each row unfamiliar; "" if none does."""
+        return self._causes(table).column
+
+    def are_new(self, table: pd.DataFrame) -> list[np.ndarray]:
+        """For each of `new_rows`, which of these rows are of that kind."""
+        return [doubt.axis.distance(table) > 0 for doubt in self.measured if doubt.figures]
+
+    def _causes(self, table: pd.DataFrame) -> Causes:
+        causes = find_causes(self.familiarity, self.reader.encoder, table)
+        for doubt in self.measured:
+            causes = doubt.causes(table).otherwise(causes)
+        return causes
 
     def _run(self, table: pd.DataFrame) -> Iterator[tuple[Batch, list[Estimate]]]:
         """Each batch, with its estimate after each step."""
@@ -173,7 +208,11 @@ class Predictor(Part):
         return self.reliability.estimate(batch.rows, self.outcome)
 
     def _with_doubt(self, batch: Batch, estimate: Estimate) -> Estimate:
-        return self.doubts.widened(self, *batch, estimate) if self.doubts else estimate
+        if self.doubts:
+            estimate = self.doubts.widened(self, *batch, estimate)
+        for doubt in self.measured:
+            estimate = doubt.widened(batch.table, batch.rows.prediction, estimate)
+        return estimate
 
     def _with_drift(self, batch: Batch, estimate: Estimate) -> Estimate:
         if not self.updates:

@@ -25,9 +25,7 @@ def totals(fitted: Predictor, batches: Iterable[tuple[Any, Any]], level: float) 
         return Tally.of(covariance, calibrated, groupings, doubts, keys, level)
 
     whole = reduce(add, (tally(X, by) for X, by in batches))
-    table = whole.table(
-        covariance, level, fitted.settings.limits, own_spreads=fitted.method_follows_drift
-    )
+    table = whole.table(covariance, level, fitted.bounds, own_spreads=fitted.method_follows_drift)
     names = table.index.name
     if isinstance(names, tuple) and all(isinstance(key, tuple) for key in table.index):
         table.index = pd.MultiIndex.from_tuples(table.index, names=names)

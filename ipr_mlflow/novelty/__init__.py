@@ -1,1 +1,1 @@
-"""What training looked like: ranges, familiar regions, seen rows and histograms."""
+"""How a row differs from training, and the doubt that this earns."""

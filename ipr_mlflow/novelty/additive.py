@@ -5,9 +5,13 @@ import numpy as np
 from ..learners import Learner, LoggedPredictions
 
 
-def linear(outcome: Learner, values: np.ndarray) -> np.ndarray:
+def to_additive(outcome: Learner, values: np.ndarray) -> np.ndarray:
     """Targets on that scale."""
     return np.log(values.clip(min=1e-300)) if outcome.log_target else values
+
+
+def from_additive(outcome: Learner, values: np.ndarray) -> np.ndarray:
+    return np.exp(values) if outcome.log_target else values
 
 
 def unit_at(outcome: Learner, values: np.ndarray) -> np.ndarray:

@@ -17,9 +17,9 @@ import pandas as pd
 from ..columns.features import Encoder
 from ..columns.fingerprints import hash_labels
 from ..columns.schema import Column
+from ..columns.shared import LEAST_ROWS
 from ..columns.vocabulary import MAX_LABELS
 from ..core.dependence import block_sums, effective_count
-from ..core.formats import exact
 from ..core.parts import Part
 from ..core.rows import Rows, sample_index
 from ..core.threads import one_blas_thread
@@ -31,7 +31,7 @@ MAX_CENTERS = 64
 
 
 class Familiarity(Part, name="familiar_rows"):
-    """Only the clusters' means are kept, not training rows."""
+    """It keeps no training row, only the means of clusters of at least 5."""
 
     watched: np.ndarray  # the features in which a new row is not bound to be new
     limits: Limits
@@ -47,7 +47,7 @@ class Familiarity(Part, name="familiar_rows"):
         clocks: Collection[Column] = (),
     ) -> None:
         """`table` has the cells of the first `rows`. `clocks` are columns that tell the time."""
-        routine, new_labels = _routinely_new(text_cells(encoder, table), rows.blocks)
+        routine, new_labels = _routinely_new(_text_cells(encoder, table), rows.blocks)
         ignored = {*routine, *(column.name for column in clocks)}
         self.watched = np.array([column.name not in ignored for column in encoder.sources], bool)
         of_limits = FALSE_ALARMS / 3
@@ -56,36 +56,13 @@ class Familiarity(Part, name="familiar_rows"):
         some = sample_index(len(rows), MAX_ROWS, seed)
         features = rows.features * self.watched
         self.limits = Limits(features, rows.blocks, some, encoder.zeros, of_limits)
-        self._cluster(self._placed(features[some]), rows.blocks[some], of_distances, seed)
+        self._cluster(self.placed(features[some]), rows.blocks[some], of_distances, seed)
 
     def is_unfamiliar(self, features: np.ndarray, novel: np.ndarray) -> np.ndarray:
         """`novel` says which features stand for a new label or gap, as `Encoder.read` does."""
-        outside = (novel & self.watched) | (self._excess(features) > 0)
-        distance = self._distances(self._placed(features)).min(axis=0)
+        outside = (novel & self.watched) | (self.excess(features) > 0)
+        distance = self.distances(self.placed(features)).min(axis=0)
         return outside.any(axis=1) | (distance > self.radius)
-
-    def reasons(self, encoder: Encoder, table: pd.DataFrame) -> np.ndarray:
-        """What makes each row unfamiliar, in the user's columns and units; "" if nothing does."""
-        rows, novel = encoder.read(table)
-        reasons = np.full(len(table), "", object)
-        flagged = np.flatnonzero(self.is_unfamiliar(rows.features, novel))
-        features, novel = rows.features[flagged], novel[flagged] & self.watched
-        placed, excess, sources = self._placed(features), self._excess(features), encoder.sources
-        offsets = np.abs(placed - self.centers[self._distances(placed).argmin(axis=0)])
-        for k, values in enumerate(table.iloc[flagged].astype(object).to_dict("records")):
-            if novel[k].any():
-                reason = f"{_cell(sources[novel[k].argmax()], values)} never occurred in training"
-            elif excess[k].any():
-                place = int(excess[k].argmax())
-                outside = self._outside(encoder, place, features[k, place])
-                reason = f"{_cell(sources[place], values)} is {outside}"
-            else:
-                telling = np.argsort(-offsets[k], kind="stable")[:2]
-                telling = telling[offsets[k, telling] >= offsets[k].max() / 2]
-                named = " and ".join(dict.fromkeys(_cell(sources[at], values) for at in telling))
-                reason = f"the combination of values is unusual, most of all {named}"
-            reasons[flagged[k]] = reason
-        return reasons
 
     def _cluster(
         self, placed: np.ndarray, blocks: np.ndarray, false_alarms: float, seed: int
@@ -101,30 +78,21 @@ class Familiarity(Part, name="familiar_rows"):
             return
         n_centers = min(MAX_CENTERS, len(distinct) // 10)
         clusters = KMeans(n_centers, max_iter=10, random_state=seed).fit(placed[~measured])
-        crowded = np.bincount(clusters.labels_, minlength=n_centers) > 2
-        self.centers = clusters.cluster_centers_[crowded]
-        distances = self._distances(placed[measured]).min(axis=0)
+        by_cluster = pd.DataFrame(placed[~measured]).groupby(clusters.labels_)
+        self.centers = by_cluster.mean()[by_cluster.size() >= LEAST_ROWS].to_numpy()
+        distances = self.distances(placed[measured]).min(axis=0)
         self.radius = _exceeded_by(false_alarms, distances, block[measured])
 
-    def _outside(self, encoder: Encoder, place: int, value: float) -> str:
-        if place >= len(encoder.zeros):
-            return "outside the training range"
-        main_range = self._main_range(place)
-        ends = encoder.center[place] + encoder.scale[place] * main_range
-        ends[np.abs(ends) < 1e-9 * np.abs(ends).max()] = 0.0  # what rounding left of it
-        side = "below" if value < main_range[0] else "above"
-        return f"{side} the training range, {_number(ends[0])} to {_number(ends[1])}"
-
-    def _main_range(self, place: int) -> np.ndarray:
+    def main_range(self, place: int) -> np.ndarray:
         return self.limits.main_range(place)
 
-    def _excess(self, features: np.ndarray) -> np.ndarray:
+    def excess(self, features: np.ndarray) -> np.ndarray:
         return self.limits.excess(features * self.watched)
 
-    def _placed(self, features: np.ndarray) -> np.ndarray:
+    def placed(self, features: np.ndarray) -> np.ndarray:
         return self.limits.placed(features * self.watched)
 
-    def _distances(self, placed: np.ndarray) -> np.ndarray:
+    def distances(self, placed: np.ndarray) -> np.ndarray:
         """Squared, from each cluster's mean to each row."""
         with one_blas_thread(len(placed)):
             squares = self.centers @ (-2 * placed.T)
@@ -133,7 +101,7 @@ class Familiarity(Part, name="familiar_rows"):
         return squares
 
 
-def text_cells(encoder: Encoder, table: pd.DataFrame) -> dict[Any, np.ndarray]:
+def _text_cells(encoder: Encoder, table: pd.DataFrame) -> dict[Any, np.ndarray]:
     """The fingerprints of the labels in each text column."""
     texts = (column for column in encoder.columns if column.kind == "category")
     return {column.name: hash_labels(column.labels(table[column.name])) for column in texts}
@@ -142,13 +110,14 @@ def text_cells(encoder: Encoder, table: pd.DataFrame) -> dict[Any, np.ndarray]:
 def _routinely_new(labels: dict[Any, np.ndarray], blocks: np.ndarray) -> tuple[list[Any], float]:
     """The columns in which a new label is nothing rare, and the share of rows with one elsewhere.
 
-    That share is the one of rows whose label lies in one block alone (Good, 1953).
+    That is the share of rows whose label too few rows of other blocks have (after Good, 1953).
     """
     shares = {}
     for name, cells in labels.items():
-        n_blocks = pd.Series(blocks[: len(cells)]).groupby(cells).transform("nunique")
+        sizes = pd.Series(cells).groupby(cells).transform("size")
+        in_block = pd.Series(cells).groupby([cells, blocks[: len(cells)]]).transform("size")
         all_kept = len(pd.unique(cells)) <= MAX_LABELS
-        shares[name] = float((n_blocks == 1).mean()) if all_kept else 1.0
+        shares[name] = float((sizes - in_block < LEAST_ROWS).mean()) if all_kept else 1.0
     by_share = pd.Series(shares, dtype=float).sort_values(kind="stable")
     affordable = by_share.cumsum() <= FALSE_ALARMS
     return by_share.index[~affordable].tolist(), float(by_share[affordable].sum())
@@ -162,16 +131,3 @@ def _exceeded_by(share: float, distances: np.ndarray, blocks: np.ndarray) -> flo
     margin = tail_margins(maxima, n_blocks, share)[0]
     radius = np.quantile(distances, level, method="higher") + margin
     return 1.001 * float(radius) + 1e-9  # so that rounding leaves ties inside
-
-
-def _cell(column: Column, values: dict[Any, Any]) -> str:
-    value = values[column.name]
-    if pd.isna(value):
-        return f"an empty {column.name}"
-    if column.kind == "number" and not isinstance(value, str):
-        return f"{column.name} = {_number(value)} {column.unit}".rstrip()
-    return f"{column.name} = {value!s:.60}"
-
-
-def _number(value: float) -> str:
-    return exact(value, 4, commas=False)

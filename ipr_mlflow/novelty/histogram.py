@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..columns.fingerprints import hash_labels
+from ..columns.ranges import blurred
 from ..columns.schema import Column
 from ..core.parts import Part
 
@@ -16,7 +17,7 @@ MIN_BIN_ROWS = 10
 class Histogram(Part, name="histogram"):
     """The shares of a column's rows: by decile and then missing, or by common label and then other.
 
-    Labels are kept as hashes.
+    Common labels are kept as hashes, and no edge is the value of only a few rows.
     """
 
     column: Any
@@ -31,7 +32,7 @@ class Histogram(Part, name="histogram"):
         self.column, self.median = column.name, None
         if column.kind == "number":
             known = pd.Series(column.numbers(values)).dropna().to_numpy()
-            known = known if len(known) else np.zeros(1)
+            known = blurred(known) if len(known) else np.zeros(1)
             self.marks, self.median = _edges(known), float(np.median(known))
         else:
             hashes, counts = np.unique(hash_labels(column.labels(values)), return_counts=True)

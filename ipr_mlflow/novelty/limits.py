@@ -13,7 +13,8 @@ Source: Weissman (1978), on quantiles from the largest observations.
 import numpy as np
 import pandas as pd
 
-from ..columns.ranges import CODE_ROWS, Ranges
+from ..columns.ranges import edges, ends, split_off_strays
+from ..columns.shared import LEAST_ROWS, middle
 from ..core.parts import Part
 
 LEAST_MARGIN = 0.25  # of a range's width, or of its end's distance from 0 if that is less
@@ -23,14 +24,14 @@ ROUNDING = 1e-6  # what a file or a cast may change of a value
 
 
 class Limits(Part, name="limits"):
-    """Each feature's main range, and the strays or codes, such as 0 or 999, below and above it.
+    """Each feature's main range, and the codes, such as 0 or 999, below and above it.
 
     The arrays have the shape (3, features): below, main, above. What is not there is NaN.
     """
 
-    least: np.ndarray
+    least: np.ndarray  # these two are means of the 5 outermost rows
     most: np.ndarray
-    low: np.ndarray  # those two with their margins
+    low: np.ndarray  # these two are the limits
     high: np.ndarray
     is_code: np.ndarray  # whether the strays are common
     median: np.ndarray  # these two have one value for each feature
@@ -45,30 +46,26 @@ class Limits(Part, name="limits"):
         false_alarms: float,
     ) -> None:
         """`some` rows tell the tails. `zeros` says where 0 lies on the first features."""
-        main = Ranges(features)
-        below, above = features < main.low, features > main.high
-        parts = [below, ~below & ~above, above]
-        counts = np.array([part.sum(axis=0) for part in parts])
-        least = np.array([features.min(axis=0, where=part, initial=np.inf) for part in parts])
-        most = np.array([features.max(axis=0, where=part, initial=-np.inf) for part in parts])
-        self.least, self.most = np.where(counts > 0, [least, most], np.nan)
-        self.is_code, self.stretch = counts >= CODE_ROWS, main.stretch
+        described = np.reshape([_describe(column) for column in features.T], (-1, 5, 3))
+        self.least, self.most, first, last, stretch = described.transpose(1, 2, 0).copy()
+        self.stretch, self.is_code = stretch[1], ~np.isnan(self.least)
         self.is_code[1] = False
 
         # An amount that is far nearer to 0 than any before it suggests another unit.
         zeros = np.append(zeros, np.full(features.shape[1] - len(zeros), np.inf))
-        ends = np.array([self.least, self.most])
-        margins = LEAST_MARGIN * np.minimum(self.most - self.least, np.abs(ends - zeros))
-        margins += ROUNDING * (np.abs(ends) + 1 / self.stretch)
+        outer, inner = np.array([first, last]), np.array([self.least, self.most])
+        margins = LEAST_MARGIN * np.minimum(last - first, np.abs(inner - zeros))
+        margins += ROUNDING * (np.abs(outer) + 1 / self.stretch)
+        self.low, self.high = first - margins[0], last + margins[1]
 
-        self.low, self.high = self.least - margins[0], self.most + margins[1]
-
-        inside = features[some].clip(main.low, main.high)
-        self.median = np.median(inside, axis=0)
+        inside = np.column_stack(
+            [np.empty((len(some), 0)), *(_without_strays(column)[some] for column in features.T)]
+        )
+        self.median = np.array([middle(column) for column in inside.T])
         by_block = pd.DataFrame(self._squashed(inside)).groupby(blocks[some])
         extremes = np.hstack([-by_block.min().to_numpy(), by_block.max().to_numpy()])
         tails = tail_margins(extremes, len(np.unique(blocks)), false_alarms).reshape(2, -1)
-        reach = self._squashed(ends[:, 1]) + [[-1], [1]] * np.maximum(tails, SLIGHT)
+        reach = self._squashed(outer[:, 1]) + [[-1], [1]] * np.maximum(tails, SLIGHT)
         low, high = self.median + np.sinh(reach.clip(-99, 99)) / self.stretch  # sinh stays finite
         self.low[1], self.high[1] = np.minimum(self.low[1], low), np.maximum(self.high[1], high)
 
@@ -95,6 +92,21 @@ class Limits(Part, name="limits"):
 
     def _within(self, features: np.ndarray, side: int) -> np.ndarray:
         return (self.low[side] <= features) & (features <= self.high[side])
+
+
+def _describe(column: np.ndarray) -> np.ndarray:
+    """The ends, the edges and the stretch: (5, 3). Strays that few rows have are forgotten."""
+    described, parts = np.full((5, 3), np.nan), split_off_strays(column)
+    for side, values in enumerate(parts):
+        if side == 1 or len(values) >= LEAST_ROWS:
+            described[:4, side] = *ends(values), *edges(values)
+    described[4] = 1.0 if len(parts[1]) == len(column) else 1 / parts[1].std()
+    return described
+
+
+def _without_strays(column: np.ndarray) -> np.ndarray:
+    main = split_off_strays(column)[1]
+    return column.clip(main[0], main[-1])
 
 
 def tail_margins(maxima: np.ndarray, n_blocks: int, false_alarms: float) -> np.ndarray:

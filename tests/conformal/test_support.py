@@ -51,7 +51,7 @@ def test_censored_and_rounded_scores_give_their_true_distribution():
 )
 def test_the_support_is_what_the_targets_show(target, blocks, expected):
     blocks = np.arange(40) if blocks is None else blocks
-    support = Support.of(Rows(np.empty((40, 0)), target=1.0 * target, blocks=blocks))
+    support = Support.from_rows(Rows(np.empty((40, 0)), target=1.0 * target, blocks=blocks))
     assert (support.whole, support.low, support.high) == expected
 
 

@@ -22,7 +22,7 @@ def test_contributions_are_the_shapley_values_of_a_known_function():
         return (2 * table.a + table.a * table.b).to_numpy()
 
     row = pd.DataFrame({"a": [1.0], "b": 0.9, "c": 0.3})
-    shares = Background.of(schema, X, 0).contributions(schema, row, error_of(row), error_of)
+    shares = Background.from_table(schema, X, 0).contributions(schema, row, error_of(row), error_of)
     # Against means of 0.5, a product's change goes to each factor at the other's midpoint.
     assert shares[0] == pytest.approx([2 * 0.5 + 0.5 * 0.7, 0.4 * 0.75, 0, 1.25], abs=0.06)
 
@@ -30,7 +30,7 @@ def test_contributions_are_the_shapley_values_of_a_known_function():
 def test_the_background_shows_no_training_row_and_no_rare_label():
     X = flats(300)[0].assign(name=[f"person {k}" for k in range(300)])
     schema = Schema.of(X)
-    made_up = pd.DataFrame(dict(zip(X, Background.of(schema, X, 0).values, strict=True)))
+    made_up = pd.DataFrame(dict(zip(X, Background.from_table(schema, X, 0).values, strict=True)))
     assert set(made_up.name) == {schema.column("name").typical}
     sold = pd.to_datetime(made_up.sold).dt.tz_localize(None).astype(X.sold.dtype)
     assert made_up.assign(sold=sold).merge(X, on=["area", "rooms", "sold"]).empty
@@ -82,7 +82,7 @@ def test_an_unfamiliar_row_is_told_why(model):
 def test_a_wide_row_is_explained_in_small_batches_and_exactly_if_its_error_is_additive():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 500)))
     schema, sizes = Schema.of(X), []
-    background = Background.of(schema, X, 0)
+    background = Background.from_table(schema, X, 0)
 
     def error_of(mixed):
         sizes.append(len(mixed))

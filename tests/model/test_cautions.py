@@ -23,8 +23,8 @@ def said(y=Y + 20, settings=None, **per_row):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"y": Y.mask(Y.index == 107, 25_000)}, "25,000 in row 107"),
-        ({"y": Y.mask(Y.index < 103, -9999)}, "-9,999 in row 102"),
+        ({"y": Y.mask(Y.index == 107, 25_000)}, "target in row 107 lies"),
+        ({"y": Y.mask(Y.index < 103, -9999)}, "rows 100, 101, 102 lies"),
         ({"y": (Y + 20).mask(Y.index == 107, 0.02), "settings": {"log_target": True}}, "row 107"),
         ({"groups": np.arange(300) % 6}, "only 6 groups"),
         ({"time": np.arange(300) // 100}, "only 3 times"),

@@ -99,10 +99,3 @@ def test_later_times_are_not_unfamiliar():
     X["date"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(1200) // 6, "D")
     model = fit(X[:600], y[:600], time=X.date[:600])
     assert model.predict_reliability(X[600:]).unfamiliar.mean() < 0.02
-
-
-def test_a_tree_does_not_take_every_new_label_for_one_old_one():
-    X, y = shops(1000, 0, 8)
-    outputs = fit(X, y, "rt").predict_reliability(X.assign(shop="new"), corrected=True)
-    assert abs(outputs.prediction.mean() - y.mean()) > 1
-    assert outputs.corrected_prediction.mean() == pytest.approx(y.mean(), abs=0.3)

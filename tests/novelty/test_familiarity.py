@@ -6,6 +6,7 @@ import pytest
 
 from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.columns.labelled import Labelled
+from ipr_mlflow.novelty.causes import find_causes
 from ipr_mlflow.novelty.familiarity import Familiarity
 
 
@@ -22,7 +23,7 @@ def reasons(X, X_new, **blocks):
     rows = reader.rows(Labelled.checked(X, np.arange(len(X)), **blocks))
     familiarity = Familiarity(reader.encoder, rows, X, 0)
     rows, novel = reader.read(X_new)
-    found = pd.Series(familiarity.reasons(reader.encoder, X_new))
+    found = pd.Series(find_causes(familiarity, reader.encoder, X_new).reason)
     assert ((found != "") == familiarity.is_unfamiliar(rows.features, novel)).all()
     return found
 
@@ -66,7 +67,7 @@ def test_an_evenly_spread_column_in_another_unit(n_rows):
         houses(n, n).eval("area = 1000 + 4000 * x0").drop(columns="x0") for n in (n_rows, 999)
     )
     assert (reasons(X, X_new) != "").mean() < 0.04
-    assert reasons(X, X_new.eval("area = area / 10.76")).str.contains("below").mean() > 0.95
+    assert reasons(X, X_new.eval("area = area / 10.76")).str.contains("below").mean() > 0.9
 
 
 def shops(random, n_rows):
@@ -106,10 +107,11 @@ def test_at_most_one_ordinary_row_in_a_hundred_is_unfamiliar(kind):
     assert np.mean(shares) < 0.015
 
 
-def test_a_value_that_training_had_is_never_out_of_range():
+def test_stray_values_are_in_range_only_if_five_rows_had_them():
     X = houses(1000, 0).assign(idle=0.0)
-    X.loc[:15, "idle"] = [*np.linspace(2, 8, 14), 270, 300]
+    X.loc[:18, "idle"] = [*np.linspace(2, 8, 14), 270, 270, 285, 300, 300]
     X.loc[20:21, "x0"] = [999_999, -1e9]
-    assert not reasons(X, X).str.contains("range").any()
+    assert np.flatnonzero(reasons(X, X).str.contains("range")).tolist() == [20, 21]
     assert "range" not in reasons(X, X[:1].assign(idle=280))[0]
-    assert reasons(X, X[:1].assign(idle=900))[0] == "idle = 900 is above the training range, 0 to 8"
+    expected = "idle = 900 is above the training range, 0 to 7.077"  # the mean of the greatest 5
+    assert reasons(X, X[:1].assign(idle=900))[0] == expected

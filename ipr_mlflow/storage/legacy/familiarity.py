@@ -4,43 +4,54 @@ from typing import Any
 
 import numpy as np
 
-from ...columns.ranges import Ranges
-from ...novelty.familiarity import Familiarity
+from ...core.parts import Part
 
 MARGIN = 0.25  # of a feature's training range
 
 
-class FirstFamiliarity(Familiarity, name="familiarity_1"):
+class FirstFamiliarity(Part, name="familiarity_1"):
     """Format 1 took the features as they come."""
 
+    watched: np.ndarray
+    centers: np.ndarray
+    radius: float
     low: np.ndarray
     high: np.ndarray
 
-    def _main_range(self, place: int) -> np.ndarray:
+    def is_unfamiliar(self, features: np.ndarray, novel: np.ndarray) -> np.ndarray:
+        outside = (novel & self.watched) | (self.excess(features) > 0)
+        distance = self.distances(self.placed(features)).min(axis=0)
+        return outside.any(axis=1) | (distance > self.radius)
+
+    def distances(self, placed: np.ndarray) -> np.ndarray:
+        squares = self.centers @ (-2 * placed.T) + (self.centers**2).sum(axis=1)[:, None]
+        return squares + np.einsum("ij,ij->i", placed, placed)
+
+    def main_range(self, place: int) -> np.ndarray:
         low, high = self.low[place] + 1e-6, self.high[place] - 1e-6
         margin = (high - low) * MARGIN / (1 + 2 * MARGIN)
         return np.array([low + margin, high - margin])
 
-    def _excess(self, features: np.ndarray) -> np.ndarray:
-        placed = self._placed(features)
+    def excess(self, features: np.ndarray) -> np.ndarray:
+        placed = self.placed(features)
         return np.abs(placed - placed.clip(self.low, self.high)) / (self.high - self.low)
 
-    def _placed(self, features: np.ndarray) -> np.ndarray:
+    def placed(self, features: np.ndarray) -> np.ndarray:
         return features
 
 
 class SecondFamiliarity(FirstFamiliarity, name="familiarity"):
     """Format 2 left strays out, and judged a skewed column of positive numbers by ratios."""
 
-    ranges: Ranges
+    ranges: Any  # only its `low`, `high` and `codes` are read
     skewed: np.ndarray  # which features
     zeros: np.ndarray  # where 0 lies on those
     stretch: np.ndarray
 
-    def _main_range(self, place: int) -> np.ndarray:
+    def main_range(self, place: int) -> np.ndarray:
         return np.array([self.ranges.low[place], self.ranges.high[place]])
 
-    def _placed(self, features: np.ndarray) -> np.ndarray:
+    def placed(self, features: np.ndarray) -> np.ndarray:
         # A code lies where the clusters had it: at the median, or as near to that as the range is.
         median = np.clip(0.0, self.ranges.low, self.ranges.high)
         placed = np.where(features == self.ranges.codes, median, features)
