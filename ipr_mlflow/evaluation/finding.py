@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Measured(NamedTuple):
@@ -68,6 +68,15 @@ class Finding:
     @property
     def advice(self) -> str:
         return f"{self.remedy} {self.how}".strip()
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """As JSON holds it, which has no NaN."""
+        cells = [
+            cell for name, found in self.figures.items() for cell in found.columns(name).items()
+        ]
+        figures = {name: float(value) for name, value in cells if math.isfinite(value)}
+        return {"verdict": self.verdict.value, "sentence": str(self), "figures": figures}
 
     def __str__(self) -> str:
         return f"{self.sentence} {self.advice}".strip()

@@ -10,7 +10,6 @@ from ..columns.labelled import Labelled
 from ..model import updating
 from ..model.fitted import Fitted
 from ..model.fitting import TuningSet, TuningSize
-from ..model.served import log_of
 from ..model.settings import AnswerSettings, Settings
 from ..updates.arrivals import Arrivals
 from ..updates.updating import Intake
@@ -64,15 +63,6 @@ class Forecaster(ForecastPredictor, Fitted, name="forecaster"):
         """A forecast is known by its series, time and cutoff."""
         arrivals = super().arrivals(rows)
         return replace(arrivals, ids=combine([self.stamps(arrivals.table).ids]))
-
-    def rewound(self, cutoff: float) -> Self:
-        """With the drift as the labels up to `cutoff` tell it. The history needs no rewinding."""
-        log = log_of(self)
-        known = np.flatnonzero(log.identities.time <= cutoff)
-        if len(known) == len(log):
-            return self
-        fitted = updating.without_updates(self)
-        return updating.following(fitted, log.only(known)) if len(known) else fitted
 
     def _news(self, rows: Labelled) -> Labels:
         """The labels that would change the history."""

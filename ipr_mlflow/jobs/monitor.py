@@ -65,7 +65,7 @@ def monitor(
     per_row = {"time": time, "by": by, "ids": ids}
     watched = watch(stored.model, X, y, period=period, confidence_level=confidence_level, **per_row)
     failed = [condition for condition in conditions if condition.holds(watched.metrics)]
-    verdict = [monitoring_verdict(watched)] + [
+    verdict = [str(monitoring_verdict(watched))] + [
         f"Failed: {each.text} holds, since {each.metric} is {_value(watched.metrics[each.metric])}."
         for each in failed
     ]

@@ -69,8 +69,7 @@ def promote(
     rows = stored.model.labelled(X, y, **per_row)
 
     def judge(champion: ReliabilityRegressor | None) -> Decision:
-        options = rows.fit_options | {"confidence_level": confidence_level}
-        return check_promotion(stored.model, champion, rows.X, rows.y, **options)
+        return check_promotion(stored.model, champion, rows, confidence_level=confidence_level)
 
     with running("promote", f"promote {name} {version}", source) as job:
         job.uses(stored)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.assessment.judging import Assessment
-from ipr_mlflow.evaluation.promotion import rolling
+from ipr_mlflow.evaluation.kinds.forecast_log import brought_up_to_date
 from ipr_mlflow.evaluation.promotion.holdout import halves_in_time
 from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -36,9 +36,8 @@ def logged_model(
     """The model, and a note if it is not the tested one. `split` is all rows, training and test."""
     everything, rows, test = split
     if tested.timeline_:
-        if not refit and rolling.has_every_horizon(tested, everything):
-            note = "After this test, the logged model was updated on all later labels."
-            return rolling.brought_up_to_date(tested, everything), [note]
+        if not refit and (updated := brought_up_to_date(tested, everything)):
+            return updated, ["The logged model was then updated on all later labels."]
     elif not refit:
         return tested, []
     elif challenges and test.time is not None and _covers_too_little(assessment):

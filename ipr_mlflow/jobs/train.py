@@ -15,8 +15,7 @@ from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.assessment.judging import assess
 from ipr_mlflow.evaluation.promotion.holdout import check_retrained, split_off_test
-from ipr_mlflow.evaluation.report.answers import overall
-from ipr_mlflow.evaluation.report.wording import headline_metrics, verdict
+from ipr_mlflow.evaluation.report.summary import summary
 from ipr_mlflow.forecasts.suggestion import suggested_timeline
 from ipr_mlflow.jobs.job import check_destination, running
 from ipr_mlflow.jobs.refit import check_refit, logged_model, refits_by_default
@@ -127,9 +126,7 @@ def train(
         fit = partial(_fitted, model, outcome_data)
         tested = fit(rows)
         with stage(f"Testing on {len(test):,} rows"):
-            assessment = assess(
-                tested, test.X, test.y, by=test.by, show_rows=show_rows, **test.fit_options
-            )
+            assessment = assess(tested, test, show_rows=show_rows)
         if refit is None:
             refit = refits_by_default(tested, rows, test)
         challenges = contest is not None and contest.champion is not None
@@ -148,7 +145,7 @@ def train(
         with stage("Logging the model"):
             params = records.model_params(logged) | {"target": logged.target_name_, "refit": refit}
             runs.log_params(params)
-            findings = [overall(assessment), *verdict(assessment)]
+            findings = summary(assessment)
             card = Card(logged, notes, findings, assessment.metrics)
             new = publish(card, name, allow_pickle=allow_pickle)
             job.model_id = new.model_id
@@ -163,14 +160,15 @@ def train(
             ruling = contest.decide(job.run_id, str(new.version), judge)
 
         facts = {"Model": records.model_in_words(new.uri), "Data": job.data_name}
-        details = [*ruling.lines, *notes, *records.blend_note(logged), *tuned]
-        records.log_report(assessment, register or job.data_name, details, facts)
-        summary = [*ruling.lines, *notes, *findings, "", *headline_metrics(metrics), ""]
-        summary += _timeline_advice(model, rows)
+        details = [*ruling.reasons, *notes, *records.blend_note(logged), *tuned]
+        records.log_report(assessment, register or job.data_name, details, facts, ruling.finding)
+        decided = [ruling.headline] if ruling.promoted else ruling.lines
+        lines = [*decided, *notes, *findings]
+        lines += _timeline_advice(model, rows)
         if register:
-            summary.append(f"Registered as version {new.version} of {register}.")
+            lines.append(f"Registered as version {new.version} of {register}.")
         made = {"model_uri": new.uri, "version": new.version, "metrics": metrics}
-        result = job.finish(summary, **made, **ruling.fields)
+        result = job.finish(lines, **made, **ruling.fields)
     return replace(result, summary=[*result.summary, f"Serve: {serve_command(new.uri)}"])
 
 

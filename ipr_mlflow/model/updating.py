@@ -70,6 +70,16 @@ def without_updates(fitted: State) -> State:
     return replace(fitted, updates=None, review=review)
 
 
+def rewound(fitted: State, cutoff: float) -> State:
+    """With the drift as the labels up to `cutoff` tell it."""
+    log = log_of(fitted)
+    known = np.flatnonzero(log.identities.time <= cutoff)
+    if len(known) == len(log):
+        return fitted
+    fitted = without_updates(fitted)
+    return following(fitted, log.only(known)) if len(known) else fitted
+
+
 def following(fitted: State, log: LabelLog) -> State:
     """The state that this log gives, however its labels came."""
     outcomes, start = log.outcomes, admitting(fitted.start, log.outcomes.target)

@@ -12,7 +12,6 @@ from mlflow.types import ParamSpec
 from ipr_mlflow.conformal.metrics import METRICS
 from ipr_mlflow.core.formats import number, round_percent
 from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
-from ipr_mlflow.evaluation.report.wording import HEADLINE
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.pyfunc import input_example, signature
 from ipr_mlflow.tracking import markdown
@@ -20,6 +19,10 @@ from ipr_mlflow.tracking.banners import LONGEST_BANNER
 from ipr_mlflow.tracking.links import PORT, REPORT, serve_command
 from ipr_mlflow.tracking.runs import LONGEST_DESCRIPTION
 
+HEADLINE = (
+    *("reliability_corr", "reliability_rmse", "picp", "picp_raw", "outcome_rmse"),
+    *("accept_share", "accept_precision"),
+)
 ROOM_FOR_WARNINGS = 1_000  # characters
 TYPES = {"double": "number", "long": "whole number", "boolean": "true or false"}
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ipr_mlflow.evaluation.finding import Finding, Verdict
 from ipr_mlflow.evaluation.promotion.gate import Decision
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.tracking import banners, registry, runs
@@ -30,6 +31,11 @@ class Ruling:
     @property
     def lines(self) -> list[str]:
         return [self.headline, *self.reasons] if self.outcome else []
+
+    @property
+    def finding(self) -> Finding | None:
+        verdicts = {"passed": Verdict.PASSED, "forced": Verdict.CAUTION, "refused": Verdict.FAILED}
+        return Finding(verdicts[self.outcome], self.headline.rstrip(".")) if self.outcome else None
 
     @property
     def fields(self) -> dict[str, Any]:

@@ -16,11 +16,11 @@ from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.evaluation.assessment.judging import Assessment, assess
-from ipr_mlflow.evaluation.report.answers import overall
+from ipr_mlflow.evaluation.finding import Finding
 from ipr_mlflow.evaluation.report.figures import figures
 from ipr_mlflow.evaluation.report.page import render_report
+from ipr_mlflow.evaluation.report.summary import as_records, summary
 from ipr_mlflow.evaluation.report.tuning import loss_in_words, tuning_figure, tuning_summary
-from ipr_mlflow.evaluation.report.wording import headline_metrics, verdict
 from ipr_mlflow.learners import LEARNERS, OUTCOMES, blend_weights
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.source import source_of
@@ -93,7 +93,7 @@ def log_trials(run_id: str, trials: pd.DataFrame) -> list[str]:
         return []
     as_text = trials["params"].map(lambda params: json.dumps(params, default=str))
     mlflow.log_table(trials.assign(params=as_text), "tuning_trials.json")
-    summary = []
+    said = []
     for stage, own in trials.groupby("stage"):
         # A trial that was stopped has the loss of fewer folds, which compares with no other.
         loss = own["loss"].where(own["state"] == "complete")
@@ -102,8 +102,8 @@ def log_trials(run_id: str, trials: pd.DataFrame) -> list[str]:
         log_series(run_id, {f"tuning/{stage}_{name}": values for name, values in series.items()})
         log_params({f"tuning.{stage}_loss": loss_in_words(own)})
         mlflow.log_figure(tuning_figure(own), f"tuning/{stage}.png")
-        summary.append(tuning_summary(own))
-    return summary
+        said.append(tuning_summary(own))
+    return said
 
 
 def metrics_of(assessment: Assessment) -> dict[str, float]:
@@ -116,11 +116,17 @@ def log_figures(assessment: Assessment) -> None:
 
 
 def log_report(
-    assessment: Assessment, subject: str, notes: Sequence[str], facts: Mapping[str, str]
+    assessment: Assessment,
+    subject: str,
+    notes: Sequence[str],
+    facts: Mapping[str, str],
+    ruling: Finding | None = None,
 ) -> None:
     """A report is written once, so this comes after the version and the gate's ruling."""
     title = f"Reliability of {subject}"
-    mlflow.log_text(render_report(assessment, title, notes, facts, cautions.lines(notes)), REPORT)
+    page = render_report(assessment, title, notes, facts, cautions.lines(notes), ruling)
+    mlflow.log_text(page, REPORT)
+    mlflow.log_dict({"findings": as_records(assessment)}, "findings.json")
     mlflow.set_tag(HAS_REPORT, REPORT)
 
 
@@ -136,19 +142,18 @@ def log_evaluation(
 
     Returns the metrics, which are yet to be logged, and the summary.
     """
-    assessment = assess(stored.model, rows.X, rows.y, by=rows.by, **rows.fit_options, **options)
+    assessment = assess(stored.model, rows, **options)
     notes = warn_if_seen(stored.model, rows)
     log_params({"confidence_level": assessment.confidence_level})
     log_figures(assessment)
     facts = {"Model": model_in_words(stored.pinned_uri), "Data": data}
     log_report(assessment, stored.uri, notes, facts)
-    findings = [overall(assessment), *verdict(assessment)]
+    findings = summary(assessment)
     if not notes:
         banners.show_check(stored, run_id, len(rows), data, findings)
     which = f" (version {stored.version})" if stored.pinned_uri != stored.uri else ""
     judged = f"Judged {stored.uri}{which} on {len(rows):,} rows of {data}."
-    metrics = metrics_of(assessment)
-    return metrics, [judged, *notes, *findings, "", *headline_metrics(metrics), ""]
+    return metrics_of(assessment), [judged, *notes, *findings]
 
 
 def warn_if_seen(model: ReliabilityRegressor, rows: Labelled) -> list[str]:

@@ -91,7 +91,7 @@ def test_weekly_retraining_is_judged_on_rows_that_the_champion_has_not_seen(
     assert tested == pytest.approx((table.sold >= "2024-12-01").sum() / 2, rel=0.1)
     assert champion(store) == "2"
     out = cli("train", "flats.csv", "--like", "models:/flats@champion", *weekly, status=1)
-    assert "None remain" in out
+    assert "No rows remain" in out
     assert champion(store) == "2"
 
 
@@ -120,7 +120,7 @@ def test_a_champion_of_format_1_can_be_challenged_monitored_and_updated(store, t
     model = ipr_mlflow.ReliabilityRegressor("lr", "constant", cv=3, random_state=0)
     result = ipr_mlflow.train(model, X, y, n_trials=0, register="flats", promote=True)
     assert result.promoted
-    assert result.reasons[0].startswith("Coverage of 100 rows")
+    assert result.reasons[0].endswith("of 100 rows.")
 
     X, y = flats(300, 3)
     assert ipr_mlflow.monitor("models:/flats/1", X, y + 200).metrics["alarm"] == 1

@@ -1,12 +1,12 @@
-import base64
 import re
 
 import numpy as np
 import pytest
 
-from ipr_mlflow.evaluation.assessment.judging import assess
-from ipr_mlflow.evaluation.report.forecasts import answer
+from ipr_mlflow.evaluation.report.forecasts import fan_chart
 from ipr_mlflow.evaluation.report.page import render_report
+from ipr_mlflow.evaluation.report.summary import summary
+from tests.evaluation.assessment.orders import assess
 from tests.forecasts.logs import day, fitted, held, inputs, stores
 
 LOG = stores(n_cutoffs=80)
@@ -16,11 +16,6 @@ TEST = LOG[LOG.cutoff >= day(40)]
 @pytest.fixture(scope="module")
 def model():
     return fitted(LOG[LOG.date <= day(40)])
-
-
-def chart_text(page):
-    image = re.search(r'base64,([^"]+)" alt="Forecasts, intervals', page)[1]
-    return " ".join(re.findall(r"<!-- (.*?) -->", base64.b64decode(image).decode()))
 
 
 def test_the_tables_have_the_coverage_and_width_of_each_horizon_and_size(model):
@@ -34,23 +29,31 @@ def test_the_tables_have_the_coverage_and_width_of_each_horizon_and_size(model):
         expected = by_hand.groupby(part)[["coverage", "width"]].mean()
         np.testing.assert_allclose(table[["coverage", "width"]], expected)
     assert found.forecasts.by_horizon.group.tolist() == ["1 day", "2 days", "3 days", "4 days"]
-    for line in found.forecasts.by_horizon.itertuples():
-        assert (f"at {line.group} (" in answer(found.forecasts)) == line.falls_short
 
-    totals = [outcome for outcome in found.checks if outcome.check.outputs == "predict_total"]
-    assert [outcome.what.split(" of ", 1)[1] for outcome in totals] == [
-        "240 totals of one series' horizons inside their interval",
-        "160 totals of all series at one time inside their interval",
-    ]
-    assert not any(outcome.failed for outcome in totals)
+    totals = {name: check for name, check in found.checks.items() if "total" in name}
+    assert {name: re.search(r"\d+ totals", check.detail)[0] for name, check in totals.items()} == {
+        "predict_total of one series' horizons": "240 totals",
+        "predict_total of all series at one time": "160 totals",
+    }
+    assert not any(check.failed for check in totals.values())
 
 
 @pytest.mark.parametrize("show_rows", [False, True])
-def test_the_fan_chart_shows_the_failing_series_but_its_data_only_if_asked(model, show_rows):
+def test_the_failing_series_is_named_and_drawn_but_its_data_only_if_asked(model, show_rows):
     growth = 1.3 ** (TEST.date - day(40)).dt.days
     actual = TEST.actual + (TEST.store == "S09") * growth
     found = assess(model, inputs(TEST), actual, show_rows=show_rows)
-    worst, *_, typical = found.forecasts.fans
-    assert worst.coverage < 0.7 < typical.coverage
-    assert worst.points.target.isin(actual).all() == show_rows
-    assert ("S09" in chart_text(render_report(found, "Stores"))) == show_rows
+    outputs = model.knowing(inputs(TEST), actual).predict_reliability(inputs(TEST))
+    coverage = held(TEST.assign(actual=actual), outputs)[TEST.store == "S09"].mean()
+    assert found.forecasts.by_series.query("falls_short").group.tolist() == ["S09"]
+    assert f"too low in 1 of 12 series:</strong>\n  S09 ({coverage:.1%})" in render_report(
+        found, ""
+    )
+    assert any(f"for series S09 ({coverage:.1%})" in line for line in summary(found))
+    assert found.forecasts.fans[0].points.target.isin(actual).all() == show_rows
+
+    charts = fan_chart(found.forecasts, 0.9).axes
+    assert "S09" in charts[0].get_title("left")
+    for axes in charts:
+        inside, outside = (len(line.get_ydata()) for line in axes.lines[1:])
+        assert f"({inside} of these {inside + outside} inside)" in axes.get_title("left")

@@ -11,7 +11,8 @@ from ipr_mlflow.conformal.metrics import error_bins
 from ipr_mlflow.decisions.answers import Answers
 from ipr_mlflow.decisions.outputs import percentage
 from ipr_mlflow.decisions.review import ReviewRule, find_rule
-from ipr_mlflow.evaluation.assessment.resampling import CONFIDENCE, Bootstrap, Measured
+from ipr_mlflow.evaluation.finding import Measured
+from ipr_mlflow.evaluation.resampling import Bootstrap, shared_confidence
 from ipr_mlflow.model.settings import check_goal
 
 FOLDS = 5
@@ -79,7 +80,7 @@ def judge_acceptance(
         review = _review(rule, False, accepted & familiar, within, bootstrap)
 
     parts = list(pd.Series(p_within).groupby(error_bins(p_within.round(6))).indices.values())
-    confidence = 1 - (1 - CONFIDENCE) / (len(parts) + 1)  # the lines share the risk of a fluke
+    confidence = shared_confidence(len(parts) + 1)
     whole, *lines = (
         _line(p_within[rows], within[rows], bootstrap[rows], confidence)
         for rows in [np.arange(len(within)), *parts]

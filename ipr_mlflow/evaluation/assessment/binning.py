@@ -14,6 +14,7 @@ from ipr_mlflow.columns.values import as_dates
 from ipr_mlflow.core.formats import exact
 
 MAX_VALUES = 50  # a column with no more distinct values gets a bin for each
+OTHERS = "(all others)"
 
 
 @dataclass(frozen=True)
@@ -33,34 +34,36 @@ class Bins:
         return self.members @ np.bincount(self.codes[rows], values, len(self.labels))
 
 
-def bin_column(column: Column, values: pd.Series, n_bins: int) -> Bins:
+def bin_column(column: Column, values: pd.Series, n_bins: int, least_named: int) -> Bins:
+    """No condition names a label or a code that fewer than `least_named` rows have."""
     name = str(column.name)
     if column.kind == "number":
-        return _numbers(name, column.numbers(values), n_bins)
+        return _numbers(name, column.numbers(values), n_bins, least_named)
     if column.kind == "date":
         return _dates(name, _local_dates(column, values), n_bins)
     if column.kind == "boolean":
         flags = np.nan_to_num(column.numbers(values), nan=2).astype(int)
         return _unordered(name, flags, ["false", "true"])
-    return _text(name, column.texts(values))
+    return _text(name, column.texts(values), least_named)
 
 
-def bin_table(columns: Sequence[Column], table: pd.DataFrame) -> list[Bins]:
+def bin_table(columns: Sequence[Column], table: pd.DataFrame, least_named: int) -> list[Bins]:
     """Bins of every column, and of the calendar parts of dates."""
     n_bins = int(np.clip(len(table) // 40, 3, 20))
     binned = []
     for column in columns:
-        binned.append(bin_column(column, table[column.name], n_bins))
+        binned.append(bin_column(column, table[column.name], n_bins, least_named))
         if column.kind == "date":
             binned += _calendar_parts(str(column.name), _local_dates(column, table[column.name]))
     return [bins for bins in binned if np.ptp(bins.codes) > 0]
 
 
-def _numbers(name: str, values: np.ndarray, n_bins: int) -> Bins:
+def _numbers(name: str, values: np.ndarray, n_bins: int, least_named: int) -> Bins:
     known = values[~np.isnan(values)]
-    distinct = np.unique(known)
+    distinct, counts = np.unique(known, return_counts=True)
     if len(distinct) <= min(MAX_VALUES, max(2, len(known) // 3)):
-        return _ordered(name, np.searchsorted(distinct, values), _briefly(distinct))
+        rare = np.flatnonzero(counts < least_named).tolist()
+        return _ordered(name, np.searchsorted(distinct, values), _briefly(distinct), rare=rare)
     cuts = _round_cuts(known, n_bins)
     codes = np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values))
     edges = [*map(_exactly, cuts)]
@@ -87,16 +90,20 @@ def _round_cuts(values: np.ndarray, n_bins: int) -> np.ndarray:
     return np.unique([marks[0], *cuts] if crowded else cuts)
 
 
-def _ordered(name: str, codes: np.ndarray, labels: list[str], is_: str = "=") -> Bins:
-    """One bin for each value, in order."""
+def _ordered(
+    name: str, codes: np.ndarray, labels: list[str], is_: str = "=", rare: Sequence[int] = ()
+) -> Bins:
+    """One bin for each value, in order. No condition names a `rare` one."""
     end = len(labels) - 1
-    spans = {(k, k): f"{name} {is_} {label}" for k, label in enumerate(labels)}
+    spans = {(k, k): f"{name} {is_} {label}" for k, label in enumerate(labels) if k not in rare}
     for first, last in combinations(range(end + 1), 2):
         if is_ == "=" and (first == 0) != (last == end):
-            text = f"≤ {labels[last]}" if first == 0 else f"≥ {labels[first]}"
+            named = [last] if first == 0 else [first]
+            text = f"{'≤' if first == 0 else '≥'} {labels[named[0]]}"
         else:
-            text = f"is {labels[first]} to {labels[last]}"
-        spans[first, last] = f"{name} {text}"
+            named, text = [first, last], f"is {labels[first]} to {labels[last]}"
+        if not any(k in rare for k in named):
+            spans[first, last] = f"{name} {text}"
     return _spanned(name, codes, labels, spans)
 
 
@@ -138,17 +145,17 @@ def _local_dates(column: Column, values: pd.Series) -> pd.DatetimeIndex:
     return as_dates(values).tz_convert(column.zone or "UTC").tz_localize(None)
 
 
-def _text(name: str, values: np.ndarray) -> Bins:
+def _text(name: str, values: np.ndarray, least_named: int) -> Bins:
     counts = pd.Series(values, dtype=object).value_counts()
-    common = sorted(counts.index[:MAX_VALUES])
+    common = sorted(counts.index[counts >= least_named][:MAX_VALUES])
     codes = pd.Index(common, dtype=object).get_indexer(values)
     codes = np.where(pd.isna(values), len(common) + 1, np.where(codes < 0, len(common), codes))
     conditions = {f"{name} is “{label}”": [k] for k, label in enumerate(common)}
-    if len(counts) > MAX_VALUES:
-        conditions[f"{name} is none of its {MAX_VALUES} commonest values"] = [len(common)]
+    if len(counts) > len(common):
+        conditions[f"{name} is none of its {len(common)} commonest values"] = [len(common)]
     for k, label in enumerate(common):
         conditions[f"{name} is not “{label}”"] = [*range(k), *range(k + 1, len(common) + 2)]
-    return replace(_bins(name, codes, [*common, "(all others)"], conditions), n_texts=len(common))
+    return replace(_bins(name, codes, [*common, OTHERS], conditions), n_texts=len(common))
 
 
 def _unordered(name: str, codes: np.ndarray, labels: list[str]) -> Bins:

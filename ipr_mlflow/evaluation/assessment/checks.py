@@ -1,16 +1,17 @@
-"""Tests of the answers that the main findings leave out. Each is one row of `CHECKS`.
+"""Findings on the answers beside the interval: the mean, the tails, totals and `unfamiliar`.
 
-A check compares what the model promised for these rows with what happened. It fails only if
+A check compares what the model promised for these rows with what happened. It
 
-    the whole confidence interval of what happened lies beyond  promise ± slack,
+    fails   if the whole confidence interval of what happened lies beyond  promise ± slack,
+    passes  if that whole interval lies within  promise ± serious gap,
 
-at a confidence of 1 − 0.05 / (number of checks), which is Bonferroni's bound. The slack is a gap
-too small to act on, and also covers the chance in the model's own calibration rows.
+and otherwise the rows are too few to tell. The slack is a gap too small to act on, and also covers
+the chance in the model's own calibration rows. The checks share the risk of a false failure.
 """
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -21,15 +22,28 @@ from scipy.special import ndtri
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.distribution import PredictiveDistribution
 from ipr_mlflow.core.formats import counted, exact, number, percent, round_percent
-from ipr_mlflow.evaluation.assessment.resampling import CONFIDENCE, Bootstrap, Measured
-from ipr_mlflow.forecasts.forecaster import Forecaster
+from ipr_mlflow.evaluation.finding import Finding, Measured, Verdict
+from ipr_mlflow.evaluation.kinds import kind_of
+from ipr_mlflow.evaluation.kinds.table import Totals
+from ipr_mlflow.evaluation.naming import listed, unfamiliar_columns
+from ipr_mlflow.evaluation.resampling import CONFIDENCE, Bootstrap, shared_confidence
 from ipr_mlflow.regressor import ReliabilityRegressor
 
-MEAN_SLACK = 0.05  # standard deviations of a row
-SHARE_SLACK = 0.02
-TAIL = 0.05
+MEAN_SLACK, MEAN_SERIOUS = 0.05, 0.2  # standard deviations of a row
+SHARE_SLACK, SHARE_SERIOUS = 0.02, 0.05
 USUAL_UNFAMILIAR, UNFAMILIAR_SLACK = 0.01, 0.04
-TOTAL_ROWS, MOST_TOTALS = 10, 400
+TAIL = 0.05
+MOST_TOTALS = 400
+
+RECALIBRATE = "Recalibrate on fresh rows, or retrain.", "Use evaluate --recalibrate, or update."
+REGROUP = (
+    "If only totals fail, rows err together: retrain on the latest rows, and name what they share.",
+    "Use train with --group or --time.",
+)
+INSPECT = (
+    "Check the unfamiliar rows' units and spellings, or retrain on rows like them.",
+    "predict --reasons 1 says what is new in each.",
+)
 
 
 @dataclass(frozen=True)
@@ -46,64 +60,58 @@ class Tested:
 
 
 class Comparison(NamedTuple):
+    claim: str  # the headline if it passes
+    failure: str  # and if it fails
     what: str  # such as "the share of targets above 100"
     promised: float
     observed: Callable[[float], Measured]  # for a confidence
-    slack: float
+    slack: float = SHARE_SLACK
+    serious: float = SHARE_SERIOUS
     write: Callable[[float], str] = percent
     fails_if: Literal["lower", "higher", "either"] = "either"
+    advice: tuple[str, str] = RECALIBRATE
 
-    def is_beyond(self, observed: Measured, slack: float) -> bool:
-        too_low = self.fails_if != "higher" and observed.high < self.promised - slack
-        too_high = self.fails_if != "lower" and observed.low > self.promised + slack
-        return too_low or too_high
+    def finding(self, n_checks: int, unit: str) -> Finding:
+        observed, strict = self.observed(CONFIDENCE), self.observed(shared_confidence(n_checks))
+        detail = (
+            f"{self.what} is {observed.text(self.write)}, where {self.write(self.promised)} was "
+            "expected."
+        )
+        figures = {"observed": observed, "promised": Measured(self.promised)}
+        if self._gap(strict.high, strict.low) > self.slack:
+            return Finding(Verdict.FAILED, self.failure, detail, *self.advice, figures)
+        if self._gap(observed.low, observed.high) <= self.serious:
+            return Finding(Verdict.PASSED, self.claim.capitalize(), detail, figures=figures)
+        headline = f"Too few {unit} to tell whether {self.claim}"
+        return Finding(Verdict.UNKNOWN, headline, detail, figures=figures)
 
-
-class Check(NamedTuple):
-    """Words for a reader who knows no option, but for `outputs` and `how`."""
-
-    answer: str
-    outputs: str
-    compare: Callable[[Tested], Comparison | None]  # None where it does not apply
-    failure: str  # a headline
-    remedy: str
-    how: str
-
-
-class Outcome(NamedTuple):
-    check: Check
-    what: str
-    promised: float
-    observed: Measured
-    write: Callable[[float], str]
-    result: Literal["passes", "unclear", "fails", "too few to judge"]
-
-    @property
-    def failed(self) -> bool:
-        return self.result == "fails"
+    def _gap(self, below: float, above: float) -> float:
+        """How far the first is below the promise or the second above it, on a side that matters."""
+        gaps = {"lower": self.promised - below, "higher": above - self.promised}
+        return gaps.get(self.fails_if, max(gaps.values()))
 
 
-def run_checks(tested: Tested) -> list[Outcome]:
+def run_checks(tested: Tested) -> dict[str, Finding]:
+    """Each finding under the name of the output that it tests."""
     with warnings.catch_warnings():
         # They would be about levels and totals that the user never asked for.
         warnings.simplefilter("ignore", UserWarning)
-        compared = [(check, found) for check in CHECKS if (found := check.compare(tested))]
-    confidence = 1 - (1 - CONFIDENCE) / len(compared)
-    return [_outcome(check, found, confidence) for check, found in compared]
+        compared = dict(_comparisons(tested))
+    unit = tested.bootstrap.resampled
+    return {name: found.finding(len(compared), unit) for name, found in compared.items()}
 
 
-def _outcome(check: Check, found: Comparison, confidence: float) -> Outcome:
-    observed = found.observed(CONFIDENCE)
-    outcome = Outcome(check, found.what, found.promised, observed, found.write, "passes")
-    if not observed.known:
-        return outcome._replace(result="too few to judge")
-    if found.is_beyond(found.observed(confidence), found.slack):
-        return outcome._replace(result="fails")
-    # The interval that the report shows must not contradict the word beside it.
-    is_large = abs(observed.value - found.promised) > found.slack
-    if is_large and found.is_beyond(observed, 0):
-        return outcome._replace(result="unclear")
-    return outcome
+def _comparisons(tested: Tested) -> Iterator[tuple[str, Comparison]]:
+    yield "corrected_prediction", _mean(tested)
+    if tested.model.supports(1 - 2 * TAIL):
+        yield "q95", _high_quantile(tested)
+        yield "q5", _low_quantile(tested)
+    yield "p_above", _exceeding(tested)
+    if not np.ptp(tested.bootstrap.weights):  # a plain sum of weighted rows stands for nothing
+        kind = kind_of(tested.model.timeline_)
+        for totals in kind.totals(tested.model, tested.rows, tested.seed):
+            yield f"predict_total of {totals.made_of}", _totals(tested, totals)
+    yield "unfamiliar", _unfamiliar(tested)
 
 
 def _mean(tested: Tested) -> Comparison:
@@ -120,144 +128,92 @@ def _mean(tested: Tested) -> Comparison:
         low, high = min(bias.low, bias.value - least), max(bias.high, bias.value + least)
         return Measured(promised + bias.value, promised + low, promised + high)
 
-    slack = MEAN_SLACK * bootstrap.average(std) + 1e-9 * abs(promised)  # and rounding
-    return Comparison("the mean of the targets", promised, observed, slack, number)
+    deviation, rounding = bootstrap.average(std), 1e-9 * abs(promised)
+    return Comparison(
+        "the model is unbiased",
+        "The model is biased",
+        "the mean of the targets",
+        promised,
+        observed,
+        slack=MEAN_SLACK * deviation + rounding,
+        serious=MEAN_SERIOUS * deviation + rounding,
+        write=number,
+    )
 
 
-def _high_quantile(tested: Tested) -> Comparison | None:
-    if not tested.model.supports(1 - 2 * TAIL):
-        return None
+def _high_quantile(tested: Tested) -> Comparison:
     quantile = tested.distribution.quantile(1 - TAIL).to_numpy()
-    what = f"the share of targets above their {round_percent(1 - TAIL)} quantile"
-    return _chance(tested, what, tested.distribution.sf(quantile), tested.rows.target > quantile)
+    where = f"above their {round_percent(1 - TAIL)} quantile"
+    chance, happened = tested.distribution.sf(quantile), tested.rows.target > quantile
+    return _chance(tested, "high quantiles", where, chance, happened)
 
 
-def _low_quantile(tested: Tested) -> Comparison | None:
-    if not tested.model.supports(1 - 2 * TAIL):
-        return None
+def _low_quantile(tested: Tested) -> Comparison:
     quantile = tested.distribution.quantile(TAIL).to_numpy()
-    what = f"the share of targets below their {round_percent(TAIL)} quantile"
+    where = f"below their {round_percent(TAIL)} quantile"
     chance = tested.distribution.cdf(quantile, strict=True)
-    return _chance(tested, what, chance, tested.rows.target < quantile)
+    return _chance(tested, "low quantiles", where, chance, tested.rows.target < quantile)
 
 
 def _exceeding(tested: Tested) -> Comparison:
     """The threshold is one that a tenth of the rows should exceed, chosen without their targets."""
     draws = tested.distribution.sample(random_state=tested.seed)
     threshold = float(f"{np.quantile(draws, 1 - 2 * TAIL, method='lower'):.3g}")
-    what = f"the share of targets above {exact(threshold)}"
-    return _chance(tested, what, tested.distribution.sf(threshold), tested.rows.target > threshold)
+    chance, happened = tested.distribution.sf(threshold), tested.rows.target > threshold
+    where = f"above {exact(threshold)}"
+    return _chance(tested, "the chances of large values", where, chance, happened)
 
 
-def _chance(tested: Tested, what: str, chance: pd.Series, happened: np.ndarray) -> Comparison:
+def _chance(
+    tested: Tested, answers: str, where: str, chance: pd.Series, happened: np.ndarray
+) -> Comparison:
     """The promise is the mean of the rows' chances, which ties make less than the tail's size."""
-    bootstrap = tested.bootstrap
-    return Comparison(what, bootstrap.average(chance), _share(bootstrap, happened), SHARE_SLACK)
+    return Comparison(
+        f"{answers} are right",
+        f"{answers.capitalize()} are off",
+        f"the share of targets {where}",
+        tested.bootstrap.average(chance),
+        _share(tested.bootstrap, happened),
+    )
 
 
-def _totals(tested: Tested) -> Comparison | None:
-    if tested.model.timeline_:
-        return _totals_of_a_cutoff(tested, "series", "one series' horizons")
-    return _compare_totals(tested, *_total_of_each_row(tested.rows, tested.seed))
-
-
-def _totals_over_series(tested: Tested) -> Comparison | None:
-    return _totals_of_a_cutoff(tested, "time", "all series at one time")
-
-
-def _totals_of_a_cutoff(tested: Tested, field: str, kind: str) -> Comparison | None:
-    """On a timeline, a total is of forecasts that were made together and agree in this field."""
-    if not isinstance(state := tested.model.fitted_, Forecaster):
-        return None
-    stamps = state.stamps(state.select(tested.rows.X))
-    fields = [stamps.cutoff, getattr(stamps, field)]
-    keys = pd.Series(stamps.time).groupby(fields).ngroup().to_numpy()
-    if keys.max() + 1 == len(keys):  # each is a single row
-        return None
-    # Those that are judged are spread over all cutoffs.
-    number, skipped = np.divmod(keys, keys.max() // MOST_TOTALS + 1)
-    return _compare_totals(tested, np.where(skipped, MOST_TOTALS, number), kind)
-
-
-def _compare_totals(tested: Tested, keys: np.ndarray, kind: str) -> Comparison | None:
-    if np.ptp(tested.bootstrap.weights):  # a plain sum of such rows stands for nothing
-        return None
-    rows, keys = tested.rows[keys < MOST_TOTALS], keys[keys < MOST_TOTALS]
-    totals = tested.model.predict_total(rows.X, keys, tested.level)
+def _totals(tested: Tested, totals: Totals) -> Comparison:
+    # Of many totals every k-th is judged, which spreads them over any time.
+    keys, skipped = np.divmod(totals.keys, totals.keys.max() // MOST_TOTALS + 1)
+    rows, keys = tested.rows[skipped == 0], keys[skipped == 0]
+    predicted = tested.model.predict_total(rows.X, keys, tested.level)
     actual = np.bincount(keys, rows.target)
     rounding = 1e-9 * np.abs(actual)
-    held = (totals["lower"] - rounding <= actual) & (actual <= totals["upper"] + rounding)
-    order = totals.index if rows.time is not None and rows.groups is None else None
-    bootstrap = Bootstrap.of(actual - totals["total"].to_numpy(), time=order, seed=tested.seed)
-    what = f"the share of {counted(len(totals), 'totals')} of {kind} inside their interval"
-    observed = _share(bootstrap, held.to_numpy())
-    return Comparison(what, tested.level, observed, SHARE_SLACK, fails_if="lower")
-
-
-def _total_of_each_row(rows: Labelled, seed: int) -> tuple[np.ndarray, str]:
-    """Totals as a user would take them, numbered from 0, in the order of any time."""
-    for values, kind in (rows.groups, "one group"), (rows.time, "one time"):
-        if values is not None and values.nunique() <= len(rows) / 2:
-            return pd.factorize(values, sort=values is rows.time)[0], kind
-    if rows.time is None:
-        places, kind = np.random.default_rng(seed).permutation(len(rows)), "random"
-    else:
-        places, kind = np.argsort(rows.time.argsort(kind="stable").to_numpy()), "successive"
-    return places // TOTAL_ROWS, f"{TOTAL_ROWS} {kind} rows"
+    held = (predicted["lower"] - rounding <= actual) & (actual <= predicted["upper"] + rounding)
+    order = predicted.index if rows.time is not None and rows.groups is None else None
+    errors = actual - predicted["total"].to_numpy()
+    bootstrap = Bootstrap.from_errors(errors, time=order, seed=tested.seed)
+    return Comparison(
+        f"totals of {totals.made_of} hold",
+        f"Totals of {totals.made_of} miss too often",
+        f"the coverage of {counted(len(predicted), 'totals')}",
+        tested.level,
+        _share(bootstrap, held.to_numpy()),
+        fails_if="lower",
+        advice=REGROUP,
+    )
 
 
 def _unfamiliar(tested: Tested) -> Comparison:
-    observed = _share(tested.bootstrap, tested.outputs["unfamiliar"].to_numpy())
-    what = "the share of rows that are unlike the training data"
-    return Comparison(what, USUAL_UNFAMILIAR, observed, UNFAMILIAR_SLACK, fails_if="higher")
+    unfamiliar = tested.outputs["unfamiliar"].to_numpy()
+    columns = unfamiliar_columns(tested.model, tested.rows[unfamiliar].X)
+    because = f", mostly in {listed(columns)}" if columns else ""
+    return Comparison(
+        "few rows are unfamiliar",
+        f"Many rows are unfamiliar{because}",
+        "the share of rows that are unlike the training data",
+        USUAL_UNFAMILIAR,
+        _share(tested.bootstrap, unfamiliar),
+        slack=UNFAMILIAR_SLACK,
+        fails_if="higher",
+        advice=INSPECT,
+    )
 
 
 def _share(bootstrap: Bootstrap, flags: np.ndarray) -> Callable[[float], Measured]:
     return lambda confidence: bootstrap.share(flags, confidence)
-
-
-_TAILS = (
-    "The chances of extreme values are off",
-    "Recalibrate on fresh rows. If that does not help, retrain with a method that learns each "
-    "row's distribution.",
-    "Use evaluate --recalibrate, or train --reliability auto.",
-)
-CHECKS = [
-    Check(
-        "The mean",
-        "corrected_prediction",
-        _mean,
-        "The model is biased",
-        "Totals will be off too. Recalibrate on fresh rows, or retrain.",
-        "Use evaluate --recalibrate, or update as labels arrive.",
-    ),
-    Check("A high quantile", "q95", _high_quantile, *_TAILS),
-    Check("A low quantile", "q5", _low_quantile, *_TAILS),
-    Check("The chance of a large value", "p_above", _exceeding, *_TAILS),
-    Check(
-        "Totals",
-        "predict_total",
-        _totals,
-        "Totals miss too often",
-        "Recalibrate on fresh rows. If only totals fail, rows err together: retrain, and name the "
-        "group or the time that they share.",
-        "Use evaluate --recalibrate, or train with --group or --time.",
-    ),
-    Check(
-        "Totals over series",
-        "predict_total",
-        _totals_over_series,
-        "Totals over series miss too often",
-        "The series err together more than they did in training. Retrain on the latest rows.",
-        "Use train --like.",
-    ),
-    Check(
-        "Unfamiliar rows",
-        "unfamiliar",
-        _unfamiliar,
-        "Many rows are unfamiliar",
-        "Their intervals deserve less trust. Check their units and spellings, or retrain on rows "
-        "like them.",
-        "predict --reasons 1 says what is new in each.",
-    ),
-]

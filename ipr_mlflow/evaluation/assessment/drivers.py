@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from ipr_mlflow.evaluation.assessment.binning import Bins
-from ipr_mlflow.evaluation.assessment.resampling import Bootstrap
 from ipr_mlflow.evaluation.assessment.segments import Rule, stands_out, z_scores
+from ipr_mlflow.evaluation.resampling import Bootstrap
 
 MAX_DRIVERS, MAX_LABELS = 6, 5
 MIN_EXPLAINED = 0.01

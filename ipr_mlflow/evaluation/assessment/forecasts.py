@@ -1,4 +1,4 @@
-"""What the test of a model with a timeline adds: horizons, sizes of series, and a few examples."""
+"""What the test of a model with a timeline adds: horizons, series, and a few of them to draw."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,11 +8,14 @@ import pandas as pd
 
 from ipr_mlflow.columns.timeline import Stamps, as_column, written_span
 from ipr_mlflow.decisions.answers import Answers
-from ipr_mlflow.evaluation.assessment.breakdowns import summaries
-from ipr_mlflow.evaluation.assessment.resampling import Bootstrap
-from ipr_mlflow.forecasts.forecaster import Forecaster
+from ipr_mlflow.evaluation.assessment.breakdowns import summaries, summary
+from ipr_mlflow.evaluation.assessment.promise import Promise
+from ipr_mlflow.evaluation.kinds.table import Series
+from ipr_mlflow.evaluation.naming import UNNAMED, least_named
+from ipr_mlflow.evaluation.resampling import Bootstrap
 
 MOST_HORIZONS, N_SIZES = 8, 3  # lines of the tables
+MOST_EXAMINED = 200  # series, of those that miss most
 N_WORST, MOST_TIMES = 2, 90  # series in the fan chart, and its length
 INNER_LEVEL = 0.5
 
@@ -21,9 +24,12 @@ class Fan(NamedTuple):
     """One series. `points` has time, target, prediction, and the ends of two intervals."""
 
     is_typical: bool
-    name: str | None  # None if its data are not to be shown; `points` then holds scaled errors
-    coverage: float
+    name: str
     points: pd.DataFrame
+
+    @property
+    def held(self) -> pd.Series:
+        return self.points["target"].between(self.points["lower"], self.points["upper"])
 
 
 @dataclass(frozen=True)
@@ -32,50 +38,72 @@ class Forecasts:
 
     by_horizon: pd.DataFrame
     by_size: pd.DataFrame
+    by_series: pd.DataFrame  # those that fall short, then others whose misses most exceed chance
+    n_series: int
     fans: list[Fan]
+    shows_values: bool  # else the fans hold scaled errors
 
 
 def judge_forecasts(
-    state: Forecaster,
-    table: pd.DataFrame,
+    series: Series,
     target: np.ndarray,
     answers: Answers,
     judged: pd.DataFrame,
-    level: float,
+    promise: Promise,
     bootstrap: Bootstrap,
     *,
     show_rows: bool,
 ) -> Forecasts:
-    stamps = state.stamps(table)
-    horizon = _parts(state.history.rhythm.steps_ahead(stamps), MOST_HORIZONS)
-    spans = pd.Series(stamps.horizon).groupby(horizon).agg(["min", "max"])
-    horizons = [_between(least, most, stamps.clock) for least, most in spans.to_numpy()]
-    if state.timeline.cutoff is None:
-        horizons = ["the next time"]
+    stamps, level = series.stamps, promise.level
+    horizon, horizons = _horizons(series)
+    size, sizes = _sizes(stamps, answers.prediction)
 
-    # By the predictions: a series with large targets may just have had large errors.
-    mean_size = pd.Series(np.abs(answers.prediction)).groupby(stamps.series).transform("mean")
-    size = _parts(mean_size.to_numpy(), N_SIZES)
-    counts = pd.Series(stamps.series).groupby(size).nunique()
-    words = [["all"], ["smaller", "larger"], ["smallest", "middle", "largest"]][len(counts) - 1]
-    sizes = [f"{word} {count:,} series" for word, count in zip(words, counts, strict=True)]
+    def name(rows: np.ndarray) -> str:
+        return str(series.names.iloc[rows[0]]) if len(rows) >= least_named(show_rows) else UNNAMED
+
+    ranked = _most_misses_first(judged["coverage"], stamps.series, level)
+    by_series = pd.DataFrame(
+        {"group": name(rows), **summary(judged.iloc[rows], promise, bootstrap[rows], len(ranked))}
+        for rows in ranked[:MOST_EXAMINED]
+    ).sort_values("falls_short", ascending=False, kind="stable")
 
     points = answers.table(level)[["prediction", "lower", "upper"]].reset_index(drop=True)
     points[["inner_lower", "inner_upper"]] = answers.calibrated.interval(min(INNER_LEVEL, level))
     points["target"] = target
-    fans = []
-    for is_typical, rows in _examples(judged["coverage"], stamps.series, level):
-        name = state.timeline.series_names(state.reader.schema, table.iloc[rows[:1]])[0]
+    typical, fans = len(ranked) // 2, []
+    worst = by_series.index[by_series["coverage"] < level].drop(typical, errors="ignore")
+    for place in [*worst[:N_WORST], typical]:
+        rows = ranked[place]
         drawn = rows[_end_to_end(stamps[rows])][-MOST_TIMES:]
         shown = points.iloc[drawn] if show_rows else _as_errors(points.iloc[drawn])
         shown = shown.assign(time=as_column(stamps.time[drawn], stamps.clock))
-        coverage = float(judged["coverage"].iloc[rows].mean())
-        fans.append(Fan(is_typical, name if show_rows else None, coverage, shown))
+        fans.append(Fan(place == typical, name(rows), shown))
     return Forecasts(
-        summaries(horizon, judged, level, bootstrap).assign(group=horizons),
-        summaries(size, judged, level, bootstrap).assign(group=sizes),
+        summaries(horizon, judged, promise, bootstrap).assign(group=horizons),
+        summaries(size, judged, promise, bootstrap).assign(group=sizes),
+        by_series.reset_index(drop=True),
+        len(ranked),
         fans,
+        show_rows,
     )
+
+
+def _horizons(series: Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's part, and the parts' names."""
+    part = _parts(series.steps_ahead, MOST_HORIZONS)
+    if not series.has_cutoffs:
+        return part, ["the next time"]
+    spans = pd.Series(series.stamps.horizon).groupby(part).agg(["min", "max"]).to_numpy()
+    return part, [_between(least, most, series.stamps.clock) for least, most in spans]
+
+
+def _sizes(stamps: Stamps, prediction: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Likewise. Size goes by the predictions: large targets may just have been large errors."""
+    mean_size = pd.Series(np.abs(prediction)).groupby(stamps.series).transform("mean")
+    part = _parts(mean_size.to_numpy(), N_SIZES)
+    counts = pd.Series(stamps.series).groupby(part).nunique()
+    words = [["all"], ["smaller", "larger"], ["smallest", "middle", "largest"]][len(counts) - 1]
+    return part, [f"{word} {count:,} series" for word, count in zip(words, counts, strict=True)]
 
 
 def _parts(values: np.ndarray, most: int) -> np.ndarray:
@@ -88,17 +116,12 @@ def _between(least: float, most: float, clock: str) -> str:
     return " to ".join(dict.fromkeys(written_span(span, clock) for span in (least, most)))
 
 
-def _examples(
-    covered: pd.Series, series: np.ndarray, level: float
-) -> list[tuple[bool, np.ndarray]]:
-    """The rows of the series whose misses most exceed chance, and then of the median one."""
+def _most_misses_first(covered: pd.Series, series: np.ndarray, level: float) -> list[np.ndarray]:
+    """Each series' rows, in the order of how far its misses exceed chance."""
     by_series = covered.groupby(series)
-    surplus = ((level - by_series.mean()) * np.sqrt(by_series.size())).sort_values(ascending=False)
-    typical = len(surplus) // 2
-    worst = [place for place in range(min(N_WORST, typical)) if surplus.iloc[place] > 0]
-    return [
-        (place == typical, by_series.indices[surplus.index[place]]) for place in [*worst, typical]
-    ]
+    surplus = (level - by_series.mean()) * np.sqrt(by_series.size())
+    rows = by_series.indices
+    return [rows[each] for each in surplus.sort_values(ascending=False).index]
 
 
 def _end_to_end(stamps: Stamps) -> np.ndarray:

@@ -9,13 +9,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from ipr_mlflow.columns.arguments import check_weights
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.calibration import relative_error
 from ipr_mlflow.conformal.metrics import reliability_metrics
+from ipr_mlflow.core.formats import number, percent
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.evaluation.assessment.acceptance import Acceptance, judge_acceptance
 from ipr_mlflow.evaluation.assessment.binning import bin_table
 from ipr_mlflow.evaluation.assessment.breakdowns import by_expected_error, by_group, by_level
-from ipr_mlflow.evaluation.assessment.checks import Outcome, Tested, run_checks
+from ipr_mlflow.evaluation.assessment.checks import Tested, run_checks
 from ipr_mlflow.evaluation.assessment.drivers import driver_table, find_drivers
 from ipr_mlflow.evaluation.assessment.forecasts import Forecasts, judge_forecasts
 from ipr_mlflow.evaluation.assessment.least_reliable import least_reliable
@@ -23,13 +25,15 @@ from ipr_mlflow.evaluation.assessment.metrics import (
     measured_correction,
     measured_correlation,
     measured_metrics,
-    measured_skill,
     misleads,
 )
-from ipr_mlflow.evaluation.assessment.resampling import Bootstrap, Measured
+from ipr_mlflow.evaluation.assessment.promise import Promise
 from ipr_mlflow.evaluation.assessment.review import kept_curve, review_table
 from ipr_mlflow.evaluation.assessment.segments import find_segments
-from ipr_mlflow.forecasts.forecaster import Forecaster
+from ipr_mlflow.evaluation.finding import Finding, Measured
+from ipr_mlflow.evaluation.kinds import kind_of
+from ipr_mlflow.evaluation.naming import least_named
+from ipr_mlflow.evaluation.resampling import Bootstrap
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 LEVELS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -51,7 +55,7 @@ class Assessment:
     method: str
     metrics: dict[str, float]
     measured: dict[str, Measured]
-    confidence_level: float
+    promise: Promise
     weighted: bool
     relative: bool
     n_rows: int
@@ -59,12 +63,10 @@ class Assessment:
     n_near_zero: int  # predictions too small to divide by
     resampled: str  # "rows", "groups" or "periods"
     n_resampled: int
-    unfamiliar_share: float
 
     error: Measured
     expected_error: float
     error_ratio: Measured  # actual over expected
-    skill: Measured
     misleads: bool
     correlation: Measured
     correction: Measured  # the share by which the corrected prediction lowers the RMSE
@@ -79,52 +81,51 @@ class Assessment:
     segments: pd.DataFrame
     drivers: pd.DataFrame
     acceptance: Acceptance | None
-    checks: list[Outcome]
-    least_reliable: pd.DataFrame | None
-    forecasts: Forecasts | None = None  # with a timeline
+    checks: dict[str, Finding]
+    least_reliable: pd.DataFrame | None  # only with `show_rows`
+    forecasts: Forecasts | None  # with a timeline
+
+    @property
+    def confidence_level(self) -> float:
+        return self.promise.level
+
+    def write(self, error: float) -> str:
+        """An error or a width from one of the tables."""
+        return percent(error) if self.relative else number(error)
 
     @property
     def has_skill(self) -> bool:
         """The estimate beats the best constant one, beyond chance."""
-        return self.skill.low > 0
+        return self.measured["reliability_skill"].low > 0
 
     @property
     def ranks_errors(self) -> bool:
         """Larger estimates go with larger errors, even if their size is off."""
-        return self.has_skill or self.correlation.low > 0
+        return self.correlation.low > 0
 
 
 def assess(
     model: ReliabilityRegressor,
-    X: Any,
-    y: Any,
+    rows: Labelled,
     *,
     confidence_level: float | None = None,
     tolerance: float | str | None = None,
     min_precision: float | None = None,
-    by: Any = None,
-    time: Any = None,
-    groups: Any = None,
-    sample_weight: Any = None,
     show_rows: bool = False,
     seed: int = 0,
 ) -> Assessment:
-    """Judge a fitted model on rows that it has not seen.
+    """Judge a fitted model on rows that it has not seen, as `model.labelled` gives them.
 
-    `by` splits the results by its values. Confidence intervals resample whole `groups`, or else
-    whole periods of `time`. `sample_weight` weighs every mean and share, and a row of weight 0 is
-    left out. All of these, like `y`, are matched to X by position.
+    The rows' `by` splits the results. Confidence intervals resample whole `groups`, or else whole
+    periods of `time`. Weights count in every mean and share, and a row of weight 0 is left out.
 
     `tolerance` and `min_precision` default to the model's own. `show_rows` keeps the data of the
-    few least reliable rows.
+    few least reliable rows, and lets rare labels be named.
     """
     level = model.confidence_level if confidence_level is None else confidence_level
-    per_row = {"by": by, "time": time, "groups": groups, "sample_weight": sample_weight}
-    rows = model.labelled(X, y, **per_row)
     model = model.knowing(rows.X, rows.y)
-    if sample_weight is not None:
-        rows = rows[check_weights(rows.sample_weight, len(rows)) > 0]
-    target, by, table = rows.target, rows.by, model.schema_.select(rows.X)
+    rows = rows[check_weights(rows.sample_weight, len(rows)) > 0]
+    target, table = rows.target, model.fitted_.select(rows.X)
     answers = model.answer(table)
     outputs = answers.against(target, level).drop(columns="accept", errors="ignore")
 
@@ -135,28 +136,38 @@ def assess(
     )
     judged = judge(target, outputs, divisor)
     error, expected = judged["error"].to_numpy(), judged["expected_error"].to_numpy()
-    bootstrap = Bootstrap.of(relative_error(error, expected), **rows.fit_options, seed=seed)
+    scaled = relative_error(error, expected)
+    bootstrap = Bootstrap.from_errors(scaled, **rows.fit_options, seed=seed)
     acceptance = judge_acceptance(answers, target, bootstrap, tolerance, min_precision)
     of_rule = acceptance.review.measured if acceptance and acceptance.review else {}
     metrics = reliability_metrics(target, outputs, level, bootstrap.weights)
-    levels = sorted({level, *filter(model.supports, LEVELS)})
-    at_level = {other: judge(target, answers.table(other), divisor) for other in levels}
+    promise = Promise.from_model(model, level)
+    at_level = {
+        Promise.from_model(model, other): judge(target, answers.table(other), divisor)
+        for other in sorted({level, *filter(model.supports, LEVELS)})
+    }
+
+    by_name = groups = forecasts = None
+    if rows.by is not None:
+        by_name = str("group" if rows.by.name is None else rows.by.name)
+        groups = by_group(rows.by, judged, promise, bootstrap, least_named(show_rows))
+    if series := kind_of(model.timeline_).series(model, table):
+        found = target, answers, judged, promise, bootstrap
+        forecasts = judge_forecasts(series, *found, show_rows=show_rows)
 
     sample = sample_index(len(table), min(SAMPLE_ROWS, SAMPLE_CELLS // table.shape[1]), seed)
-    columns = bin_table(model.schema_.columns, table.iloc[sample])
+    # The groups have their own ranking, which no other section may contradict.
+    searched = [column for column in model.schema_.columns if str(column.name) != by_name]
+    columns = bin_table(searched, table.iloc[sample], least_named(show_rows))
     sampled = judged.iloc[sample]
     drivers = find_drivers(columns, expected[sample], bootstrap.weights[sample])
-    forecasts = None
-    if isinstance(state := model.fitted_, Forecaster):
-        found = target, answers, judged, level, bootstrap
-        forecasts = judge_forecasts(state, table, *found, show_rows=show_rows)
     return Assessment(
         target=model.target_name_ or rows.y.name,
         outcome=_method_name(model.outcome),
         method=_method_name(model.reliability),
         metrics=metrics | {name: found.value for name, found in of_rule.items()},
         measured=measured_metrics(target, outputs, level, bootstrap) | of_rule,
-        confidence_level=level,
+        promise=promise,
         weighted=bool(np.ptp(bootstrap.weights)),
         relative=relative,
         n_rows=len(target),
@@ -164,19 +175,17 @@ def assess(
         n_near_zero=int((divisor > size).sum()) if relative else 0,
         resampled=bootstrap.resampled,
         n_resampled=bootstrap.n_resampled,
-        unfamiliar_share=bootstrap.average(outputs["unfamiliar"]),
         error=bootstrap.mean(error),
         expected_error=bootstrap.average(expected),
         error_ratio=bootstrap.statistic(np.divide, error, expected),
-        skill=measured_skill(expected, error, bootstrap),
-        misleads=misleads(expected, error, bootstrap),
+        misleads=misleads(expected * divisor, error * divisor, bootstrap),
         correlation=measured_correlation(expected, error, bootstrap),
         correction=measured_correction(target, outputs, bootstrap),
         points=judged.iloc[sample_index(len(judged), PLOTTED_ROWS, seed)],
         by_level=by_level(at_level, bootstrap),
-        by_expected_error=by_expected_error(judged, level, bootstrap),
-        by_name=None if by is None else str("group" if by.name is None else by.name),
-        by_group=None if by is None else by_group(by, judged, level, bootstrap),
+        by_expected_error=by_expected_error(judged, promise, bootstrap),
+        by_name=by_name,
+        by_group=groups,
         review=review_table(judged, bootstrap),
         kept=kept_curve(judged, bootstrap.weights),
         segments=find_segments(columns, sampled, bootstrap[sample], [d.worst for d in drivers]),
@@ -185,7 +194,7 @@ def assess(
         checks=run_checks(
             Tested(model, rows, outputs, answers.distribution, level, bootstrap, seed)
         ),
-        least_reliable=least_reliable(model, table, target, judged, level, show_rows=show_rows),
+        least_reliable=least_reliable(model, table, target, judged, level) if show_rows else None,
         forecasts=forecasts,
     )
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.conformal.metrics import correlation, interval_scores, skill
-from ipr_mlflow.evaluation.assessment.resampling import Bootstrap, Measured
+from ipr_mlflow.evaluation.finding import Measured
+from ipr_mlflow.evaluation.resampling import Bootstrap
 
 
 def measured_metrics(

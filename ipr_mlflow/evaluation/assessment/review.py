@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.evaluation.assessment.resampling import Bootstrap, Measured
+from ipr_mlflow.evaluation.finding import Measured
+from ipr_mlflow.evaluation.resampling import Bootstrap
 
 REVIEWED_SHARES = (0.1, 0.2)
 THRESHOLDS = np.arange(1, 1000) / 1000

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.evaluation.assessment.binning import Bins
-from ipr_mlflow.evaluation.assessment.resampling import CONFIDENCE, Bootstrap, Measured
+from ipr_mlflow.evaluation.finding import Measured
+from ipr_mlflow.evaluation.resampling import Bootstrap, shared_confidence
 
 MAX_SEGMENTS, MAX_CONDITIONS, BEAM_WIDTH = 4, 3, 3
 MIN_ROWS = 10  # of a segment, in each half
@@ -80,7 +81,7 @@ def stands_out(error: np.ndarray, rows: np.ndarray, bootstrap: Bootstrap, n_trie
     """Whether these rows' errors are clearly above the mean. Rules share the risk of a fluke."""
     if rows.sum() < MIN_ROWS:
         return False
-    ratio = bootstrap.contrast(error, rows, 1 - (1 - CONFIDENCE) / n_tried)
+    ratio = bootstrap.contrast(error, rows, shared_confidence(n_tried))
     return ratio.low > 1 and ratio.value >= MIN_RATIO
 
 

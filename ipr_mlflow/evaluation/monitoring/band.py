@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.special import betainc, ndtri
 
 from ipr_mlflow.core.dependence import effective_count
+from ipr_mlflow.evaluation.assessment.promise import calibration_worth
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 BAND_LEVEL = 0.9
@@ -31,17 +32,16 @@ class Chance:
     calibration_worth: float  # how many independent rows the model was calibrated on
 
     @classmethod
-    def of(cls, model: ReliabilityRegressor, table: pd.DataFrame) -> Self:
+    def from_model(cls, model: ReliabilityRegressor, table: pd.DataFrame) -> Self:
         answers = model.answer(table)
         mean, square = np.empty((2, len(table)))
         for rows, values, chances in answers.calibrated.grid():
             errors = np.abs(values - answers.prediction[rows, None])
             mean[rows], square[rows] = errors @ chances, errors**2 @ chances
         row_variance = max(float(square.sum() / (mean @ mean)) - 1, 0.0) if mean.any() else 0.0
-        if baseline := model.fitted_.baseline:
-            worth = model.n_calibration_rows_ / baseline.design_effect
-            return cls(row_variance, baseline.batch_variance, worth)
-        return cls(row_variance, UNMEASURED_VARIANCE, model.n_calibration_rows_)
+        baseline = model.fitted_.baseline
+        batch_variance = baseline.batch_variance if baseline else UNMEASURED_VARIANCE
+        return cls(row_variance, batch_variance, calibration_worth(model))
 
     def band(self, rows: pd.DataFrame) -> tuple[float, float]:
         """Where the true MAE should fall. Unfamiliar rows may err far more, or not at all."""
@@ -59,7 +59,7 @@ class Chance:
         low, high = expected.mean() * np.exp(np.array([-reach, reach]) - variance / 2)
         return float(low), float(high)
 
-    def of_coverage(self, rows: pd.DataFrame, level: float) -> float:
+    def as_low_coverage(self, rows: pd.DataFrame, level: float) -> float:
         """The chance that the column `covered` has a mean this low or lower."""
         worth = self._worth(len(rows), rows)
         hits = worth * rows["covered"].mean()

@@ -3,17 +3,20 @@
 import re
 import warnings
 
+import numpy as np
 import pandas as pd
 
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.times import as_times, iso_dates, read_time
 from ipr_mlflow.columns.wild_times import wild_times
 from ipr_mlflow.core.formats import counted, exact
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.evaluation.assessment.resampling import slices_of_time
+from ipr_mlflow.evaluation.resampling import slices_of_time
 
 FREQUENCIES = ("h", "D", "W", "M", "Q", "Y")
 MAX_PERIODS = 60
 USUAL_ROWS = 50  # fewer rows a period give a band too wide to be of use
+REPLAYED_ROWS = 5  # the same for the periods of a replay
 
 
 def period_starts(
@@ -43,6 +46,19 @@ def period_starts(
         fitting = (unit for unit in FREQUENCIES if distinct.dt.to_period(unit).nunique() <= most)
         period = next(fitting, "Y")
     return _floor(dates, period)
+
+
+def in_periods(rows: Labelled, period: str | None, limit: int) -> tuple[Labelled, np.ndarray]:
+    """For a replay: the rows in the order of time, and the start of each one's period."""
+    if not len(rows):
+        return rows, np.empty(0)
+    moments, clock = read_time(rows.time, len(rows))
+    order = np.argsort(moments, kind="stable")
+    rows, ordinary = rows[order], np.flatnonzero(wild_times(moments[order], clock) == 0)
+    # A wild time joins the nearest period, or it would decide how long periods are.
+    time = pd.Series(rows.time).iloc[np.arange(len(rows)).clip(ordinary[0], ordinary[-1])]
+    starts = period_starts(time.reset_index(drop=True), period, limit, REPLAYED_ROWS)
+    return rows, starts.to_numpy()
 
 
 def period_names(starts: pd.Series) -> pd.Series:

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from ipr_mlflow.columns.schema import Column, Schema
+from ipr_mlflow.columns.shared import LEAST_ROWS
 from ipr_mlflow.core.formats import number, percent
 from ipr_mlflow.novelty.baseline import Baseline, blocks_of_time
 from ipr_mlflow.novelty.histogram import Histogram
@@ -101,7 +102,10 @@ def _words(histogram: Histogram, column: Column, values: pd.Series, bins: np.nda
     shares = f"in {percent(now[risen])} of rows, was {percent(before[risen])}"
     is_last = risen == len(now) - 1
     if histogram.median is None:
-        label = pd.Series(column.labels(values[bins == risen])).mode()[0]
+        counts = pd.Series(column.labels(values[bins == risen])).value_counts()
+        if counts.iloc[0] < LEAST_ROWS:
+            return f"rare or new values {shares}"
+        label = counts.index[0]
         if column.kind == "boolean" and label:
             label = "true" if float(label) else "false"
         what = f"{label[:40]!r}" if label else "missing"
@@ -118,4 +122,7 @@ def _words(histogram: Histogram, column: Column, values: pd.Series, bins: np.nda
 
 
 def _value(value: float) -> str:
-    return f"{value:z.0f}" if value % 1 == 0 and abs(value) < 1e4 else number(value)
+    """A long number is rounded, since it may be one row's code."""
+    if abs(value) >= 1e4:
+        return number(float(f"{value:.3g}"))
+    return f"{value:z.0f}" if value % 1 == 0 else number(value)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ipr_mlflow.columns.shared import LEAST_ROWS
 from ipr_mlflow.evaluation.monitoring.alarm import (
     BELOW_THE_TOP,
     CENTRE,
@@ -91,6 +92,8 @@ def find_alarms(
     labels["worth"], labels["discount"] = worth_in_streams(labels)
     bets = Bets(TAILS, SLACK_OF_A_VALUE, calibration_worth, risk / len(values))
     moments = first_alarms(labels, bets).sort_values(ascending=False, kind="stable")
+    # A value's alarm waits until it has enough rows to be named.
+    moments = moments[np.bincount(streams)[moments.index.astype(int)] >= LEAST_ROWS]
     members = labels.groupby("stream").indices
     examined = {
         values[stream]: _alarm(labels.iloc[members[stream]], bets, moment)

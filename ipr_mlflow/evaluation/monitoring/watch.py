@@ -7,19 +7,18 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.columns.arguments import one_per_row
-from ipr_mlflow.columns.timeline import Stamps
 from ipr_mlflow.columns.times import as_times
 from ipr_mlflow.columns.values import as_numbers
 from ipr_mlflow.conformal.metrics import interval_scores
 from ipr_mlflow.core.rows import sample_index
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.evaluation.kinds import kind_of
 from ipr_mlflow.evaluation.monitoring.alarm import RISK
 from ipr_mlflow.evaluation.monitoring.band import BAND_LEVEL, Chance
 from ipr_mlflow.evaluation.monitoring.periods import is_measured, period_starts, tamed
 from ipr_mlflow.evaluation.monitoring.shifts import Shift, Shifts
 from ipr_mlflow.evaluation.monitoring.streams import Alarm, Alarms, find_alarms
 from ipr_mlflow.evaluation.monitoring.worth import design_effects
-from ipr_mlflow.forecasts.forecaster import Forecaster
 from ipr_mlflow.novelty.baseline import blocks_of_time
 from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -71,11 +70,7 @@ def watch(
     answer that it got before.
     """
     table = model.fitted_.select(X)
-    if timeline := model.timeline_:
-        time, ids = pd.Series(timeline.typed(table, timeline.time), name=timeline.time), None
-        if by is None and timeline.series_columns:
-            name = " / ".join(map(str, timeline.series_columns))
-            by = pd.Series(timeline.series_names(model.schema_, table), name=name)
+    time, by, ids = kind_of(model.timeline_).watched_by(model, table, time, by, ids)
     if not len(table):
         raise InputError("Monitoring needs at least 1 row, got none. Pass the rows to be scored.")
     if time is None and period is not None:
@@ -93,7 +88,8 @@ def watch(
         block_sizes = np.bincount(rows["block"])[rows["block"]]
     rows["design_effect"] = design_effects(baseline, block_sizes)
     sample = table.iloc[sample_index(len(table), SPREAD_ROWS, seed)]
-    chance = Chance.of(model.without_updates(), sample)  # today's drift is not that of every row
+    # Without updates, since today's drift is not that of every row.
+    chance = Chance.from_model(model.without_updates(), sample)
     shifts = Shifts(baseline, model.schema_, table, time) if baseline else None
 
     by = None if by is None else one_per_row(by, "by", len(table), gaps=True)
@@ -157,27 +153,12 @@ def _as_served(
         target = np.where(rows.index.isin(standing), target, np.nan)
     rows["unfamiliar"] = answers.notes["unfamiliar"]
     rows["target"] = target
-    rows["tests"] = rows["target"].notna() & rows["status"].isin(["fresh", "served"])
-    rows["copies"] = 1
-    if isinstance(state := model.fitted_, Forecaster):
-        rows = _on_timeline(rows, state, state.stamps(table))
+    rows = kind_of(model.timeline_).testing(model, table, rows)
     rows["error"] = (rows["target"] - rows["prediction"]).abs()
     if level is not None:
         rows["covered"] = rows["lower"].le(target) & rows["upper"].ge(target)
         rows["score"] = interval_scores(target, rows["lower"], rows["upper"], level)
     return rows
-
-
-def _on_timeline(rows: pd.DataFrame, state: Forecaster, stamps: Stamps) -> pd.DataFrame:
-    """The forecasts of one actual count as one label. Each is judged as of its own cutoff."""
-    is_logged, ids = rows["status"] == "served", pd.Series(stamps.ids).where(rows["tests"], 0)
-    tests = rows["tests"] & ~ids.duplicated() & (is_logged | ~state.history.is_forgotten(stamps))
-    has_hindsight = stamps.cutoff < state.history.latest
-    return rows.assign(
-        tests=tests,
-        copies=tests.groupby(stamps.key("series", "time")).transform("sum").clip(lower=1),
-        unfamiliar=rows["unfamiliar"] & ~(tests & has_hindsight),
-    )
 
 
 def _metrics(rows: pd.DataFrame, chance: Chance, shifts: Shifts | None) -> dict[str, float]:
@@ -208,7 +189,7 @@ def _judged(
     true_mae, (lower, upper) = rows["error"].mean(), chance.band(rows)
     failed = true_mae > chance.band_if_familiar(rows, 1 - risk)[1]
     if level is not None:
-        failed |= chance.of_coverage(rows, level) < risk / 2
+        failed |= chance.as_low_coverage(rows, level) < risk / 2
         # One bad day may be chance. A run of them that has raised the alarm is not.
         failed |= rows["in_fault"].mean() > 0.5 and rows["covered"].mean() < level
     outside = not lower <= true_mae <= upper

@@ -16,7 +16,8 @@ from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.calibration import relative_error
 from ipr_mlflow.conformal.metrics import interval_scores
 from ipr_mlflow.evaluation.assessment.judging import judge
-from ipr_mlflow.evaluation.assessment.resampling import Bootstrap, Measured
+from ipr_mlflow.evaluation.finding import Measured
+from ipr_mlflow.evaluation.resampling import Bootstrap
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,10 @@ class Trial:
     bootstrap: Bootstrap
 
     @classmethod
-    def of(cls, rows: Labelled, outputs: pd.DataFrame, level: float, seed: int = 0) -> Self:
+    def from_rows(cls, rows: Labelled, outputs: pd.DataFrame, level: float, seed: int = 0) -> Self:
         judged = judge(rows.target, outputs)
         scaled = relative_error(judged["error"].to_numpy(), judged["expected_error"].to_numpy())
-        return cls(rows.target, level, Bootstrap.of(scaled, **rows.fit_options, seed=seed))
+        return cls(rows.target, level, Bootstrap.from_errors(scaled, **rows.fit_options, seed=seed))
 
     def coverage(self, outputs: pd.DataFrame) -> Measured:
         return self.bootstrap.share(

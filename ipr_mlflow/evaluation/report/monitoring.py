@@ -11,9 +11,9 @@ from ipr_mlflow.core.formats import counted, number, percent, round_percent
 from ipr_mlflow.evaluation.monitoring.periods import period_names
 from ipr_mlflow.evaluation.monitoring.shifts import Shift
 from ipr_mlflow.evaluation.monitoring.watch import Monitoring
+from ipr_mlflow.evaluation.naming import listed
 from ipr_mlflow.evaluation.report.axes import coverage_axis, time_axis
 from ipr_mlflow.evaluation.report.figures import BLUE, GREY, INK, ORANGE, percent_ticks, tidy
-from ipr_mlflow.evaluation.report.monitoring_verdict import listed
 
 MANY_UNFAMILIAR = 0.05
 LATEST_PERIODS, FAILED_PERIODS = 7, 21  # the most that a table shows

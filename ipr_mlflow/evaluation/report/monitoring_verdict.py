@@ -1,21 +1,24 @@
 """The verdict that `monitor` opens with: what is wrong now, how much, since when, what to do."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from ipr_mlflow.core.formats import counted, exact, number, percent, round_percent
+from ipr_mlflow.evaluation.finding import Finding, Verdict
 from ipr_mlflow.evaluation.monitoring.alarm import HIGHER, LOWER, SMALLER
 from ipr_mlflow.evaluation.monitoring.faults import Fault
 from ipr_mlflow.evaluation.monitoring.periods import period_names
 from ipr_mlflow.evaluation.monitoring.streams import Alarm
 from ipr_mlflow.evaluation.monitoring.watch import Monitoring
+from ipr_mlflow.evaluation.naming import listed
 
 MAX_NAMED = 8
+FEW_LABELS = 30
 
 
-def monitoring_verdict(watched: Monitoring) -> str:
+def monitoring_verdict(watched: Monitoring) -> Finding:
     if not watched.n_tested:
         return _not_tested(watched)
     if not watched.alarm:
@@ -35,13 +38,14 @@ def monitoring_verdict(watched: Monitoring) -> str:
     )
     fault = alarm.fault
     sentences = [
-        _opening(watched, whose, fault),
+        whose + _opening(watched, fault),
         _how_much(watched, fault),
         *_earlier_fault(watched, alarm),
         *_other_values(watched, fault),
-        _advice(watched, fault),
     ]
-    return " ".join(sentences)
+    headline = "Alarm, but the fault has ended" if fault.has_ended else "Alarm"
+    verdict = Verdict.CAUTION if fault.has_ended or fault.meaning == SMALLER else Verdict.FAILED
+    return Finding(verdict, headline, " ".join(sentences), _advice(watched, fault))
 
 
 def values_table(watched: Monitoring) -> pd.DataFrame:
@@ -60,16 +64,11 @@ def values_table(watched: Monitoring) -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series(cells, dtype=object) for name, cells in columns.items()})
 
 
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
-    return ", ".join(names[:MAX_NAMED]) + more
-
-
-def _opening(watched: Monitoring, whose: str, fault: Fault) -> str:
+def _opening(watched: Monitoring, fault: Fault) -> str:
     if fault.has_ended:
-        return f"Alarm, but the fault has ended: {whose}{_in_the_past(watched, fault)}."
+        return f"{_in_the_past(watched, fault)}."
     began, last = _when(watched, fault.rows[[0, -1]])
-    return f"Alarm: {whose}{fault.meaning}, since {began}, and still are as of {last}."
+    return f"{fault.meaning}, since {began}, and still are as of {last}."
 
 
 def _in_the_past(watched: Monitoring, fault: Fault) -> str:
@@ -119,7 +118,7 @@ def _other_values(watched: Monitoring, told: Fault) -> list[str]:
         faults = {value: alarm.fault for value, alarm in alarms.of_values.items()}
         faults = {value: fault for value, fault in faults.items() if fault.has_ended == has_ended}
         if any(fault is not told for fault in faults.values()):
-            sentences.append(f"{lead}: {alarms.column} {listed([*map(_name, faults)])}.")
+            sentences.append(f"{lead}: {alarms.column} {listed([*map(_name, faults)], MAX_NAMED)}.")
     if len(alarms.raised) > MAX_NAMED:
         count = f"{len(alarms.raised):,} of {alarms.n_values:,} values"
         sentences.append(f"The alarm is on for {count}, which the run's values.json lists.")
@@ -148,26 +147,34 @@ def _advice(watched: Monitoring, fault: Fault) -> str:
     )
 
 
-def _no_alarm(watched: Monitoring) -> str:
-    calm = f"No alarm: {counted(watched.n_tested, 'labels')} show no lasting change in the errors"
+def _no_alarm(watched: Monitoring) -> Finding:
+    calm = f"{counted(watched.n_tested, 'labels')} show no lasting change in the errors"
     if watched.alarms.n_values:
         calm += f", together or for any of {watched.alarms.n_values:,} values of "
         calm += watched.alarms.column
-    n_failed = int(watched.metrics["failed_periods"])
-    return f"{calm}." + (f" But {counted(n_failed, 'periods')} failed." if n_failed else "")
+    if n_failed := int(watched.metrics["failed_periods"]):
+        detail = f"{calm}. But {counted(n_failed, 'periods')} failed."
+        return Finding(Verdict.CAUTION, "No alarm", detail)
+    if watched.n_tested < FEW_LABELS:
+        return Finding(Verdict.UNKNOWN, "No alarm", f"{calm}. So few can show only a gross one.")
+    return Finding(Verdict.PASSED, "No alarm", f"{calm}.")
 
 
-def _not_tested(watched: Monitoring) -> str:
-    untested = "The errors were not tested, which needs labels."
+def _not_tested(watched: Monitoring) -> Finding:
+    untested = Finding(Verdict.UNKNOWN, "The errors were not tested", "that needs labels.")
     if watched.n_stale:
-        untested = (
-            f"The errors were not tested: the model has learned from all {watched.n_stale:,} "
-            "labels, or from later ones, and has no record of its answers. Pass newer labels."
+        detail = (
+            f"the model has learned from all {watched.n_stale:,} labels, or from later ones, and "
+            "has no record of its answers."
         )
+        untested = replace(untested, detail=detail, remedy="Pass newer labels.")
     moved = {shift.column: None for shift in [*(watched.shifts or []), *watched.latest_shifts]}
     if moved:
-        return f"The inputs have moved: {listed(list(moved))}. {untested}"
-    return untested if watched.shifts is None else f"{untested} No column has moved."
+        detail = f"{listed(list(moved))}. {untested.sentence}"
+        return Finding(Verdict.CAUTION, "The inputs have moved", detail, untested.remedy)
+    if watched.shifts is None:
+        return untested
+    return replace(untested, detail=f"{untested.detail} No column has moved.")
 
 
 def _when(watched: Monitoring, rows: Any) -> list[str]:

@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from ipr_mlflow.core.formats import counted, percent, round_percent
-from ipr_mlflow.decisions.outputs import OUTPUTS
-from ipr_mlflow.evaluation.assessment.breakdowns import MIN_ROWS_TO_JUDGE
+from ipr_mlflow.core.formats import counted, round_percent
 from ipr_mlflow.evaluation.assessment.judging import SMALLEST_DIVISOR, Assessment
-from ipr_mlflow.evaluation.assessment.resampling import CONFIDENCE
-from ipr_mlflow.evaluation.report import answers, forecasts, tables
+from ipr_mlflow.evaluation.finding import Finding
 from ipr_mlflow.evaluation.report.figures import figures
-from ipr_mlflow.evaluation.report.wording import findings, tolerance_text
+from ipr_mlflow.evaluation.report.forecasts import fan_chart
+from ipr_mlflow.evaluation.report.sections import sections
+from ipr_mlflow.evaluation.report.summary import main_findings, to_act_on
+from ipr_mlflow.evaluation.resampling import CONFIDENCE
 from ipr_mlflow.version import __version__
 
 
@@ -25,11 +25,12 @@ def render_report(
     notes: Sequence[str] = (),
     facts: Mapping[str, str] | None = None,
     cautions: Sequence[str] = (),
+    decision: Finding | None = None,
 ) -> str:
-    """The page. `facts`, such as the model's version, and `notes` go above the findings.
+    """The page. A `decision` on the model's promotion heads it, and `notes` follow the findings.
 
-    `cautions` are the job's warnings, which name options and so get a section of their own.
-    All text is escaped.
+    `facts` are such as the model's version, and `cautions` are the job's warnings. All text is
+    escaped.
     """
     environment = Environment(
         loader=PackageLoader(__package__),
@@ -40,25 +41,22 @@ def render_report(
     )
     drawn = figures(assessment)
     if assessment.forecasts:
-        drawn["fan_chart"] = forecasts.fan_chart(assessment.forecasts, assessment.confidence_level)
+        drawn["fan_chart"] = fan_chart(assessment.forecasts, assessment.confidence_level)
+    found = main_findings(assessment)
     return environment.get_template("report.html").render(
         title=title,
         notes=notes,
         cautions=cautions,
+        decision=decision,
         facts=_facts(assessment, facts or {}),
         a=assessment,
-        findings=findings(assessment),
-        answers=answers,
-        tables=tables,
-        forecasts=forecasts,
+        findings=found,
+        to_act_on=to_act_on(found),
+        sections=sections(assessment),
         images={name: _data_uri(figure) for name, figure in drawn.items()},
-        outputs=OUTPUTS,
-        tolerance_text=tolerance_text,
-        percent=percent,
         round_percent=round_percent,
         counted=counted,
         confidence=CONFIDENCE,
-        min_rows_to_judge=MIN_ROWS_TO_JUDGE,
         smallest_divisor=SMALLEST_DIVISOR,
     )
 

@@ -3,13 +3,21 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from ipr_mlflow.conformal.metrics import METRICS
 from ipr_mlflow.core.formats import counted, hundredths, number, percent, round_percent
 from ipr_mlflow.evaluation.assessment.acceptance import Acceptance
-from ipr_mlflow.evaluation.assessment.breakdowns import worst_first
+from ipr_mlflow.evaluation.assessment.forecasts import Forecasts
 from ipr_mlflow.evaluation.assessment.judging import Assessment
-from ipr_mlflow.evaluation.assessment.resampling import Measured
-from ipr_mlflow.evaluation.report.wording import error_format
+from ipr_mlflow.evaluation.finding import Measured, Verdict
+
+LEAST_SERIES = 10  # lines of their table
+COVERAGE = {
+    Verdict.FAILED: ("coverage is too low", "words short"),
+    Verdict.UNKNOWN: ("too few rows to tell coverage", "words"),
+    Verdict.PASSED: ("coverage is high enough", "words sound"),
+}
 
 
 class Cell(NamedTuple):
@@ -22,22 +30,15 @@ class Cell(NamedTuple):
 Table = list[dict[str, Cell]]
 
 
-def bins(a: Assessment) -> Table:
-    write = error_format(a)
-    return [
-        {
-            "Bin": _span(x, write),
-            **summary(x, write),
-        }
-        for x in a.by_expected_error.itertuples()
-    ]
+def parts(a: Assessment, lines: pd.DataFrame, heading: str) -> Table:
+    return [{heading: Cell(x.group), **_summary(a, x)} for x in lines.itertuples()]
 
 
 def levels(a: Assessment) -> Table:
     return [
         {
             "Level": Cell(round_percent(x.level), style="chosen" * (x.level == a.confidence_level)),
-            "Mean width": Cell(error_format(a)(x.width)),
+            "Mean width": Cell(a.write(x.width)),
             "Coverage": _marked(_with_interval(x, "coverage", percent), x.falls_short),
         }
         for x in a.by_level.itertuples()
@@ -45,42 +46,34 @@ def levels(a: Assessment) -> Table:
 
 
 def groups(a: Assessment) -> Table:
-    standings = {
-        "too low": ("coverage is too low", "words short"),
-        "unclear": ("coverage is unclear", "words"),
-        "right": ("coverage is right", "words sound"),
-        "too few rows": ("too few rows to judge", "words faint"),
-    }
-    return [
-        {"Group": Cell(x.group, *standings[x.standing]), **summary(x, error_format(a))}
-        for x in worst_first(a.by_group).itertuples()
-    ]
+    assert a.by_group is not None
+    lines = []
+    for x in a.by_group.itertuples():
+        cells = {"Group": Cell(x.group, *COVERAGE[x.verdict]), **_summary(a, x)}
+        if x.less_reliable:
+            error = cells["Actual error"]
+            cells["Actual error"] = error._replace(note=f"{error.note}, clearly larger")
+        if not x.ranked:
+            cells["Rows"] = cells["Rows"]._replace(note="not ranked")
+        lines.append(cells)
+    return lines
 
 
-def checks(a: Assessment) -> Table:
-    styles = {"passes": "words sound", "unclear": "words", "fails": "words short"}
+def series(a: Assessment, forecasts: Forecasts) -> Table:
+    shown = forecasts.by_series.head(max(LEAST_SERIES, forecasts.by_series["falls_short"].sum()))
     return [
-        {
-            "Answer": Cell(x.check.answer, x.check.outputs, "words"),
-            "Measured by": Cell(
-                x.what, f"{x.check.remedy} {x.check.how}" if x.failed else "", "words"
-            ),
-            "Expected": Cell(x.write(x.promised)),
-            "Observed": Cell(x.write(x.observed.value), _ends(x.observed, x.write)),
-            "Result": Cell(x.result, style=styles.get(x.result, "words faint")),
-        }
-        for x in a.checks
+        {"Series": Cell(x.group, *COVERAGE[x.verdict]), **_summary(a, x)}
+        for x in shown.itertuples()
     ]
 
 
 def review(a: Assessment) -> Table:
-    write = error_format(a)
     return [
         {
             "Review where": Cell(f"reliability < {x.threshold:g}", style="code"),
             "Rows": Cell(f"{x.rows:,}", percent(x.share)),
-            "Their error": Cell(write(x.error_reviewed)),
-            "Error of the rest": Cell(write(x.error_kept)),
+            "Their error": Cell(a.write(x.error_reviewed)),
+            "Error of the rest": Cell(a.write(x.error_kept)),
             "Lower by": _with_interval(x, "reduction", percent),
         }
         for x in a.review.itertuples()
@@ -100,29 +93,27 @@ def p_within(acceptance: Acceptance) -> Table:
 
 
 def least_reliable(a: Assessment) -> Table:
-    write, lines = error_format(a), []
-    for place, x in enumerate(() if a.least_reliable is None else a.least_reliable.itertuples(), 1):
-        shown = hasattr(x, "row")
+    assert a.least_reliable is not None
+    lines = []
+    for x in a.least_reliable.itertuples():
         line = {
-            "Row": Cell(f"row {x.row}", style="words")
-            if shown
-            else Cell(f"no. {place}", style="words"),
-            "Actual error": Cell(write(x.error), f"expected {write(x.expected_error)}"),
+            "Row": Cell(f"row {x.row}", style="words"),
+            "Actual error": Cell(a.write(x.error), f"expected {a.write(x.expected_error)}"),
+            "Target": Cell(number(x.target), f"predicted {number(x.prediction)}"),
         }
-        if shown:
-            line["Target"] = Cell(number(x.target), f"predicted {number(x.prediction)}")
-        lines.append(line | {"Reasons": Cell(x.reasons or "no column stands out", style="words")})
+        if "reasons" in a.least_reliable:
+            line["Reasons"] = Cell(x.reasons or "no column stands out", style="words")
+        lines.append(line)
     return lines
 
 
 def segments(a: Assessment) -> Table:
-    write = error_format(a)
     return [
         {
             "Where": Cell(x.segment, style="words"),
             "Rows": Cell(f"{x.rows:,}", f"of {x.out_of:,}"),
             "Times the mean": _with_interval(x, "ratio", hundredths),
-            "Actual error": Cell(write(x.error), f"expected {write(x.expected_error)}"),
+            "Actual error": Cell(a.write(x.error), f"expected {a.write(x.expected_error)}"),
             "Coverage": Cell(percent(x.coverage)),
         }
         for x in a.segments.itertuples()
@@ -149,19 +140,20 @@ def metrics(a: Assessment) -> Table:
     return [
         {
             "Metric": Cell(name, style="code"),
-            "Value": Cell(number(value), _ends(a.measured.get(name, Measured(value)), number)),
+            "Value": Cell(number(value), a.measured.get(name, Measured(value)).ends(number)),
             "Meaning": Cell(METRICS[name].meaning, style="words"),
         }
         for name, value in a.metrics.items()
     ]
 
 
-def summary(line: Any, write: Callable[[float], str]) -> dict[str, Cell]:
+def _summary(a: Assessment, line: Any) -> dict[str, Cell]:
     return {
         "Rows": Cell(f"{line.rows:,}"),
-        "Expected": Cell(write(line.expected_error)),
-        "Actual error": _with_interval(line, "error", write),
+        "Expected": Cell(a.write(line.expected_error)),
+        "Actual error": _with_interval(line, "error", a.write),
         "Coverage": _marked(_with_interval(line, "coverage", percent), line.falls_short),
+        "Mean width": Cell(a.write(line.width)),
     }
 
 
@@ -175,8 +167,4 @@ def _marked(cell: Cell, falls_short: bool) -> Cell:
 
 def _with_interval(line: Any, name: str, write: Callable[[float], str]) -> Cell:
     found = Measured(*(getattr(line, column) for column in Measured(0).columns(name)))
-    return Cell(write(found.value), _ends(found, write))
-
-
-def _ends(found: Measured, write: Callable[[float], str]) -> str:
-    return f"{write(found.low)} to {write(found.high)}" if found.known else ""
+    return Cell(write(found.value), found.ends(write))

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow import ReliabilityRegressor
+from ipr_mlflow.evaluation.assessment import judging
+from ipr_mlflow.evaluation.promotion import gate
 
 
 def orders(n_rows, seed, noise=lambda X: 1.0):
@@ -28,3 +30,19 @@ def noisy_when_large(X):
 def fitted(X, y, reliability="lr", **settings):
     settings = {"confidence_level": 0.9, "cv": 3, "random_state": 0, **settings}
     return ReliabilityRegressor("lr", reliability, **settings).fit(X, y)
+
+
+def labelled(model, X, y, options):
+    """The rows, with those of the options that give a value for each."""
+    roles = options.keys() & {"by", "time", "groups", "sample_weight"}
+    return model.labelled(X, y, **{role: options.pop(role) for role in roles})
+
+
+def assess(model, X, y, **options):
+    rows = labelled(model, X, y, options)
+    return judging.assess(model, rows, **options)
+
+
+def check_promotion(challenger, champion, X, y, **options):
+    rows = labelled(challenger, X, y, options)
+    return gate.check_promotion(challenger, champion, rows, **options)

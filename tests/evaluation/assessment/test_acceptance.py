@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from ipr_mlflow import InputError
-from ipr_mlflow.evaluation.assessment.judging import assess
-from ipr_mlflow.evaluation.report.wording import findings, verdict
-from tests.evaluation.assessment.orders import fitted, noisy_when_large, orders
+from ipr_mlflow.evaluation.assessment import findings
+from ipr_mlflow.evaluation.finding import Measured, Verdict
+from tests.evaluation.assessment.orders import assess, fitted, noisy_when_large, orders
 
 TRAINING, (X, Y) = orders(3000, 0, noisy_when_large), orders(1500, 1, noisy_when_large)
 GOAL = {"tolerance": 4, "min_precision": 0.8}
@@ -21,7 +23,8 @@ def plain():
 
 
 def sentence(assessment, words):
-    (found,) = [line for line in verdict(assessment) if words in line.split(":")[0]]
+    told = [findings.review_rule(assessment), findings.p_within(assessment)]
+    (found,) = [str(finding) for finding in told if finding and words in finding.headline]
     return found
 
 
@@ -31,13 +34,11 @@ def test_the_models_own_rule_is_judged_by_its_own_column(with_rule):
     share, precision = accepted.mean(), within[accepted].mean()
     assert assessment.metrics["accept_share"] == pytest.approx(share)
     assert assessment.metrics["accept_precision"] == pytest.approx(precision)
-    assert sentence(assessment, "skip review").startswith(
-        f"{share:.1%} of rows can skip review: of the {accepted.sum()} accepted rows, "
-        f"{precision:.1%}"
-    )
+    said = findings.review_rule(assessment).sentence
+    assert f"{share:.1%} of rows" in said and f"{precision:.1%} were within ±4" in said
     predicted = sentence(assessment, "close enough is calibrated")
     assert (
-        f"{outputs['p_within'].mean():.1%} of rows would be within ±4, and {within.mean():.1%}"
+        f"{within.mean():.1%} of rows were within ±4, where {outputs['p_within'].mean():.1%}"
         in predicted
     )
     assert assess(with_rule, X, Y, **GOAL).metrics == assessment.metrics
@@ -74,13 +75,31 @@ def test_a_goal_out_of_reach_says_what_could_be(with_rule):
     assert assessment.metrics["accept_share"] == 0
     assert "accept_precision" not in assessment.metrics
     assert "could be" in sentence(assessment, "No row can skip review")
-    assert not any("min_precision" in finding.detail for finding in findings(assessment))
+    assert "min_precision" not in findings.review_rule(assessment).sentence
 
 
 def test_errors_that_have_grown_break_the_rule(with_rule):
     assessment = assess(with_rule, *orders(1500, 1, lambda X: 2 * noisy_when_large(X)))
-    assert sentence(assessment, "Accepted rows miss their goal")
+    assert sentence(assessment, "The review rule misses its goal")
     assert sentence(assessment, "close enough is too hopeful")
+
+
+@pytest.mark.parametrize(
+    ("precision", "verdict", "headline"),
+    [
+        (Measured(0.85, 0.8, 0.9), Verdict.PASSED, "of rows can skip review"),
+        (Measured(0.85, 0.7, 0.95), Verdict.UNKNOWN, "Too few rows to tell"),
+        (Measured(0.78, 0.76, 0.81), Verdict.CAUTION, "missed its goal"),
+        (Measured(0.7, 0.65, 0.75), Verdict.FAILED, "misses its goal"),
+    ],
+)
+def test_only_a_rule_that_met_its_goal_gets_a_cheerful_headline(
+    with_rule, precision, verdict, headline
+):
+    found = assess(with_rule, X[:200], Y[:200])
+    review = replace(found.acceptance.review, precision=precision)
+    told = findings.review_rule(replace(found, acceptance=replace(found.acceptance, review=review)))
+    assert told.verdict is verdict and headline in told.headline
 
 
 def test_probabilities_that_are_right_only_on_average(plain):

@@ -4,8 +4,7 @@ import pytest
 
 from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.evaluation.assessment import judging as module
-from ipr_mlflow.evaluation.assessment.judging import assess
-from tests.evaluation.assessment.orders import fitted, noisy_when_large, orders
+from tests.evaluation.assessment.orders import assess, fitted, noisy_when_large, orders
 
 X, Y = orders(1500, 1, noisy_when_large)
 
@@ -42,6 +41,7 @@ def test_tables_agree_with_the_outputs(model, assessment, outputs):
     by_city = outputs.groupby(X["city"]).agg(
         rows=("error", "size"), error=("error", "mean"), coverage=("covered", "mean")
     )
+    by_city = by_city.sort_values("error", ascending=False)
     assert assessment.by_group["group"].tolist() == by_city.index.tolist()
     np.testing.assert_allclose(assessment.by_group[by_city.columns], by_city)
     assert assessment.by_expected_error["rows"].tolist() == [300] * 5
@@ -93,8 +93,15 @@ def test_only_the_group_that_falls_short_is_marked(model):
 )
 def test_by_takes_any_kind_of_column(model, by, first, last):
     groups = assess(model, X, Y, by=by).by_group
-    assert groups["group"].iloc[[0, -1]].tolist() == [first, last]
+    assert {first, last} <= set(groups["group"])
     assert groups["rows"].sum() == len(X)
+
+
+def test_values_that_under_five_rows_have_share_a_line_unless_rows_are_shown(model):
+    shop = np.select([X.index < 4, X.index < 7, X.index < 12], [4711, 815, 5], 1 + X.index % 2)
+    groups = assess(model, X, Y, by=shop).by_group.set_index("group")["rows"]
+    assert groups.to_dict() == {"1": 744, "2": 744, "5": 5, "(all others)": 7}
+    assert "4711" in set(assess(model, X, Y, by=shop, show_rows=True).by_group["group"])
 
 
 def test_rows_are_matched_by_position(model, assessment):
@@ -116,8 +123,8 @@ def test_relative_errors_change_the_tables_but_not_the_metrics():
     )
     assert relative.metrics == absolute.metrics
     assert relative.error.value == pytest.approx(0.1 * np.sqrt(2 / np.pi), rel=0.05)
-    assert absolute.has_skill and not absolute.segments.empty
-    assert not relative.has_skill and relative.segments.empty
+    assert absolute.ranks_errors and not absolute.segments.empty
+    assert not relative.ranks_errors and relative.segments.empty
 
 
 def test_a_prediction_of_zero_does_not_decide_the_relative_error():
@@ -163,7 +170,7 @@ def test_weights_count_as_copies_of_rows_in_every_figure(model):
     )
     for name, found in weighted.measured.items():
         assert found.value == pytest.approx(weighted.metrics[name])
-    for name in ("error", "error_ratio", "skill", "correlation", "correction"):
+    for name in ("error", "error_ratio", "correlation", "correction"):
         assert getattr(weighted, name).value == pytest.approx(getattr(copied, name).value)
     assert weighted.acceptance.within.value == pytest.approx(copied.acceptance.within.value)
     for table, columns in {

@@ -8,9 +8,9 @@ from ipr_mlflow.evaluation.assessment.binning import bin_column, bin_table
 RNG = np.random.default_rng(0)
 
 
-def meaning(values):
+def meaning(values, least_named=1):
     """Each condition's rows."""
-    bins = bin_column(Column.of(values), values, 10)
+    bins = bin_column(Column.from_values(values), values, 10, least_named)
     return {text: bins.rows(k).tolist() for k, text in enumerate(bins.conditions)}
 
 
@@ -58,12 +58,22 @@ def test_rare_labels_share_a_bin():
     assert meaning(values)["shop is none of its 50 commonest values"] == [False] * 100 + [True] * 2
 
 
+@pytest.mark.parametrize("write", [int, str])
+def test_no_condition_names_a_code_that_under_five_rows_have(write):
+    codes = pd.Series([*[101, 205, 309] * 9, *[77] * 4, *[250] * 4, 999], name="code").map(write)
+    named = " ".join(meaning(codes if write is int else "c" + codes, 5))
+    assert all(code in named for code in ("101", "205", "309"))
+    assert not any(code in named for code in ("77", "250", "999"))
+
+
 def test_dates_follow_their_own_clock():
     times = pd.to_datetime(["2024-03-01 23:00", "2024-03-02 01:00", "2024-03-04 01:00", None])
     values = pd.Series(times.tz_localize("Asia/Tokyo"), name="at")
     assert meaning(values)["at is before 2024-03-02"] == [True, False, False, False]
     assert meaning(values)["at is 2024-03-02 or later"] == [False, True, True, False]
-    parts = {bins.name: bins for bins in bin_table([Column.of(values)], values.to_frame())}
+    parts = {
+        bins.name: bins for bins in bin_table([Column.from_values(values)], values.to_frame(), 1)
+    }
     weekday = parts["weekday of at"]
     days = [weekday.labels[code] for code in weekday.codes]
     assert days == ["Friday", "Saturday", "Monday", "(missing)"]
@@ -71,5 +81,5 @@ def test_dates_follow_their_own_clock():
 
 def test_constant_and_empty_columns_are_left_out():
     table = pd.DataFrame({"one": 1.0, "none": np.nan, "never": pd.NaT, "x": [1, 2, 3]})
-    columns = [Column.of(values) for _, values in table.items()]
-    assert [bins.name for bins in bin_table(columns, table)] == ["x"]
+    columns = [Column.from_values(values) for _, values in table.items()]
+    assert [bins.name for bins in bin_table(columns, table, 1)] == ["x"]

@@ -1,13 +1,14 @@
 """Each check notices its own fault, and leaves a sound model alone."""
 
+import re
+
 import numpy as np
 import pytest
 
 from ipr_mlflow import ReliabilityRegressor
-from ipr_mlflow.evaluation.assessment.checks import CHECKS
-from ipr_mlflow.evaluation.assessment.judging import assess
-from ipr_mlflow.evaluation.report.wording import verdict
-from tests.evaluation.assessment.orders import fitted, orders
+from ipr_mlflow.evaluation.finding import Verdict
+from ipr_mlflow.evaluation.report.summary import summary
+from tests.evaluation.assessment.orders import assess, fitted, orders
 from tests.truth.tables import FAMILIES, INPUTS, draw
 
 X, Y = orders(1500, 1)
@@ -19,35 +20,39 @@ def model():
     return fitted(*orders(2000, 0), "constant")
 
 
-def outcomes(assessment):
-    return {outcome.check.outputs: outcome for outcome in assessment.checks}
-
-
 def failed(assessment):
-    return {outcome.check.outputs for outcome in assessment.checks if outcome.failed}
+    return {name.split()[0] for name, finding in assessment.checks.items() if finding.failed}
 
 
 def test_a_sound_model_passes_with_the_figures_that_a_user_would_get(model):
-    assessment = assess(model, X, Y)
-    found, outputs = outcomes(assessment), model.predict_reliability(X, quantiles=[0.05, 0.95])
-    assert len(found) == len(CHECKS) - 1  # the totals over series need a timeline
-    assert not failed(assessment) and len(verdict(assessment)) == 3
-    assert found["q95"].observed.value == pytest.approx((outputs["q95"] < Y).mean())
-    assert found["q5"].observed.value == pytest.approx((outputs["q5"] > Y).mean())
-    mean = found["corrected_prediction"]
-    assert mean.promised == pytest.approx(model.predict_distribution(X).mean().mean())
-    assert mean.observed.value == pytest.approx(Y.mean())
-    threshold = float(found["p_above"].what.split()[-1])
+    checks, outputs = (
+        assess(model, X, Y).checks,
+        model.predict_reliability(X, quantiles=[0.05, 0.95]),
+    )
+    threshold = float(re.search(r"above ([\d.]+)", checks["p_above"].detail)[1])
     p_above = model.predict_reliability(X, above=threshold)["p_above"]
-    assert found["p_above"].promised == pytest.approx(p_above.mean())
-    assert found["p_above"].observed.value == pytest.approx((threshold < Y).mean())
+    for name, promised, observed in [
+        ("corrected_prediction", model.predict_distribution(X).mean(), Y),
+        ("q95", 0.05, outputs["q95"] < Y),
+        ("q5", 0.05, outputs["q5"] > Y),
+        ("p_above", p_above, threshold < Y),
+        ("unfamiliar", 0.01, outputs["unfamiliar"]),
+    ]:
+        assert checks[name].verdict is Verdict.PASSED
+        assert checks[name].figures["promised"].value == pytest.approx(np.mean(promised), abs=1e-3)
+        assert checks[name].figures["observed"].value == pytest.approx(observed.mean())
+
+
+def test_no_evidence_of_failure_is_not_a_pass(model):
+    checks = assess(model, X[:25], Y[:25]).checks
+    assert {finding.verdict for finding in checks.values()} == {Verdict.UNKNOWN}
+    assert all(finding.headline.startswith("Too few rows to tell") for finding in checks.values())
 
 
 def test_a_bias_that_coverage_hardly_shows(model):
-    assessment = assess(model, X, Y + 0.25)
-    assert "corrected_prediction" in failed(assessment)
-    [line] = [line for line in verdict(assessment) if line.startswith("The model is biased")]
-    assert "--recalibrate" in line
+    said = summary(assess(model, X, Y + 0.25))
+    assert any(line.startswith("The model is biased") for line in said)
+    assert "--recalibrate" in said[-1]
 
 
 def test_a_skew_that_leaves_the_mean_and_the_spread(model):
@@ -64,7 +69,10 @@ def test_errors_that_rows_share_break_only_the_totals(model, role):
 
 def test_a_tenth_of_new_labels(model):
     rows = X.assign(city=X["city"].mask(X.index < 150, "Bern"))
-    assert failed(assess(model, rows, Y)) == {"unfamiliar"}
+    assessment = assess(model, rows, Y)
+    assert failed(assessment) == {"unfamiliar"}
+    assert assessment.checks["unfamiliar"].headline == "Many rows are unfamiliar, mostly in city"
+    assert "Bern" not in str(assessment.checks["unfamiliar"])
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import pytest
 from scipy.signal import lfilter
 from scipy.stats import binomtest, sem
 
-from ipr_mlflow.evaluation.assessment.resampling import Bootstrap, slices_of_time
+from ipr_mlflow.evaluation.resampling import Bootstrap, slices_of_time
 
 
 def lingering(rng, n_rows, memory=0.9):
@@ -19,7 +19,7 @@ def holds(found, truth):
 @pytest.mark.parametrize("n_rows", [200, 200_000])
 def test_range_of_a_mean_matches_the_standard_error(n_rows):
     values = np.random.default_rng(0).normal(size=n_rows)
-    found = Bootstrap.of(values).mean(values)
+    found = Bootstrap.from_errors(values).mean(values)
     assert found.value == pytest.approx(values.mean())
     assert found.high - found.low == pytest.approx(2 * 1.96 * sem(values), rel=0.12)
 
@@ -27,30 +27,30 @@ def test_range_of_a_mean_matches_the_standard_error(n_rows):
 @pytest.mark.parametrize("hits", [0, 31, 40])
 def test_share_of_independent_rows_is_the_exact_binomial_range(hits):
     flags = np.arange(40) < hits
-    found = Bootstrap.of(flags).share(flags)
+    found = Bootstrap.from_errors(flags).share(flags)
     assert found[1:] == pytest.approx(binomtest(hits, 40).proportion_ci())
 
 
 def test_copies_in_a_group_add_no_certainty():
     values = np.random.default_rng(0).normal(size=50)
     copies, groups = np.repeat(values, 20), np.repeat(np.arange(50), 20)
-    grouped = Bootstrap.of(copies, groups=groups)
-    assert grouped.mean(copies) == pytest.approx(Bootstrap.of(values).mean(values))
-    single = Bootstrap.of(values).share(values > 0)
+    grouped = Bootstrap.from_errors(copies, groups=groups)
+    assert grouped.mean(copies) == pytest.approx(Bootstrap.from_errors(values).mean(values))
+    single = Bootstrap.from_errors(values).share(values > 0)
     assert grouped.share(copies > 0) == pytest.approx(single, abs=0.02)
 
 
 def test_contrast_is_the_mean_inside_over_the_overall_mean():
     values = np.tile([1.0, 1.0, 1.0, 5.0], 50)
-    found = Bootstrap.of(values).contrast(values, values > 1)
+    found = Bootstrap.from_errors(values).contrast(values, values > 1)
     assert found.low < found.value == 2.5 < found.high
 
 
 def test_periods_are_consecutive_and_longer_when_errors_linger():
     rng = np.random.default_rng(0)
     time = rng.permutation(3000)
-    calm = Bootstrap.of(rng.normal(size=3000), time=time)
-    slow = Bootstrap.of(lingering(rng, 3000, 0.98)[time], time=time)
+    calm = Bootstrap.from_errors(rng.normal(size=3000), time=time)
+    slow = Bootstrap.from_errors(lingering(rng, 3000, 0.98)[time], time=time)
     assert slow.n_resampled < calm.n_resampled / 2
     assert np.count_nonzero(np.diff(slow.blocks[np.argsort(time)])) == slow.n_resampled - 1
 
@@ -62,7 +62,7 @@ def test_equal_times_stay_together():
 
 def test_four_groups_give_no_range():
     values = np.arange(400.0)
-    bootstrap = Bootstrap.of(values, groups=values % 4)
+    bootstrap = Bootstrap.from_errors(values, groups=values % 4)
     assert not bootstrap.mean(values).known
     assert not bootstrap.share(values > 100).known
 
@@ -73,7 +73,7 @@ def test_four_groups_give_no_range():
 )
 def test_mistakes(given, message):
     with pytest.raises(ValueError, match=message):
-        Bootstrap.of(np.ones(3), **given)
+        Bootstrap.from_errors(np.ones(3), **given)
 
 
 @pytest.mark.slow
@@ -99,7 +99,7 @@ def test_ranges_hold_the_truth_if_told_what_errs_together(n_rows, structure, tol
         if structure == "time":
             residual, given = lingering(rng, n_rows), {"time": rows}
         error = np.abs(residual)
-        bootstrap = Bootstrap.of(error, seed=seed, **(given if told else {}))
+        bootstrap = Bootstrap.from_errors(error, seed=seed, **(given if told else {}))
         mae, coverage = bootstrap.mean(error), bootstrap.share(error < 1.645)
         held.append([holds(mae, np.sqrt(2 / np.pi)), holds(coverage, 0.9)])
     rates = np.mean(held, axis=0)
@@ -110,7 +110,10 @@ def test_ranges_hold_the_truth_if_told_what_errs_together(n_rows, structure, tol
 def test_weights_count_as_copies_in_the_value_but_add_no_certainty():
     rng = np.random.default_rng(0)
     values, weights = rng.normal(size=300), rng.choice([1, 20], 300, p=[0.9, 0.1])
-    weighted, plain = Bootstrap.of(values, sample_weight=weights), Bootstrap.of(values)
+    weighted, plain = (
+        Bootstrap.from_errors(values, sample_weight=weights),
+        Bootstrap.from_errors(values),
+    )
     for measure, column in [("mean", values), ("share", values > 0)]:
         ours, theirs = (getattr(bootstrap, measure)(column) for bootstrap in (weighted, plain))
         assert ours.value == pytest.approx(np.repeat(column, weights).mean())
@@ -123,5 +126,5 @@ def test_weighted_ranges_hold_the_truth():
         rng = np.random.default_rng(seed)
         weights = np.exp(rng.uniform(0, 5, 200))
         flags = rng.random(200) < 0.9
-        held.append(holds(Bootstrap.of(flags, sample_weight=weights).share(flags), 0.9))
+        held.append(holds(Bootstrap.from_errors(flags, sample_weight=weights).share(flags), 0.9))
     assert np.mean(held) >= 0.9

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from ipr_mlflow.evaluation.assessment.judging import assess
-from ipr_mlflow.evaluation.report.wording import verdict
-from tests.evaluation.assessment.orders import fitted, orders
+from ipr_mlflow.evaluation.assessment import findings
+from tests.evaluation.assessment.orders import assess, fitted, orders
 
 PLANTED = {
     "hour ≤ 5 and express is true": lambda X: (X["hour"] <= 5) & X["express"],
@@ -43,7 +42,7 @@ def test_even_noise_gives_no_segment_and_no_skill():
     assessment = assess(fitted(*orders(1000, 0), "auto"), *orders(2000, 1))
     assert assessment.segments.empty
     assert not assessment.has_skill
-    assert "no skill" in verdict(assessment)[0]
+    assert "no skill" in findings.skill(assessment).headline
 
 
 def test_one_bad_group_confirms_nothing_about_new_groups(model):

@@ -34,7 +34,7 @@ def model():
 
 
 def verdict(model, y, **options):
-    return monitoring_verdict(watch(model, X, y, **{"time": DATE} | options))
+    return str(monitoring_verdict(watch(model, X, y, **{"time": DATE} | options)))
 
 
 def test_it_tells_of_the_present_fault_and_not_of_the_first(model):
@@ -51,7 +51,7 @@ def test_it_tells_of_the_present_fault_and_not_of_the_first(model):
 def test_a_fault_that_has_ended_leaves_the_alarm_on(model):
     watched = watch(model, X, Y.mask(DATE.between("2025-02-01", "2025-02-06"), 0), time=DATE)
     assert watched.metrics["alarm"] == 1
-    assert monitoring_verdict(watched).startswith(
+    assert str(monitoring_verdict(watched)).startswith(
         "Alarm, but the fault has ended: targets were lower than expected from 2025-02-01 to "
         "2025-02-06."
     )
@@ -61,7 +61,7 @@ def test_a_value_is_named_though_all_rows_together_look_right(model):
     dead = (X.index % 24 == 5) & (DATE >= "2025-03-01")
     store = (X.index % 24).to_series(name="store")
     watched = watch(model, X, Y.mask(dead, 0), time=DATE, by=store)
-    said = monitoring_verdict(watched)
+    said = str(monitoring_verdict(watched))
     assert (watched.metrics["alarm"], watched.metrics["failed_values"]) == (1, 1)
     assert said.startswith(
         "Alarm: for store '5', targets are lower than expected, since 2025-03-01"
@@ -91,7 +91,7 @@ def test_nightly_updates_neither_hide_a_broken_feed_nor_flatter_it():
     watched = watch(model, X, y, time=date, period="D")
     assert watched.metrics["alarm"] == 1
     assert watched.metrics["picp"] == pytest.approx(np.mean(held))
-    assert "lower than expected" in (said := monitoring_verdict(watched))
+    assert "lower than expected" in (said := str(monitoring_verdict(watched)))
     assert "2025-01-03" in said
 
 
@@ -119,7 +119,7 @@ def test_labels_that_it_was_fitted_on_test_nothing(model):
     seen = stream(0)
     watched = watch(model, *seen[:2], time=seen[2])
     assert watched.metrics["alarm"] == 0
-    assert "not tested" in monitoring_verdict(watched)
+    assert "not tested" in str(monitoring_verdict(watched))
     mixed = watch(model, pd.concat([seen[0], X]), np.append(seen[1], Y + 9))
     assert mixed.metrics["picp"] == 0
     assert "Left out 2,400 labels" in " ".join(monitoring_summary(mixed))
@@ -136,7 +136,9 @@ def test_a_fault_of_all_values_ends_for_all_of_them(model):
     recent = DATE <= "2025-01-06"
     y = Y[recent] + 50 * (DATE[recent] <= "2025-01-02")
     watched = watch(model, X[recent], y, time=DATE[recent], by=X.region[recent])
-    assert monitoring_verdict(watched).startswith("Alarm, but the fault has ended: targets were")
+    assert str(monitoring_verdict(watched)).startswith(
+        "Alarm, but the fault has ended: targets were"
+    )
 
 
 def test_wrong_labels_that_were_learned_and_corrected_fail_no_period(model):
@@ -162,7 +164,7 @@ def test_after_updates_it_measures_from_the_intervals_and_recalls_the_cause(mode
 def test_a_value_that_is_the_whole_fault_leads_with_its_own_size(model):
     late = DATE >= "2025-03-01"
     watched = watch(model, X, Y + 15 * (late & (X.region == "S")), time=DATE, by=X.region)
-    said = monitoring_verdict(watched)
+    said = str(monitoring_verdict(watched))
     assert watched.alarms.overall
     assert said.startswith("Alarm: for region 'S', targets are higher")
     assert float(re.search(r"lie ([\d.]+) above", said)[1]) == pytest.approx(15, abs=0.3)

@@ -53,6 +53,6 @@ def test_a_champion_that_is_updated_daily_can_still_be_challenged(model):
     champion = model.without_updates().update(rows.X, rows.y, time=DAY)
     train, test = rows[DAY < 12], rows[DAY >= 12]
     decision = check_retrained(fitted(train.X, train.y), train, test, champion)
-    assert "Coverage of 400 rows" in " ".join(decision.reasons)
+    assert "of 400 rows" in " ".join(decision.reasons)
     assert "champion fails" not in " ".join(decision.reasons)
     assert champion.has_seen(test.X, test.y).all()

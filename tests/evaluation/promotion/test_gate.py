@@ -1,3 +1,4 @@
+import copy
 import re
 
 import numpy as np
@@ -7,9 +8,8 @@ from sklearn.dummy import DummyRegressor
 
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.conformal.metrics import reliability_metrics
-from ipr_mlflow.evaluation.promotion.gate import check_promotion
 from ipr_mlflow.learners import LoggedPredictions
-from tests.evaluation.assessment.orders import fitted, noisy_when_large, orders
+from tests.evaluation.assessment.orders import check_promotion, fitted, noisy_when_large, orders
 from tests.samples import line
 
 TRAINING = orders(4000, 0, noisy_when_large)
@@ -38,7 +38,7 @@ def test_a_first_model_passes_on_coverage_alone(sharp):
 def test_low_coverage_is_refused(sharp):
     decision = check_promotion(sharp, None, X, Y + 3)
     assert not decision.passed
-    assert ", below the level of 90%" in decision.reasons[0]
+    assert decision.reasons[0].startswith("Coverage is too low: 90% intervals held")
 
 
 def test_scores_are_compared_at_one_level(sharp, blunt):
@@ -112,11 +112,33 @@ def test_rows_that_either_model_has_seen_are_left_out():
     assert decision.metrics == check_promotion(challenger, champion, X[500:], y[500:]).metrics
 
 
-def test_coverage_a_little_short_is_not_said_to_be_no_less(sharp):
+def test_coverage_a_little_short_is_told_with_its_confidence_interval(sharp):
     outputs = sharp.predict_reliability(X)
     y = np.where(X.index < 890, outputs["prediction"], outputs["upper"] + 1)
     reason = check_promotion(sharp, None, X, y).reasons[0]
-    assert re.fullmatch(r".* 1,000 rows is 89.0% .* 86.9% to 90.9%.* agrees with the .*", reason)
+    assert re.fullmatch(
+        r"Coverage is high enough: .* 89.0% .* 86.9% to 90.9%. of 1,000 rows.", reason
+    )
+
+
+def test_a_far_better_challenger_is_not_refused_for_the_luck_of_its_calibration():
+    """500 rows leave a sound model's coverage off by 1.3 points, which 5,000 rows can show."""
+    decisions = []
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        X = pd.DataFrame(random.random((5500, 2)), columns=["a", "b"])
+        y = 10 * X.a + 20 * X.b + random.normal(size=5500)
+        models = (fitted(X[:500][inputs], y[:500], "constant") for inputs in (["a", "b"], ["a"]))
+        decisions.append(check_promotion(*models, X[500:], y[500:]))
+    assert sum(not decision.passed for decision in decisions) <= 2  # 1 in 40 is expected
+    assert any("slightly low" in decision.reasons[0] for decision in decisions)
+
+
+def test_a_small_calibration_excuses_no_more_than_five_points():
+    model = fitted(*orders(30, 0), "constant")
+    outputs, (X_many, _) = model.predict_reliability(orders(5000, 1)[0]), orders(5000, 1)
+    y = np.where(X_many.index < 0.84 * 5000, outputs["prediction"], outputs["upper"] + 1)
+    assert not check_promotion(model, None, X_many, y).passed
 
 
 def test_weights_decide_what_counts(sharp):
@@ -182,8 +204,8 @@ def test_a_constant_is_refused_though_its_intervals_score_as_well():
     constant = ReliabilityRegressor(DummyRegressor(), "constant", confidence_level=0.9)
     decision = check_promotion(constant.fit(X[:1000], y[:1000]), champion, X[1000:], y[1000:])
     assert not decision.passed
-    assert re.match(r"The prediction's MAE .* worse beyond chance", decision.reasons[0])
-    assert re.search(r"interval score [^:]*: better", " ".join(decision.reasons))
+    assert re.match(r"The prediction's MAE is worse beyond chance", decision.reasons[0])
+    assert re.search(r"interval score is better", " ".join(decision.reasons))
 
 
 def test_a_biased_prediction_is_refused_however_well_its_intervals_are_centred():
@@ -237,13 +259,45 @@ def test_as_many_more_rows_as_a_refusal_asks_for_are_about_enough(sharp):
     assert not decide(10 + more // 40).passed
 
 
-@pytest.mark.parametrize("time", [X["day"], None])
-def test_a_champion_that_has_learned_the_rows_is_judged_as_it_served_them(sharp, time):
+def test_without_time_a_champion_that_has_learned_the_rows_is_judged_as_it_served_them(sharp):
     challenger = fitted(TRAINING[0], TRAINING[1] + 40)
     updated = sharp.without_updates().update(X, Y + 40, time=X["day"])
-    decision = check_promotion(challenger, updated, X, Y + 40, time=time)
-    assert decision == check_promotion(challenger, sharp, X, Y + 40, time=time)
+    decision = check_promotion(challenger, updated, X, Y + 40)
+    assert decision == check_promotion(challenger, sharp, X, Y + 40)
     assert decision.passed
+
+
+class TestBesideAChampionThatIsKeptUpdated:
+    """Targets have risen by 40 since it was fitted, and it has followed that for ten days."""
+
+    DAY = np.arange(1000) // 25
+    LATER = DAY >= 10
+
+    @pytest.fixture
+    def champion(self, sharp):
+        early = ~self.LATER
+        return sharp.without_updates().update(X[early], Y[early] + 40, time=self.DAY[early])
+
+    def decide(self, champion, y_old):
+        rows = X[self.LATER], Y[self.LATER] + 40
+        return check_promotion(
+            fitted(TRAINING[0], y_old), champion, *rows, time=self.DAY[self.LATER]
+        )
+
+    def test_a_challenger_that_updates_will_mend_as_they_did_the_champion_passes(self, champion):
+        decision = self.decide(champion, TRAINING[1] + 34)
+        assert decision.passed and "both were judged with updates" in decision.reasons[-1]
+        as_it_stands = fitted(TRAINING[0], TRAINING[1] + 34), champion
+        assert not check_promotion(*as_it_stands, X[self.LATER], Y[self.LATER] + 40).passed
+
+    def test_updates_do_not_save_a_blind_or_a_worse_one(self, champion):
+        shuffled = np.random.default_rng(0).permutation(TRAINING[1])
+        assert not self.decide(champion, shuffled + 40).passed
+        assert not self.decide(champion, TRAINING[1] - 10).passed
+
+    def test_the_labels_that_it_has_learned_since_do_not_flatter_it(self, champion):
+        informed = copy.copy(champion).update(X, Y + 40, time=self.DAY)
+        assert self.decide(informed, TRAINING[1] + 40) == self.decide(champion, TRAINING[1] + 40)
 
 
 def test_coverage_is_not_waived_for_one_constant_in_place_of_another():

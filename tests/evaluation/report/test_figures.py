@@ -3,9 +3,8 @@ import io
 import numpy as np
 import pytest
 
-from ipr_mlflow.evaluation.assessment.judging import assess
 from ipr_mlflow.evaluation.report.figures import figures
-from tests.evaluation.assessment.orders import fitted, noisy_when_large, orders
+from tests.evaluation.assessment.orders import assess, fitted, noisy_when_large, orders
 
 X, Y = orders(600, 1, noisy_when_large)
 

@@ -5,9 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from ipr_mlflow.evaluation.assessment.judging import assess
 from ipr_mlflow.evaluation.report.page import render_report
-from tests.evaluation.assessment.orders import fitted, orders
+from tests.evaluation.assessment.orders import assess, fitted, orders
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +15,7 @@ WIDTHS = [320, 390, 480, 640, 650, 660, 710, 900, 1080, 1100, 1280, 1440, 1920]
 LONG = "an_unbroken_name_" * 6
 STICKING_OUT = """() => [...document.querySelectorAll("table, th, td, img")].filter(element => {
     const own = element.getBoundingClientRect();
-    const room = element.closest(".table, section").getBoundingClientRect();
+    const room = element.closest(".table, details, header").getBoundingClientRect();
     return own.width && (own.right > room.right + 1 || element.scrollWidth > own.width + 1);
 }).map(element => element.innerText)"""
 
@@ -40,7 +39,8 @@ def test_nothing_is_cut_off(page, unit):
     X, y = with_long_names(1)
     assessment = assess(fitted(*with_long_names(0)), X, y, by=X[LONG], **asked)
     page.set_content(render_report(assessment, LONG, [LONG], {"Model": LONG}))
-    assert page.locator("table").count() == 10
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert page.locator("table").count() >= 8
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     for width in WIDTHS:
         page.set_viewport_size({"width": width, "height": 800})

@@ -42,7 +42,7 @@ def test_the_figure_tells_kinds_of_truth_apart_and_gives_dates(model):
 def test_without_labels_or_dates(model, time):
     monitoring = watch(model, X.assign(hour=3), time=time)
     assert list(plotted(monitoring_figure(monitoring))) == ["Estimated"]
-    assert monitoring_verdict(monitoring).startswith("The inputs have moved: hour")
+    assert str(monitoring_verdict(monitoring)).startswith("The inputs have moved: hour")
 
 
 def test_the_backtests_figure_shows_its_table(model):

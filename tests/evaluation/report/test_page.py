@@ -7,10 +7,10 @@ import pytest
 
 import ipr_mlflow
 from ipr_mlflow.core.formats import number
-from ipr_mlflow.evaluation.assessment.judging import assess
+from ipr_mlflow.evaluation.finding import Finding, Verdict
 from ipr_mlflow.evaluation.report.page import render_report
-from ipr_mlflow.evaluation.report.wording import findings
-from tests.evaluation.assessment.orders import fitted, noisy_when_large, orders
+from ipr_mlflow.evaluation.report.summary import main_findings
+from tests.evaluation.assessment.orders import assess, fitted, noisy_when_large, orders
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -61,15 +61,15 @@ def test_names_and_values_are_shown_as_text(html):
     for text in (
         f"Title {MARKUP}",
         f"Note {MARKUP}",
-        "for every <b>city",
-        f"<b>city is “{MARKUP}”",
+        "Which <b>city is worst?",
+        f"largest for {MARKUP}",
     ):
         assert text in page.text
 
 
 def test_page_gives_the_verdict_thresholds_row_counts_and_metrics(assessment, html):
     expected = [
-        *(finding.headline for finding in findings(assessment)),
+        *(finding.headline for finding in main_findings(assessment)),
         *(f"reliability < {threshold}" for threshold in assessment.review["threshold"]),
         *(f" {x.rows} {number(x.expected_error)} " for x in assessment.by_group.itertuples()),
         *assessment.metrics,
@@ -79,18 +79,20 @@ def test_page_gives_the_verdict_thresholds_row_counts_and_metrics(assessment, ht
 
 
 AWKWARD = {
-    "needs at least 60 rows": lambda: assess(fitted(X, Y), X[:10], Y[:10], by=X["day"][:10]),
-    "Too few rows to judge": lambda: assess(fitted(X, Y), X[:1], Y[:1]),
-    "Too few periods to judge": lambda: assess(fitted(X, Y), X, Y, time=X["day"].dt.quarter),
+    "Too few rows to tell where": lambda: assess(fitted(X, Y), X[:10], Y[:10], by=X["day"][:10]),
+    "takes at least 5 rows": lambda: assess(fitted(X, Y), X[:1], Y[:1]),
+    "takes at least 5 periods": lambda: assess(fitted(X, Y), X, Y, time=X["day"].dt.quarter),
     "share one reliability": lambda: assess(fitted(X, Y, "constant"), X, Y),
     "Every prediction is exact": lambda: assess(fitted(X, 0 * Y + 3.3), X, 0 * Y + 3.3),
     "Which rows can skip review?": lambda: assess(
         fitted(X, Y), X[:3], Y[:3], tolerance=9, min_precision=0.6
     ),
-    "would take too long": lambda: assess(fitted(X[:60], Y[:60], "sav"), X[60:70], Y[60:70]),
+    "would take too long": lambda: assess(
+        fitted(X[:60], Y[:60], "sav"), X[60:70], Y[60:70], show_rows=True
+    ),
     "larger than expected": lambda: assess(fitted(X, 0 * Y), X, Y),
     "near zero": lambda: assess(fitted(X, 0 * Y, error_scale="relative"), X, 0 * Y),
-    "% of the prediction": lambda: assess(fitted(X, Y, error_scale="relative"), X, Y),
+    "as a share of the prediction": lambda: assess(fitted(X, Y, error_scale="relative"), X, Y),
     "0 > ": lambda: assess(fitted(pd.DataFrame(X.to_numpy()), Y), pd.DataFrame(X.to_numpy()), Y),
 }
 
@@ -109,17 +111,34 @@ def undrawn(monkeypatch):
 
 
 def sections(html):
-    """Each section's opening paragraph and the lines of its tables, by its heading."""
+    """Each section's findings, the lines of its tables and whether it is open, by its heading."""
     found = {}
-    for heading, body in re.findall(r"<section>\s*<h2>(.*?)</h2>(.*?)</section>", html, re.S):
-        answer = re.match(r'\s*<p class="answer">(.*?)</p>', body)[1]
+    for opened, heading, body in re.findall(
+        r"<details(.*?)>.*?<h2>(.*?)</h2>(.*?)</details>", html, re.S
+    ):
+        answers = [Page(item).text[2:] for item in re.findall(r"<li>(.*?)</li>", body, re.S)]
         lines = [Page(line).text for line in re.findall(r"<tr>(.*?)</tr>", body, re.S)[1:]]
-        found[Page(heading).text] = Page(answer).text, lines
+        found[Page(heading).text] = " ".join(answers), lines, bool(opened)
     return found
 
 
-def test_every_section_opens_with_its_answer(html):
-    assert len(sections(html)) == html.count("<section") >= 7
+def test_a_sound_model_gets_one_picture_and_no_open_section(undrawn):
+    sound = assess(fitted(*orders(2000, 0), "constant"), *orders(1500, 1))
+    html = render_report(sound, "Sound")
+    top = html.partition("<body>")[2].partition("<details")[0]
+    assert top.count("<img") == 1 and len(Page(top).text.split()) < 120
+    assert len(sections(html)) >= 7 and "<details open" not in html
+
+
+def test_a_section_that_found_a_fault_is_open(undrawn):
+    page = sections(render_report(assess(fitted(*orders(2000, 0)), X, Y), "Noisy"))
+    assert page["Do the intervals hold?"][2] and not page["What are all the metrics?"][2]
+
+
+def test_a_refusal_heads_the_page(assessment, undrawn):
+    refusal = Finding(Verdict.FAILED, "Refused", MARKUP)
+    text = Page(render_report(assessment, "Title", decision=refusal).partition("<body>")[2]).text
+    assert text.startswith(f"Title Refused: {MARKUP}")
 
 
 def test_the_header_names_what_was_judged(undrawn):
@@ -130,27 +149,54 @@ def test_the_header_names_what_was_judged(undrawn):
 
 
 @pytest.mark.parametrize("show_rows", [False, True])
-def test_the_least_reliable_rows_have_reasons_and_show_data_only_if_asked(show_rows, undrawn):
+def test_the_least_reliable_rows_are_shown_only_if_asked(show_rows, undrawn):
     model, rows = fitted(X, Y), X.set_axis([f"customer-{k}" for k in X.index])
     worst = model.predict_reliability(rows)["expected_error"].idxmax()
     html = render_report(assess(model, rows, Y, show_rows=show_rows), "Reasons")
-    answer, lines = sections(html)["Why are the least reliable rows uncertain?"]
-    assert len(lines) == 5 and "for the first: size" in answer
-    for data in (worst, f"{rows['size'][worst]:.6g}", number(Y[rows.index == worst].item())):
-        assert (data in lines[0]) == show_rows
     assert ("customer-" in html) == show_rows
+    if show_rows:
+        lines = sections(html)["Which rows are least reliable, and why?"][1]
+        data = worst, f"{rows['size'][worst]:.6g}", number(Y[rows.index == worst].item())
+        assert len(lines) == 5 and all(cell in lines[0] for cell in data)
 
 
-def test_failing_groups_come_first_and_tiny_ones_last(undrawn):
+@pytest.mark.parametrize("show_rows", [False, True])
+def test_a_label_that_under_five_rows_have_is_shown_only_if_asked(show_rows, undrawn):
+    def with_rare_label(seed, n_rare):
+        rows, y = orders(600, seed)
+        rare = rows.index < n_rare
+        return rows.assign(city=rows["city"].mask(rare, "ann@example.org")), y * (1 + rare)
+
+    model, (rows, y) = fitted(*with_rare_label(0, 30)), with_rare_label(1, 4)
+    for by in (rows["city"], None):
+        html = render_report(assess(model, rows, y, by=by, show_rows=show_rows), "Rare")
+        assert ("ann@example.org" in html) == show_rows
+
+
+def test_groups_are_ranked_by_their_error_and_tiny_ones_come_last(undrawn):
     rows, y = orders(2000, 2)
-    city = rows["city"].mask(rows.index < 2, "Aden").mask(rows.index > 1987, "Bern")
-    y = y + city.map({"Suva": 3, "Oslo": 1.5}).fillna(0)
-    html = render_report(assess(fitted(*orders(2000, 0), "constant"), rows, y, by=city), "Cities")
-    answer, lines = sections(html)["Do they hold for every city?"]
-    assert re.match(r"Coverage is too low in 2 of 7 groups: Suva \(.*\) and Oslo \(", answer)
-    assert "Too small to judge: 2 groups" in answer
-    assert [line.split()[0] for line in lines[:2] + lines[-2:]] == ["Suva", "Oslo", "Bern", "Aden"]
-    assert ["too few rows to judge" in line for line in lines] == 5 * [False] + 2 * [True]
+    city = rows["city"].mask(rows.index < 6, "Aden")
+    y, model = (
+        y + city.map({"Suva": 3, "Oslo": 2, "Aden": 1.5}).fillna(0),
+        fitted(*orders(2000, 0), "constant"),
+    )
+    html = render_report(assess(model, rows, y, by=city), "Cities")
+    answer, lines, _ = sections(html)["Which city is worst?"]
+    errors = (y - model.predict(rows)).abs().groupby(city).mean().sort_values(ascending=False)
+    assert [line.split()[0] for line in lines] == [*errors.index.drop("Aden"), "Aden"]
+    assert answer.startswith(
+        f"By city, errors are clearly largest for Suva ({errors['Suva']:.2f}) and Oslo "
+        f"({errors['Oslo']:.2f}). Coverage is too low in 2 of 6 groups: Suva ("
+    )
+    assert "city is “" not in html  # no other section ranks them
+
+
+def test_groups_that_are_too_small_to_fail_do_not_pass(undrawn):
+    model, day = fitted(*orders(2000, 0)), (X.index // 25).to_series(name="day")
+    found = assess(model, X, Y, by=day, groups=day)
+    answer = sections(render_report(found, "Days"))["Which day is worst?"][0]
+    assert found.metrics["picp"] < 0.4
+    assert "Too few groups to tell whether coverage is right in 24 of 24 groups" in answer
 
 
 def test_no_table_shows_worse_rows_than_those_named_as_the_worst(undrawn):
@@ -160,7 +206,7 @@ def test_no_table_shows_worse_rows_than_those_named_as_the_worst(undrawn):
     assessment = assess(fitted(*orders(2000, 0, noise)), *orders(800, 1, noise))
     page = sections(render_report(assessment, "Worst"))
     worst = assessment.segments["ratio"].max()
-    assert f"errors are {worst:.2f} times the mean" in page["Where is the model worst?"][0]
+    assert f": {worst:.2f} times the mean" in page["Where is the model worst?"][0]
     lines = " ".join(page["Which columns make a prediction less reliable?"][1])
     ratios = [*map(float, re.findall(r"([\d.]+) times the mean", lines))]
     assert ratios and 1.2 <= min(ratios) <= max(ratios) <= round(worst, 2)
@@ -174,32 +220,28 @@ def test_a_column_that_only_moves_the_estimate_names_no_weak_spot(undrawn):
     assert express.startswith("express") and express.endswith("not clearly larger")
 
 
-def test_the_top_opens_with_one_sentence_and_names_no_output_or_option(undrawn):
+def test_the_top_names_no_output_or_option(undrawn):
     model = fitted(
         X, Y.rename("minutes"), error_scale="relative", tolerance=0.05, min_precision=0.7
     )
     rows, y = orders(600, 2, lambda X: 3 * noisy_when_large(X))
     assessment = assess(model, rows.assign(city="Bern"), y + 5)
     html = render_report(assessment, "Title", cautions=["List it in --drop."])
-    top = Page(html.partition("<body>")[2].partition("<section>")[0]).text
-    assert top.startswith(f"Title Predictions of minutes are off by {assessment.error.value:.1%}")
-    assert sum(finding.tone == "bad" for finding in findings(assessment)) >= 5
+    top = Page(html.partition("<body>")[2].partition("<details")[0]).text
+    assert top.startswith(f"Title i Predictions of minutes are off by {assessment.error.value:.1%}")
+    assert sum(finding.failed for finding in main_findings(assessment)) >= 4
     assert not re.search(r"\w_\w|--\w|=", top)
     assert "--drop" in Page(html).text
 
 
-def test_the_groups_and_the_labels_with_the_largest_errors_are_named(undrawn):
+def test_the_labels_with_the_largest_errors_are_named(undrawn):
     def noise(X):
         return X["city"].map({"Oslo": 5, "Suva": 4}).fillna(1)
 
     rows, y = orders(800, 1, noise)
-    page = sections(
-        render_report(assess(fitted(*orders(1500, 0, noise)), rows, y, by=rows["city"]), "")
-    )
-    answer = page["For which city are predictions least reliable?"][0]
-    assert re.findall(r"(\w+) \(off by", answer) == ["Oslo", "Suva"]
-    answer = page["Which columns make a prediction less reliable?"][0]
-    assert "where city is “Oslo” or “Suva”:" in answer
+    page = sections(render_report(assess(fitted(*orders(1500, 0, noise)), rows, y), ""))
+    lines = page["Which columns make a prediction less reliable?"][1]
+    assert "city is “Oslo” or “Suva”" in lines[0]
 
 
 def test_the_rule_of_thumb_is_a_line_of_its_table(undrawn):
@@ -209,4 +251,3 @@ def test_the_rule_of_thumb_is_a_line_of_its_table(undrawn):
     [(threshold, share)] = re.findall(r"reliability < ([\d.]+) picks the worst ([\d.]+%)", text)
     picked = model.predict_reliability(rows)["reliability"] < float(threshold)
     assert share == f"{picked.mean():.1%}"
-    assert "tenth" not in text

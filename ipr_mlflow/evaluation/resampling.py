@@ -9,7 +9,7 @@ gets the interval of Clopper and Pearson at its effective sample size (Korn and 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,31 +20,11 @@ from scipy.stats import rankdata
 from ipr_mlflow.columns.arguments import check_weights, one_per_row
 from ipr_mlflow.columns.times import as_times
 from ipr_mlflow.core.dependence import design_effect, effective_count
+from ipr_mlflow.evaluation.finding import Measured
 
 CONFIDENCE = 0.95
 DRAWS = 2_000
 MIN_BLOCKS, MAX_BLOCKS = 5, 400
-
-
-class Measured(NamedTuple):
-    """A measured value and its confidence interval, whose ends are NaN if blocks are too few."""
-
-    value: float
-    low: float = math.nan
-    high: float = math.nan
-
-    @property
-    def known(self) -> bool:
-        return not math.isnan(self.low)
-
-    def columns(self, name: str) -> dict[str, float]:
-        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
-
-    def text(self, write: Callable[[float], str]) -> str:
-        if not self.known:
-            return write(self.value)
-        ends = f"{write(self.low)} to {write(self.high)}"
-        return f"{write(self.value)} ({CONFIDENCE:.0%} confidence interval {ends})"
 
 
 @dataclass(frozen=True)
@@ -59,7 +39,7 @@ class Bootstrap:
     variance_kept: float  # what cutting time into periods leaves of a mean's variance
 
     @classmethod
-    def of(
+    def from_errors(
         cls,
         errors: np.ndarray,
         *,
@@ -160,6 +140,11 @@ class Bootstrap:
         return understated * stdtrit(count - 1, (1 + confidence) / 2)
 
 
+def shared_confidence(n_tests: int) -> float:
+    """Among many tests some fail by chance, so they share one risk (Bonferroni's bound)."""
+    return 1 - (1 - CONFIDENCE) / n_tests
+
+
 def slices_of_time(time: pd.Series, count: int) -> np.ndarray:
     """Number at most `count` consecutive slices of similar size. Equal times stay together."""
     moments = pd.factorize(time, sort=True)[0]
@@ -181,7 +166,7 @@ def _periods(time: pd.Series, errors: np.ndarray) -> tuple[np.ndarray, float]:
     n_rows = len(time)
     reach = _reach(rankdata(errors)[time.argsort(kind="stable")])
     # Cuts lose about reach / length of the variance, while long periods are few and so noisy.
-    # The two balance at the cube root; the factor leans to intervals that are wide enough.
+    # The two balance at the cube root; the factor favours intervals that are wide enough.
     length = min(1.5 * (reach**2 * n_rows) ** (1 / 3), n_rows / (MIN_BLOCKS + 1))
     periods = slices_of_time(time, round(n_rows / max(length, math.sqrt(n_rows))))
     return periods, max(1 - reach * periods.max() / n_rows, 0.5)
