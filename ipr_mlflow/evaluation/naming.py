@@ -1,6 +1,5 @@
 """Which values and columns a finding may name. Everyone who can read a run reads its findings."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,10 +29,5 @@ def unfamiliar_columns(model: ReliabilityRegressor, unfamiliar: Any) -> list[str
     """The columns that make a fair share of these rows unfamiliar, the commonest first."""
     table = model.fitted_.select(unfamiliar)
     sample = table.iloc[sample_index(len(table), EXPLAINED_ROWS, 0)]
-    reasons = pd.Series(model.fitted_.unfamiliar_reasons(sample), dtype=object)
-    # A reason also quotes the row's cell, so only the column that it names first is taken.
-    longest_first = sorted(map(str, model.schema_.names), key=len, reverse=True)
-    names = "|".join(map(re.escape, longest_first))
-    named = reasons.str.extract(rf"(?:^|^an empty |most of all (?:an empty )?)({names})(?: |$)")[0]
-    counts = named.value_counts()
-    return counts.index[counts >= LEAST_SHARE * len(sample)].tolist()
+    counts = pd.Series(model.fitted_.unfamiliar_columns(sample), dtype=object).value_counts()
+    return [name for name, count in counts.items() if name and count >= LEAST_SHARE * len(sample)]

@@ -68,7 +68,7 @@ def test_promote_moves_the_alias_only_to_a_version_that_passes(train, cli, write
     train("--register", "flats", "--drop", "area")
     write("fresh.csv", seed=1)
     write("shifted.csv", seed=1, change=shifted)
-    assert "below the level" in cli("promote", "flats", 1, "shifted.csv", status=1)
+    assert "Coverage is too low" in cli("promote", "flats", 1, "shifted.csv", status=1)
     assert champion(store) == "None"
     assert cli("promote", "flats", 1, "fresh.csv", "--json")["promoted"]
     refused = cli("promote", "flats", 2, "fresh.csv", "--time", "sold", "--json", status=1)

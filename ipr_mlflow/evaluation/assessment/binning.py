@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.columns.schema import Column
-from ipr_mlflow.columns.values import as_dates
 from ipr_mlflow.core.formats import exact
 
 MAX_VALUES = 50  # a column with no more distinct values gets a bin for each
@@ -40,7 +39,7 @@ def bin_column(column: Column, values: pd.Series, n_bins: int, least_named: int)
     if column.kind == "number":
         return _numbers(name, column.numbers(values), n_bins, least_named)
     if column.kind == "date":
-        return _dates(name, _local_dates(column, values), n_bins)
+        return _dates(name, column.local_times(values), n_bins)
     if column.kind == "boolean":
         flags = np.nan_to_num(column.numbers(values), nan=2).astype(int)
         return _unordered(name, flags, ["false", "true"])
@@ -54,7 +53,7 @@ def bin_table(columns: Sequence[Column], table: pd.DataFrame, least_named: int) 
     for column in columns:
         binned.append(bin_column(column, table[column.name], n_bins, least_named))
         if column.kind == "date":
-            binned += _calendar_parts(str(column.name), _local_dates(column, table[column.name]))
+            binned += _calendar_parts(str(column.name), column.local_times(table[column.name]))
     return [bins for bins in binned if np.ptp(bins.codes) > 0]
 
 
@@ -139,10 +138,6 @@ def _calendar_parts(name: str, dates: pd.DatetimeIndex) -> Iterator[Bins]:
         if values.nunique() > 1:
             codes = values.fillna(len(labels)).to_numpy(int)
             yield _ordered(f"{part} of {name}", codes, labels, is_)
-
-
-def _local_dates(column: Column, values: pd.Series) -> pd.DatetimeIndex:
-    return as_dates(values).tz_convert(column.zone or "UTC").tz_localize(None)
 
 
 def _text(name: str, values: np.ndarray, least_named: int) -> Bins:

@@ -27,6 +27,7 @@ from ipr_mlflow.evaluation.assessment.metrics import (
     measured_metrics,
     misleads,
 )
+from ipr_mlflow.evaluation.assessment.new_rows import judge_new_rows
 from ipr_mlflow.evaluation.assessment.promise import Promise
 from ipr_mlflow.evaluation.assessment.review import kept_curve, review_table
 from ipr_mlflow.evaluation.assessment.segments import find_segments
@@ -82,6 +83,7 @@ class Assessment:
     drivers: pd.DataFrame
     acceptance: Acceptance | None
     checks: dict[str, Finding]
+    new_rows: list[Finding]
     least_reliable: pd.DataFrame | None  # only with `show_rows`
     forecasts: Forecasts | None  # with a timeline
 
@@ -194,6 +196,7 @@ def assess(
         checks=run_checks(
             Tested(model, rows, outputs, answers.distribution, level, bootstrap, seed)
         ),
+        new_rows=list(judge_new_rows(model, table, judged, promise, bootstrap)),
         least_reliable=least_reliable(model, table, target, judged, level) if show_rows else None,
         forecasts=forecasts,
     )

@@ -30,18 +30,18 @@ def main_findings(a: Assessment) -> list[Finding]:
     """Accuracy, coverage and skill are always told. The rest is told only if it found something."""
     coverage = findings.coverage(a)
     if not a.error.known:
-        return [findings.accuracy(a), coverage]
+        return [findings.accuracy(a), coverage, *a.new_rows]
     checks = [found for name, found in a.checks.items() if name in CAUSES or not coverage.failed]
     others = [
         findings.error_size(a),
         findings.uneven_coverage(a),
         *checks,
         findings.p_within(a),
-        findings.worst_groups(a) or findings.worst_rows(a),
+        findings.worst_groups(a) or (None if a.new_rows else findings.worst_rows(a)),
         findings.correction(a),
     ]
     quiet = (Verdict.PASSED, Verdict.UNKNOWN)
-    told = [findings.accuracy(a), coverage, findings.skill(a), findings.review_rule(a)]
+    told = [findings.accuracy(a), coverage, *a.new_rows, findings.skill(a), findings.review_rule(a)]
     told += [found for found in others if found and found.verdict not in quiet]
     return [found for found in told if found]
 
