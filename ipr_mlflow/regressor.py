@@ -5,26 +5,24 @@ The estimator checks arguments, picks a kind of fitted state, and passes calls o
 
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .columns.arguments import check_target
+from .columns.arguments import weights_as_given
 from .columns.labelled import Labelled
 from .columns.schema import Schema
 from .columns.timeline import Timeline
 from .conformal.distribution import PredictiveDistribution
-from .conformal.sample import rows_needed
-from .core.arguments import check_count
 from .core.parts import EstimatorPart
 from .decisions.answers import Answers
-from .decisions.outputs import Output, describe
-from .decisions.reasons import reason_texts
+from .decisions.outputs import Output
 from .decisions.review import ReviewRule
 from .errors import InputError
 from .forecasts.forecaster import Forecaster
@@ -34,6 +32,9 @@ from .model.fitted import Fitted
 from .model.fitting import TuningSet, TuningSize
 from .model.settings import AnswerSettings, Settings
 from .reliability.base import Method
+from .targets.labelled import LabelledTargets, are_several
+from .targets.settings import params_for
+from .targets.several import Several
 from .updates.updating import Intake
 
 NO_INTAKE = Intake(0, 0, 0)
@@ -99,7 +100,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     True
     """
 
-    fitted_: Fitted
+    fitted_: Any  # `Fitted`, `Forecaster` or `Several`, which have the same verbs
     _intake = NO_INTAKE
 
     def __init__(
@@ -152,6 +153,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         Parameters
         ----------
         X, y : table and one number per row
+            For several targets, `y` is a table or a 2-D array, which may have gaps.
         sample_weight : one number per row, optional
             Reaches every fit and the calibration.
         groups : one value per row, optional
@@ -171,9 +173,13 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         300
         """
         per_row = {"sample_weight": sample_weight, "groups": groups, "time": time}
-        settings, rows = self.settings, read_labelled(self.timeline, X, y, **per_row)
+        rows = read_labelled(self.timeline, X, y, **per_row)
         warn_if_fitted(self.outcome)
-        self.fitted_, self._intake = self._kind.fit(settings, rows, outcome_data), NO_INTAKE
+        if isinstance(rows, LabelledTargets):
+            self.fitted_ = Several.fit(self._settings_by_target(rows.names), rows, outcome_data)
+        else:
+            self.fitted_ = self._kind.fit(self.settings, rows, outcome_data)
+        self._intake = NO_INTAKE
         return self
 
     def conformalize(
@@ -194,7 +200,9 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         100
         """
         rows = self.labelled(X, y, sample_weight=sample_weight, groups=groups, time=time)
-        self.fitted_ = self.fitted_.conformalize(self.settings.answering, rows)
+        names = self.target_names_
+        settings = self._settings_by_target(names) if names else self.settings.answering
+        self.fitted_ = self.fitted_.conformalize(settings, rows)
         self._intake = NO_INTAKE
         return self
 
@@ -239,8 +247,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         with a level, `lower` and `upper`. `answers` saves a pass, if you have `answer(X)`.
         """
         rows = self.arrived(X, y, time=time, ids=ids)
-        answers = answers or self.fitted_.knowing(rows).answer(self._select(X))
-        return self.fitted_.as_served(rows, answers, confidence_level)
+        return self.fitted_.as_served(self._select(X), rows, confidence_level, answers)
 
     def without_updates(self) -> Self:
         """A copy that answers as it did when fitted. Updating it leaves this model as it is."""
@@ -283,8 +290,9 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         >>> model.has_seen(X[298:302], y[298:302]).tolist()
         [True, True, False, False]
         """
-        table = self._select(X)
-        return self.fitted_.has_seen(table, check_target(y, len(table)))
+        rows, seen = self.arrived(X, y), np.zeros(len(self._select(X)), bool)
+        seen[rows.position] = self.fitted_.has_seen(rows)
+        return seen
 
     def predict(self, X: Any) -> np.ndarray:
         """The outcome model's predictions, as an array.
@@ -300,6 +308,20 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         table = self._select(X)
         return self.fitted_.predict(table)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The R² of the predictions, for targets as `fit` takes them. Several give their mean."""
+        rows, predictions = self.labelled(X, y, sample_weight=sample_weight), self.predict(X)
+        targets = rows.target.reshape(len(rows), -1)
+        predictions = predictions[rows.position].reshape(targets.shape)
+        weight = weights_as_given(rows.sample_weight, len(rows))
+        scores = [
+            r2_score(target[known], predicted[known], sample_weight=weight[known])
+            for target, predicted, known in zip(
+                targets.T, predictions.T, ~np.isnan(targets.T), strict=True
+            )
+        ]
+        return float(np.mean(scores))
+
     def predict_reliability(
         self,
         X: Any,
@@ -310,6 +332,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         above: Any = None,
         corrected: bool = False,
         reasons: int | None = None,
+        joint: bool = False,
     ) -> pd.DataFrame:
         """Each row's prediction, expected error, reliability rank, interval and familiarity.
 
@@ -331,6 +354,9 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         reasons : int, optional
             Adds `reasons`, which names up to this many columns that raise the expected error
             most, and `unfamiliar_reason`.
+        joint : bool
+            With several targets, all of a row's intervals hold at once. Their columns are
+            `<target>_<column>`, and `tolerance` and `above` may be a dict by target.
 
         Examples
         --------
@@ -343,19 +369,18 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         >>> list(model.predict_reliability(X[300:], tolerance="10%", quantiles=[0.95]))[6:]
         ['p_within', 'q95']
         """
-        table = self._select(X)
-        most_reasons = check_count(reasons or 0, "reasons")
-        columns = self._answer(table).columns(
-            self._level(confidence_level),
-            tolerance,
+        table, level = self._select(X), self._level(confidence_level)
+        if not isinstance(joint, bool | np.bool_):
+            raise InputError(f"joint must be True or False, got {joint!r}.")
+        [columns] = self._state.outputs(
+            table,
+            [self.fitted_.level_of_each(level) if joint else level],
+            tolerance=tolerance,
             quantiles=quantiles,
             above=above,
             corrected=corrected,
+            reasons=reasons,
         )
-        if most_reasons:
-            shares = self.fitted_.contributions(table, columns["expected_error"])
-            columns["reasons"] = reason_texts(self.schema_, table, shares, most_reasons)
-            columns["unfamiliar_reason"] = self.fitted_.unfamiliar_reasons(table)
         return pd.DataFrame(columns, table.index, copy=False)
 
     def predict_levels(
@@ -373,8 +398,9 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         >>> bool((narrow.upper < wide.upper).all())
         True
         """
-        answers = self.answer(X)
-        return [answers.table(self._level(level), tolerance) for level in confidence_levels]
+        table, levels = self._select(X), [*map(self._level, confidence_levels)]
+        at_levels = self._state.outputs(table, levels, tolerance=tolerance)
+        return [pd.DataFrame(columns, table.index) for columns in at_levels]
 
     def predict_distribution(self, X: Any) -> PredictiveDistribution:
         """Each row's calibrated distribution, from which all other answers are read.
@@ -436,37 +462,54 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         True
         """
         table = self._select(X)
-        error = self.fitted_.expected_error(table)
-        shares = self.fitted_.contributions(table, error)
-        baseline = "baseline"
-        while baseline in self.schema_.names:
-            baseline += "_"
-        return pd.DataFrame(shares, table.index, [*self.schema_.names, baseline])
+        return self.fitted_.explain(table)
 
     def answer(self, X: Any) -> Answers:
         """One pass through the models, from which any level or option can then be read."""
-        return self._answer(self._select(X))
+        table = self._select(X)
+        return self._state.answer(table)
 
-    def output_columns(self, *, reasons: int | None = None, **options: Any) -> list[Output]:
+    def output_columns(self, **options: Any) -> list[Output]:
         """The columns that `predict_reliability` gives, with these options if any."""
-        options.pop("confidence_level", None)
-        names = list(self.answer(pd.DataFrame(columns=self.schema_.names)).columns(**options))
-        names[3:3] = ["lower", "upper"]
-        return [*map(describe, names + ["reasons", "unfamiliar_reason"] * bool(reasons))]
+        adding = {name: options[name] for name in options.keys() - {"confidence_level", "joint"}}
+        return self._state.output_columns(**adding)
 
     def supports(self, confidence_level: float) -> bool:
         """Whether there are enough calibration rows for this level."""
-        return rows_needed(confidence_level) <= len(self.fitted_.in_force.scores)
+        return self.fitted_.supports(confidence_level)
 
     def labelled(self, X: Any, y: Any, **per_row: Any) -> Labelled:
         """Rows that are to judge or calibrate the fitted model."""
         self._select(X)
-        return read_labelled(self.timeline_, X, y, **per_row)
+        if self.target_names_ or self.timeline_:  # then some targets may be missing
+            return self.arrived(X, y, **per_row).not_empty()
+        return Labelled.checked(X, y, **per_row)
 
     def arrived(self, X: Any, y: Any, **per_row: Any) -> Labelled:
         """Those rows for the fitted model whose targets are known so far, which may be none."""
         self._select(X)
+        if names := self.target_names_:
+            return LabelledTargets.read(X, y, names, **per_row)
         return (self.timeline_.labelled if self.timeline_ else Labelled.arrived)(X, y, **per_row)
+
+    def by_target(self, names: Sequence[str] = ()) -> dict[str, Self]:
+        """A model of each of several targets alone. With their `names`, the models are unfitted.
+
+        Examples
+        --------
+        >>> from ipr_mlflow import ReliabilityRegressor
+        >>> from ipr_mlflow.data import friedman
+        >>> X, y = friedman(100, random_state=0)
+        >>> model = ReliabilityRegressor("lr", "constant").fit(X, y.to_frame("a").assign(b=-y))
+        >>> model.by_target()["b"].predict(X).shape
+        (100,)
+        """
+        states, params = {} if names else self.fitted_.states, self.get_params(deep=False)
+        names = names or list(states)
+        models = {name: type(self)(**params_for(name, params, names)) for name in names}
+        for name, state in states.items():
+            models[name].fitted_ = state
+        return models
 
     def tuning_set(self, rows: Labelled, outcome_data: Any, size: TuningSize) -> TuningSet:
         return self._kind.tuning_set(self.settings, rows, outcome_data, size)
@@ -481,7 +524,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     @property
     def schema_(self) -> Schema:
         """The columns that the model takes."""
-        return self.fitted_.reader.schema
+        return self.fitted_.schema
 
     @property
     def timeline_(self) -> Timeline | None:
@@ -491,6 +534,11 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     @property
     def target_name_(self) -> str | None:
         return self.fitted_.target_name
+
+    @property
+    def target_names_(self) -> list[str]:
+        """The names of several targets. It is empty for a model of one."""
+        return getattr(self.fitted_, "names", [])
 
     @property
     def outcome_(self) -> Learner:
@@ -511,13 +559,12 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
 
     @property
     def n_calibration_rows_(self) -> int:
-        return len(self.fitted_.calibration.scores)
+        return self.fitted_.n_calibration_rows
 
     @property
     def stages_keeping_rows_(self) -> list[str]:
         """The stages whose saved form holds training rows."""
-        stages: dict[str, Any] = {"outcome": self.outcome_, "reliability": self.reliability_}
-        return [name for name, stage in stages.items() if stage.keeps_rows]
+        return self.fitted_.stages_keeping_rows
 
     @property
     def n_features_in_(self) -> int:
@@ -533,6 +580,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.target_tags.multi_output = True
         return tags
 
     def _select(self, X: Any) -> pd.DataFrame:
@@ -543,13 +591,13 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
     def _kind(self) -> type[Fitted]:
         return Fitted if self.timeline is None else Forecaster
 
-    def _answer(self, table: pd.DataFrame) -> Answers:
-        if self.min_precision is not None and not self.review_:
-            raise InputError(
-                "min_precision was set after fitting, so there is no review rule yet. "
-                "Call fit again, or conformalize on fresh rows."
-            )
-        return replace(self.fitted_.answer(table), tolerance=self.tolerance)
+    @property
+    def _state(self) -> Any:
+        """The fitted state, with the tolerance as it now stands."""
+        return self.fitted_.with_goal(self.tolerance, self.min_precision)
+
+    def _settings_by_target(self, names: Sequence[str]) -> dict[str, Settings]:
+        return {name: model.settings for name, model in self.by_target(names).items()}
 
     def _level(self, confidence_level: float | None) -> float:
         return self.confidence_level if confidence_level is None else confidence_level
@@ -557,6 +605,13 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
 
 def read_labelled(timeline: Timeline | None, X: Any, y: Any, **per_row: Any) -> Labelled:
     """A table needs every target. A log of forecasts has rows whose actuals are still to come."""
+    if are_several(y):
+        if timeline is not None:
+            raise InputError(
+                "A timeline takes one target. Stack the targets in one column, and add their name "
+                "to the timeline's series: its paths and totals then cover them together."
+            )
+        return LabelledTargets.read(X, y, **per_row).not_empty()
     if timeline is None:
         return Labelled.checked(X, y, **per_row)
     if not isinstance(timeline, Timeline):

@@ -11,6 +11,7 @@ from ..columns.fingerprints import cell_fingerprints, row_fingerprints
 from ..columns.folds import Split, make_folds
 from ..columns.inputs import Reader
 from ..columns.labelled import Labelled
+from ..conformal.calibrated import Calibrated
 from ..core.autologging import no_autologging
 from ..core.rows import Rows
 from ..decisions.periods import Periods, hidden_groupings
@@ -44,7 +45,10 @@ class TuningSet(NamedTuple):
     stages: tuple[Stage, ...] = ("outcome", "reliability")  # that may be tuned
 
 
-def fit(kind: type[State], settings: Settings, labelled: Labelled, outcome_data: Any) -> State:
+def fit(
+    kind: type[State], settings: Settings, labelled: Labelled, outcome_data: Any
+) -> tuple[State, np.ndarray, Calibrated]:
+    """The state, and the positions and distributions of the rows that calibrated it."""
     seed, timed = draw_seed(settings.random_state), labelled.time is not None
     outcome, method = settings.make_outcome(seed), settings.make_method(seed)
     reader, rows, outcome_rows = read_training(settings, labelled, seed, outcome_data)
@@ -108,7 +112,7 @@ def fit(kind: type[State], settings: Settings, labelled: Labelled, outcome_data:
         held_out, calibrated, fitted.groupings(held_out_table), hidden, evidence.origin
     )
     doubts = Doubts.fit(fitted, evidence, axes, Widening.from_calibrated(calibrated))
-    return replace(fitted, covariance=covariance, doubts=doubts)
+    return replace(fitted, covariance=covariance, doubts=doubts), evidence.positions, calibrated
 
 
 def tuning_set(

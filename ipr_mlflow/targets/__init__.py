@@ -1,0 +1,1 @@
+"""Several targets: one fitted state for each, and a copula that ties their errors together."""

@@ -1,0 +1,115 @@
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
+
+from ipr_mlflow import InputError, Timeline, storage
+from ipr_mlflow.learners import LoggedPredictions
+from tests.samples import assert_same
+from tests.targets.tables import all_inside, households, quick
+
+X, Y = households()
+NEW, TRUTH = households(300, seed=1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return quick().fit(X, Y)
+
+
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_each_target_is_answered_as_it_would_be_alone(missing):
+    X, Y = households(kind="counts_and_amounts", missing=missing)
+    model = quick(reliability="lr").fit(X, Y)
+    outputs, totals = model.predict_reliability(NEW, reasons=1), model.predict_total(NEW)
+    for place, name in enumerate(Y):
+        alone = quick(reliability="lr").fit(X[Y[name].notna()], Y[name].dropna())
+        expected = alone.predict_reliability(NEW, reasons=1).add_prefix(f"{name}_")
+        pd.testing.assert_frame_equal(outputs[expected.columns], expected)
+        np.testing.assert_array_equal(model.predict(NEW)[:, place], alone.predict(NEW))
+        assert totals[f"{name}_upper"][0] == alone.predict_total(NEW).upper[0]
+        assert_same(model.explain(NEW[:3])[name], alone.explain(NEW[:3]))
+    assert [column.name for column in model.output_columns(reasons=1)] == list(outputs)
+
+
+def test_the_targets_of_an_array_are_numbered():
+    model = quick().fit(X.to_numpy(), Y.to_numpy())
+    assert model.target_names_ == ["y0", "y1"]
+    assert model.predict(NEW.to_numpy()).shape == (300, 2)
+    assert model.update(NEW.to_numpy(), TRUTH.to_numpy()).intake_.learned == 600
+
+
+def test_with_one_target_nothing_is_renamed():
+    model = quick().fit(X, Y[["food"]].squeeze())
+    assert_same(model.predict_reliability(NEW, joint=True), model.predict_reliability(NEW))
+
+
+def test_settings_and_options_may_differ_by_target():
+    settings = {"tolerance": {"rent": 6}, "min_precision": 0.8, "bounds": {"food": (2, None)}}
+    with pytest.warns(UserWarning, match="Target 'food'.*outside the bounds"):
+        model = quick(**settings).fit(X, Y)
+    outputs = model.predict_reliability(NEW, above={"food": 5})
+    added = [name for name in outputs if name.endswith(("p_within", "accept", "p_above"))]
+    assert added == ["food_p_above", "rent_p_within", "rent_accept"]
+    assert outputs.food_lower.min() == 2
+    assert outputs.rent_p_within.mean() == pytest.approx(0.954, abs=0.03)
+
+
+def test_an_update_moves_only_the_target_that_drifted(model):
+    X, Y = households(1000, seed=2, missing=0.2)
+    shift = pd.Series({"food": 0, "rent": 30})
+    updated = copy.copy(model).update(X, (Y + shift)[["rent", "food"]], time=np.arange(1000) // 50)
+    assert updated.intake_.learned == Y.count().sum()
+    outputs = updated.predict_reliability(NEW, joint=True)
+    assert all_inside(outputs, TRUTH + shift).mean() == pytest.approx(0.9, abs=0.07)
+    assert updated.has_seen(X, Y + shift).tolist() == Y.notna().any(axis=1).tolist()
+    assert not updated.has_seen(NEW, TRUTH).any()
+    assert_same(updated.without_updates().predict_reliability(NEW), model.predict_reliability(NEW))
+
+
+def test_recalibrating_measures_the_dependence_anew(model):
+    fresh = copy.copy(model).conformalize(*households(2000, seed=2, kind="opposed"))
+    assert fresh.predict_distribution(NEW).correlation.food.rent == pytest.approx(-0.8, abs=0.05)
+
+
+def test_a_saved_model_answers_the_same(model, tmp_path):
+    files = storage.to_files(model, allow_pickle=False)
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    loaded = storage.read_model(tmp_path, storage.flavor_entry(files))
+    assert_same(*(each.predict_reliability(NEW, joint=True) for each in (loaded, model)))
+    assert_same(*(each.predict_distribution(NEW).sample(3, 0) for each in (loaded, model)))
+
+
+def test_a_frozen_model_or_logged_columns_give_each_target_its_prediction():
+    theirs = LinearRegression().fit(*households(seed=3))
+    frozen = quick(FrozenEstimator(theirs)).fit(X, Y)
+    np.testing.assert_allclose(frozen.predict(NEW), theirs.predict(NEW))
+    logged = quick({"rent": LoggedPredictions("b"), "food": LoggedPredictions("a")}).fit(X, Y)
+    np.testing.assert_array_equal(logged.predict(NEW), NEW[["a", "b"]])
+
+
+def test_a_joint_level_that_the_rows_cannot_bear_is_refused():
+    random = np.random.default_rng(0)
+    model = quick().fit(X[:100], random.normal(size=(100, 12)))
+    with pytest.raises(InputError, match=r"12 targets.*240 calibration rows of each, got 100"):
+        model.predict_reliability(NEW, joint=True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "targets", "message"),
+    [
+        ({}, np.zeros((600, 51)), "at most 50 targets"),
+        ({"timeline": Timeline("a")}, Y, "timeline takes one target"),
+        ({}, Y.assign(rent="high"), "Target 'rent'"),
+        ({}, Y.assign(rent=np.nan), r"No row has a value of \['rent'\]"),
+        ({"tolerance": {"fod": 1}}, Y, r"tolerance names \['fod'\]"),
+        ({"outcome": LoggedPredictions("a")}, Y, "an outcome of its own"),
+    ],
+)
+def test_a_mistake_is_named(settings, targets, message):
+    with pytest.raises(InputError, match=message):
+        quick(**settings).fit(X, targets)
