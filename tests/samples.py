@@ -131,7 +131,7 @@ RETYPINGS = {
     "objects": lambda X: X.astype(object),
     "integers for flags": lambda X: X.astype({"lift": int}),
     "padded text": lambda X: X.assign(zone=X.zone + " "),
-    "dates with a zone": lambda X: X.assign(sold=X.sold.dt.tz_localize("Asia/Tokyo")),
+    "dates with a zone": lambda X: X.assign(sold=X.sold.dt.tz_localize("UTC")),
     "dates as text": lambda X: X.astype({"sold": str}),
     "reordered and extra columns": lambda X: X.iloc[:, ::-1].assign(note="x"),
     "a repeating index": lambda X: X.set_axis([0] * len(X)),

@@ -35,6 +35,10 @@ class TypedTable(pd.DataFrame):
     def _constructor(self) -> Callable[..., "TypedTable"]:
         return partial(TypedTable, readings=self.readings)
 
+    def _constructor_from_mgr(self, mgr: Any, axes: Any) -> "TypedTable":
+        """What later releases of pandas do by themselves. 2.2.0 warns without it."""
+        return self._constructor(pd.DataFrame._from_mgr(mgr, axes))
+
     def contents(self) -> dict[Any, Content]:
         """What each column holds, unless it has since been given values of another type."""
         fitting = {"number": "iuf", "boolean": "b", "date": "MOU", "category": "OU"}

@@ -36,6 +36,7 @@ PLACEHOLDER = r"(?i:none|na|n/a|n\.a\.|nan|null|--?|–|—|\.|(?:nan|null|none|
 # Missing among the labels of a data frame or a request, unless training saw them as labels.
 DOUBTFUL = MISSING | {"None"}
 
+_DATES = "dates, written as 2024-01-31 or as in training"
 _FEW_ROWS = 50  # up to which a loop is quicker than pandas
 
 
@@ -73,7 +74,7 @@ def as_dates(column: pd.Series) -> pd.DatetimeIndex:
     # As text, a bare number is refused instead of being taken for nanoseconds.
     values = column if column.dtype.kind == "M" else read_each(column, _date, None)
     dates = pd.DatetimeIndex(iso_dates(values))
-    refuse(column, dates.isna() & np.asarray(pd.notna(values)), "dates, written as 2024-01-31")
+    refuse(column, dates.isna() & np.asarray(pd.notna(values)), _DATES)
     return dates
 
 
@@ -82,22 +83,28 @@ def as_local_times(column: pd.Series, zone: str | None = None) -> pd.DatetimeInd
     if column.dtype.kind == "M" and not getattr(column.dtype, "pyarrow_dtype", None):
         times = pd.DatetimeIndex(column)
         return (times.tz_convert(zone) if zone and times.tz else times).tz_localize(None)
-    # As objects, two spellings of one moment would count as one value.
-    text = column.astype(object).map(label_of, na_action="ignore")
-    moments, iso = as_dates(column), pd.Series(read_each(text, _date, ""), dtype=object).fillna("")
+    # Objects that spell one moment in two ways are equal, so they become text first.
+    text = column.map(label_of, na_action="ignore") if column.dtype == object else column
+    iso = pd.Series(read_each(text, _date, None), dtype=object).fillna("")
     bare = without_offsets(iso)
     written = pd.DatetimeIndex(iso_dates(bare)).tz_localize(None)
+    refuse(column, written.isna() & (iso != "").to_numpy(), _DATES)
     if zone is None:
         return written
-    return written.where((bare == iso).to_numpy(), moments.tz_convert(zone).tz_localize(None))
+    converted = pd.DatetimeIndex(iso_dates(iso)).tz_convert(zone).tz_localize(None)
+    return written.where((bare == iso).to_numpy(), converted)
 
 
 def without_cells(column: pd.Series, missing: Collection[str]) -> pd.Series:
     """The column with these words or numbers made missing. -999 stands for -999.0 too."""
-    if not missing:
+    if not missing or column.dtype.kind in "bmM":
         return column
-    keys = {key_of(word.strip()) for word in missing}
-    return column.mask(pd.Series(as_keys(column)).isin(keys).to_numpy())
+    numbers = [float(word) for word in missing if is_plain(word)]
+    if column.dtype.kind in "iuf":
+        return column.mask(column.isin(numbers))
+    text = column.astype(str).str.strip()
+    is_marker = pd.to_numeric(text, errors="coerce").isin(numbers) if numbers else False
+    return column.mask(text.isin(list(missing)) | is_marker)
 
 
 def as_labels(column: pd.Series) -> np.ndarray:

@@ -49,16 +49,21 @@ def suspicious_columns(X: pd.DataFrame, y: pd.Series) -> list[str]:
 
 
 def serial_dates(X: pd.DataFrame) -> list[str]:
-    """A sentence for each column of whole numbers that are days to a spreadsheet."""
+    """A sentence for each column of numbers that are days, or whole minutes, to a spreadsheet."""
     return [
-        f"Column {name!r} may hold a spreadsheet's dates as numbers: {days.iloc[0]:.0f} is "
+        f"Column {name!r} may hold a spreadsheet's dates as numbers: {days.iloc[0]:.7g} is "
         f"{_DAY_ZERO + pd.Timedelta(days=days.iloc[0]):%Y-%m-%d}. If so, format it as dates and "
         "save it again, for the model to learn from months and weekdays."
         for name, column in X.select_dtypes("number").items()
         if column.between(*_SERIAL_DAYS).sum() == column.count() > 0
-        and ((days := column.dropna()) % 1 == 0).all()
+        and _are_whole_minutes(days := column.dropna())
         and not _CODE_NAME.search(str(name))
     ]
+
+
+def _are_whole_minutes(days: pd.Series) -> bool:
+    minutes = days * 24 * 60
+    return bool(((minutes - minutes.round()).abs() < 0.01).all())
 
 
 def _copies(numbers: pd.DataFrame, target: pd.Series) -> list[str]:

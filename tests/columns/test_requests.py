@@ -1,5 +1,6 @@
 """A saved model reads a request as it read its training file, and dates by their local time."""
 
+import pickle
 from datetime import timedelta
 
 import mlflow
@@ -156,3 +157,18 @@ def test_a_target_of_durations_is_in_minutes(given):
     model, expected = fitted(X, given(y)), fitted(X, minutes)
     np.testing.assert_allclose(model.predict(X), expected.predict(X))
     assert model.has_seen(X, given(y)).all()
+    late = pd.Series(y).mask(np.arange(60) < 5)
+    for each, target in (model, late), (expected, late.dt.total_seconds() / 60):
+        each.update(X + 1, target, time=np.arange(60))
+    pd.testing.assert_frame_equal(model.predict_reliability(X), expected.predict_reliability(X))
+
+
+def test_slices_and_copies_of_a_files_table_remember_how_it_was_written(tmp_path):
+    written = pd.DataFrame(
+        {"day": DAYS.strftime("%d.%m.%Y"), "way": ["1,5 km", "2 km", "3 km"] * 20, "y": 1}
+    )
+    X = load_dataset(saved(tmp_path, written), "y").X
+    for table in X[::2], X.assign(more=1), pd.concat([X, X]), pickle.loads(pickle.dumps(X)):
+        schema = Schema.from_table(table)
+        assert (schema.column("day").date_order, schema.column("way").unit) == ("dmy", "km")
+    assert Schema.from_table(X.assign(way="far")).kinds["way"] == "category"

@@ -59,3 +59,9 @@ def test_bike_is_caught_without_its_drops(shared_data):
     data = load_dataset(str(shared_data / "bike.csv.gz"), "cnt")
     [parts] = suspicious_columns(data.X, data.y)
     assert "'casual' and 'registered'" in parts
+
+
+@pytest.mark.parametrize("first", ["45363", "45363.3958333333"])
+def test_a_spreadsheets_dates_and_times_as_numbers_get_a_warning(write, first):
+    with pytest.warns(UserWarning, match="'at' may hold .* is 2024-03-12"):
+        load_dataset(write(f"at,y\n{first},1\n45364,2\n"), "y")
