@@ -22,6 +22,7 @@ from ipr_mlflow.serving.loading import FLAVOR_NAME, SOURCE, has_users_signature,
 from ipr_mlflow.serving.source import source_of
 from ipr_mlflow.tracking import carried_code, uris
 from ipr_mlflow.tracking.requirements import (
+    either_build_of_xgboost,
     inherited_requirements,
     needed_modules,
     requirements,
@@ -83,7 +84,7 @@ def save_model(
         input_example = pyfunc.input_example(model, signature.inputs if signature else None)
     source = source_of(model)
     inherited = inherited_requirements(Path(source.folder), SOURCE) if source else []
-    with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+    with TemporaryDirectory(dir=path.parent, prefix=".") as scratch, either_build_of_xgboost():
         draft = Path(scratch, "model")
         package = carried_code.write_package(Path(scratch), networks="torch" in modules)
         mlflow.pyfunc.save_model(
@@ -120,7 +121,8 @@ def log_model(model: ReliabilityRegressor, name: str = "model", **options: Any) 
     True
     """
     flavor = sys.modules[__name__]
-    return Model.log(artifact_path=None, name=name, flavor=flavor, model=model, **options)
+    with either_build_of_xgboost():
+        return Model.log(artifact_path=None, name=name, flavor=flavor, model=model, **options)
 
 
 def load_model(model_uri: str | Path, dst_path: str | None = None) -> ReliabilityRegressor:

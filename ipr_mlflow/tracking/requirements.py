@@ -1,9 +1,10 @@
 """The packages that a saved model needs in order to run."""
 
+import logging
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,21 @@ def inherited_requirements(folder: Path, place: str) -> list[str]:
 def requirements_of_its_own(folder: Path) -> list[str]:
     """Those of one of our saved models, less XGBoost, whose build `requirements` chooses anew."""
     return [line for line in _lines(folder) if _package(_name(line)) != "xgboost"]
+
+
+@contextmanager
+def either_build_of_xgboost() -> Iterator[None]:
+    """MLflow tries a model as it saves it, and would warn that `xgboost-cpu` is not installed."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return re.findall(r"(?m)^ - (\S+)", record.getMessage()) != ["xgboost-cpu"]
+
+    logger = logging.getLogger("mlflow.utils.requirements_utils")
+    logger.addFilter(is_news)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_news)
 
 
 def _xgboost_without_gpu(version: str) -> list[str]:

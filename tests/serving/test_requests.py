@@ -188,4 +188,5 @@ def test_a_model_of_an_array_has_inputs_and_takes_rows_of_its_width_in_any_form(
         assert_same(pd.DataFrame(json.loads(reply.response)["predictions"]), expected)
     assert_same(ask(served, "x,y\n1,0\n0,1\n"), expected)
     assert_same(served.predict(np.array(rows)), expected)
-    assert "has 3 features" in refusal(served, pd.DataFrame([[9, 1, 0]]))
+    with pytest.raises(MlflowException, match="has 3 features"):
+        served.predict([[9, 1, 0]])
