@@ -54,11 +54,12 @@ def test_a_year(store):
     lower = "Alarm: targets are lower than expected, since 2025-03-02, and still are"
     told("a broken feed, monitor", lower, "Every one is 0", status=1)
     assert is_mended(told("a broken feed, update", "No version was made", status=1))
-    assert held(told("the guard is overruled", "Promoted", status=0)) < 0.5
+    assert held(told("the guard is overruled", "Forced", status=0)) < 0.5
     assert is_mended(told("a rollback", "Forced", status=0))
 
     told("labels in cents, monitor", "higher than expected, since 2025-04-11", status=1)
-    assert not is_mended(outcomes["labels in cents, update"])
+    assert is_mended(told("labels in cents, update", "grossly miss", status=1))
+    assert not is_mended(outcomes["the cents are forced"])
     assert is_mended(outcomes["their correction, update"])
 
     told("a wrong date, monitor", "2052-05-31", "No alarm", status=0)

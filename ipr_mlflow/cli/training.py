@@ -9,8 +9,9 @@ from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.data import Dataset
-from ipr_mlflow.data.names import find_column
+from ipr_mlflow.data.names import find_column, matches
 from ipr_mlflow.jobs.settings import tolerance_settings
+from ipr_mlflow.novelty.scan import dropped_code
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 
@@ -35,6 +36,9 @@ def training_options(arguments: Namespace, data: Dataset) -> dict[str, Any]:
         "notes": [unlabelled_note(data)] if data.n_unlabelled else [],
     }
     assert data.y is not None
+    if (code := _dropped_code(arguments, data)) is not None:
+        chosen["groups"] = data.column(code)
+        chosen["notes"].append(f"Rows of one {code} err alike, so the test is on new ones.")
     kinds, target = Schema.from_table(data.X).kinds, data.y.name
     if arguments.test:
         test = read(arguments, arguments.test, kinds, target)
@@ -44,3 +48,17 @@ def training_options(arguments: Namespace, data: Dataset) -> dict[str, Any]:
         own = read(arguments, arguments.outcome_data, kinds, target)
         chosen["outcome_data"] = own.X, own.y
     return chosen
+
+
+def _dropped_code(arguments: Namespace, data: Dataset) -> Any:
+    """A column that requests will lack, such as a patient's id, whose rows must stay together.
+
+    Other columns may give a patient away, so dropping the id does not end the leak.
+    """
+    if arguments.group or arguments.time:
+        return None
+    names = [found for name in arguments.drop for found in matches(name, data.dropped)]
+    if getattr(arguments, "like", None):  # which drops all that its model does without
+        names = list(data.dropped)
+    dropped = data.dropped[list(dict.fromkeys(names))]
+    return dropped_code(data.X, data.y, dropped.loc[:, dropped.notna().all()])

@@ -20,7 +20,7 @@ def refits_by_default(tested: ReliabilityRegressor, rows: Labelled, test: Labell
 
     A forecaster needs no new fit for that: `logged_model` updates its histories.
     """
-    has_clock = rows.time is not None
+    has_clock = rows.time is not None or any(n.kind == "later" for n in tested.fitted_.new_rows)
     return has_clock and not tested.timeline_ and not _roles_lacking(rows, test)
 
 

@@ -17,10 +17,12 @@ from ipr_mlflow.evaluation.assessment.judging import assess
 from ipr_mlflow.evaluation.promotion.holdout import check_retrained, split_off_test
 from ipr_mlflow.evaluation.report.summary import summary
 from ipr_mlflow.forecasts.suggestion import suggested_timeline
+from ipr_mlflow.jobs.frozen import check_frozen
 from ipr_mlflow.jobs.job import check_destination, running
 from ipr_mlflow.jobs.refit import check_refit, logged_model, refits_by_default
 from ipr_mlflow.jobs.stages import stage
 from ipr_mlflow.learners import LoggedPredictions
+from ipr_mlflow.learners.own import warn_if_fitted
 from ipr_mlflow.regressor import ReliabilityRegressor, read_labelled
 from ipr_mlflow.serving.source import source_of
 from ipr_mlflow.tracking import records, registry, runs
@@ -106,6 +108,7 @@ def train(
     check_destination(register, alias, promote=promote)
     per_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "by": by}
     rows = read_labelled(model.settings.timeline, X, y, **per_row)
+    check_frozen(model, rows)
     contest = Contest.open(register, alias) if register and promote else None
     everything, rows, test = _split(model, rows, test, test_share, contest)
     if refit:
@@ -115,6 +118,7 @@ def train(
     verb, name = "attach" if attached else "train", _name(model, rows, source)
 
     with running(verb, name, source, show_rows=show_rows) as job:
+        warn_if_fitted(model.outcome)  # the copies that are fitted below no longer show it
         runs.set_tags(links)
         job.reads(rows.X, rows.y, "training")
         job.tests_on(test, "testing")

@@ -11,9 +11,9 @@ from mlflow.types import ParamSpec
 
 from ipr_mlflow.conformal.metrics import METRICS
 from ipr_mlflow.core.formats import number, round_percent
-from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
 from ipr_mlflow.regressor import ReliabilityRegressor
-from ipr_mlflow.serving.pyfunc import input_example, signature
+from ipr_mlflow.serving.pyfunc import input_example, optional_columns, signature
+from ipr_mlflow.serving.requests import PARAMS
 from ipr_mlflow.tracking import markdown
 from ipr_mlflow.tracking.banners import LONGEST_BANNER
 from ipr_mlflow.tracking.links import PORT, REPORT, serve_command
@@ -24,6 +24,7 @@ HEADLINE = (
     *("accept_share", "accept_precision"),
 )
 ROOM_FOR_WARNINGS = 1_000  # characters
+SHOWN_PARAMS = set(PARAMS) - {"tolerance_percent"}  # requests write it as a tolerance
 TYPES = {"double": "number", "long": "whole number", "boolean": "true or false"}
 
 
@@ -100,9 +101,11 @@ class Card:
 
     def _inputs(self) -> str:
         names: dict[str, list[str]] = {}
+        optional = [] if self.signature else optional_columns(self.model)
         for column in self.model.schema_.columns:
             unit = f" (in {column.unit})" if column.unit else ""
-            names.setdefault(column.kind, []).append(f"{column.name}{unit}")
+            kind = f"{column.kind}, may be left out" if column.name in optional else column.kind
+            names.setdefault(kind, []).append(f"{column.name}{unit}")
         rows = [(kind, ", ".join(members)) for kind, members in names.items()]
         return markdown.table(["kind", "columns"], rows)
 
@@ -129,14 +132,17 @@ class Card:
     def _params(self) -> str:
         """Those of the signature, since MLflow drops any other."""
         specs = (self.signature or signature(self.model)).params or []
-        rows = [self._param(spec) for spec in specs if spec.name in REQUEST_OPTIONS]
+        rows = [self._param(spec) for spec in specs if spec.name in SHOWN_PARAMS]
         if not rows:
             return "Its signature has none, so a request's params are ignored."
         table = markdown.table(["param", "type", "default", "unit", "effect"], rows)
-        return f'Beside the rows, send for example `"params": {{"quantiles": [0.9]}}`.\n\n{table}'
+        example = 'Beside the rows, send for example `"params": {"quantiles": [0.9]}`.'
+        if self.signature:
+            return f"{example} MLflow ignores any that is not in this table.\n\n{table}"
+        return f'{example} A tolerance may also be `"10%"`. Unknown params are refused.\n\n{table}'
 
     def _param(self, spec: ParamSpec) -> tuple[str, ...]:
-        model, option = self.model, REQUEST_OPTIONS[spec.name]
+        model, option = self.model, PARAMS[spec.name]
         of_target = f"that of {model.target_name_ or 'the target'}"
         of_prediction = "share of the prediction: 0.1 is 10%"
         units = {

@@ -20,8 +20,7 @@ from ipr_mlflow.cli import main
 CHAMPION = "models:/shops@champion"
 MONITOR = f"monitor {CHAMPION} recent.csv --time date --id id --by region --fail-if alarm"
 UPDATE = f"update {CHAMPION} recent.csv --time date --id id --promote --prune 5"
-GUARD = "--fail-if picp<0.2"
-TRAIN = "train history.csv --time date --drop id --trials 0 --refit --register shops --promote"
+TRAIN = "train history.csv --time date --drop id --trials 0 --register shops --promote"
 REGIONS = ["north", "east", "south", "west", "coast", "hills", "lakes", "plains"]
 
 
@@ -72,10 +71,10 @@ class Year:
     def path_or(self, word: str) -> str:
         return str(self.folder / word) if word.endswith(".csv") else word
 
-    def night(self, day: int, what: str, guard: str = GUARD) -> None:
+    def night(self, day: int, what: str, options: str = "") -> None:
         self.today = day
         self.command(f"{what}, monitor", MONITOR)
-        self.command(f"{what}, update", f"{UPDATE} {guard}")
+        self.command(f"{what}, update", f"{UPDATE} {options}")
 
     def train(self, what: str, since: int, options: str) -> None:
         self.labels.loc[since : self.today].to_csv(self.folder / "history.csv", index=False)
@@ -96,15 +95,16 @@ class Year:
         """The guard stops it. Someone overrules the guard, and has to roll back."""
         self.labels.loc[60:62, "sales"] = 0
         self.night(62, "a broken feed")
-        self.command("the guard is overruled", UPDATE)
+        self.command("the guard is overruled", f"{UPDATE} --force")
         self.command("a rollback", "promote shops previous --force")
         self.labels.loc[60:62, "sales"] = self.truth.loc[60:62, "sales"]
         self.night(99, "the feed is mended")
 
     def wrong_labels(self) -> None:
-        """These are learned before anyone looks. The right ones replace them, by their ids."""
+        """These are taken for a real change. The right ones replace them, by their ids."""
         self.labels.loc[100:102, "sales"] *= 100
-        self.night(102, "labels in cents", guard="")
+        self.night(102, "labels in cents")
+        self.command("the cents are forced", f"{UPDATE} --force")
         self.labels.loc[100:102, "sales"] = self.truth.loc[100:102, "sales"]
         self.night(102, "their correction")
 
@@ -117,14 +117,14 @@ class Year:
         self.night(202, "a dead region")
         for day in (206, 214, 229, 233, 240, 260):
             self.today = day
-            self.command(f"update on day {day}", f"{UPDATE} {GUARD}")
+            self.command(f"update on day {day}", UPDATE)
         self.night(299, "the region is back")
 
     def a_tripling(self) -> None:
-        """The labels are right, so the guard is left off. Only retraining mends the prediction."""
+        """The labels are right, so they are forced. Only retraining mends the prediction."""
         self.start = 300  # which clears the alarm
-        self.night(301, "a tripling", guard="")
-        self.night(305, "five days on", guard="")
+        self.night(301, "a tripling", "--force")
+        self.night(305, "five days on")
         self.night(320, "three weeks on")
         self.train("retraining", 300, f"--like {CHAMPION}")
         self.start = 321

@@ -156,6 +156,21 @@ def test_rows_with_a_time_are_all_learned_unless_the_tested_model_is_asked_for(t
     )
 
 
+def test_a_dropped_id_that_other_columns_give_away_is_held_out_whole(cli, store):
+    random, patient = np.random.default_rng(0), np.arange(60).repeat(10)
+    age, level = random.uniform(20, 80, 60), random.normal(0, 10, 60)
+    table = pd.DataFrame({"patient": patient, "age": age[patient], "x": random.random(600)})
+    table["ward"] = random.integers(40, size=600)
+    table["y"] = level[patient] + table.x + random.normal(size=600)
+    table.to_csv("visits.csv", index=False)
+    quick = ["--outcome", "rt", "--reliability", "constant", "--trials", 0, "--json"]
+    result = cli("train", "visits.csv", "--target", "y", "--drop", "ward,patient", *quick)
+    seen = ipr_mlflow.load_model(result["model_uri"]).has_seen(table, table.y)
+    assert not set(patient[seen]) & set(patient[~seen])
+    assert result["metrics"]["outcome_mae"] > 5  # a known patient's is about 1
+    assert store.get_run(result["run_id"]).data.params["group"] == "patient"
+
+
 def test_runs_show_which_share_their_test_rows(train, store):
     results = [train(*more, "--json") for more in ([], ["--drop", "lift"], ["--seed", 1])]
     first, same, other = (store.get_run(r["run_id"]).data.tags["ipr.test_rows"] for r in results)
