@@ -1,6 +1,6 @@
 """Learner names for both stages, and one way to fit any regressor on `Rows`."""
 
-from .learner import Learner, blend_weights, make_learner
+from .learner import Learner, blend_weights, make_learner, weighed_on_other_folds
 from .named import LEARNERS, NETWORKS, OUTCOMES, Stage
 from .own import LoggedPredictions
 
@@ -13,4 +13,5 @@ __all__ = [
     "Stage",
     "blend_weights",
     "make_learner",
+    "weighed_on_other_folds",
 ]

@@ -6,7 +6,7 @@ error on the held-out row i, and sᵢ the size of that row's noise. This is stac
 """
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import nnls
@@ -65,6 +65,11 @@ class Blend(EstimatorPart, BaseEstimator, name="blend_4"):
         names = [*base.names, "xgb", *GaussianProcess.names]
         self.shares_ = dict.fromkeys(names, 1 / len(names))
         return self
+
+    def with_trees(self, params: dict[str, Any], rows: Rows) -> Self:
+        """A copy whose boosted trees are fitted again, with these parameters."""
+        blend = self.but(**params)
+        return blend.but(trees_=blend._boosted(rows[rows.weight_or_ones > 0]))
 
     def answer(self, rows: Rows) -> tuple[np.ndarray, Signals]:
         """The prediction, and what the base learners said on the way to it."""

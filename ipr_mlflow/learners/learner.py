@@ -136,6 +136,13 @@ class Learner(Part, name="learner"):
             estimator = fit_plain(self.name, estimator.set_params(**sized), learned)
         return replace(learner, estimator=estimator, params=self.params | sized, effects=effects)
 
+    def with_trees(self, params: dict[str, Any], rows: Rows) -> Self:
+        """What `fit_members` gave for these rows, had a blend's trees had these parameters."""
+        target = self._standardised(rows.target)
+        learned = rows.but(features=Effects.learn(rows, target)[1], target=target)
+        estimator = self.estimator.with_trees(params, learned)
+        return replace(self, estimator=estimator, params=self.params | params)
+
     def predict(self, rows: Rows) -> np.ndarray:
         return self.predicted(rows).prediction
 

@@ -1,6 +1,7 @@
 """The held-out losses that tuning minimises."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 from scipy.stats import norm
@@ -8,9 +9,11 @@ from scipy.stats import norm
 from ipr_mlflow.columns.folds import Split
 from ipr_mlflow.conformal.calibration import Calibration
 from ipr_mlflow.conformal.metrics import interval_scores
+from ipr_mlflow.core.progress import listening
 from ipr_mlflow.core.rows import Rows
+from ipr_mlflow.core.threads import side_by_side
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.learners import NETWORKS, Learner
+from ipr_mlflow.learners import NETWORKS, Learner, weighed_on_other_folds
 from ipr_mlflow.reliability.base import Evidence, Method
 from ipr_mlflow.tuning.search import Loss, Objective, Params
 
@@ -39,6 +42,42 @@ def learner_objective(
                 yield _mean(loss, weight, rows.blocks, root=learner.name not in NETWORKS)
 
     return losses
+
+
+class BlendFolds:
+    """A blend for each split. Only its trees have parameters, so the rest is fitted once."""
+
+    def __init__(self, blend: Learner, rows: Rows, splits: list[Split], n_jobs: int | None) -> None:
+        self.blend, self.rows, self.splits, self.n_jobs = blend, rows, splits, n_jobs
+
+    def models(self, params: Params) -> list[Learner]:
+        """With these parameters, each weighed on the other splits' errors."""
+        known, models = self.blend.hyperparameters, self._members
+        changed = {name: value for name, value in params.items() if known.get(name, value) != value}
+        if changed:
+            pairs = [*zip(models, self._training_rows, strict=True)]
+            with listening(None):  # a trial counts as one step
+                models = side_by_side(
+                    lambda pair: pair[0].with_trees(changed, pair[1]), pairs, self.n_jobs, "folds"
+                )
+        return weighed_on_other_folds(models, self.rows, self.splits)
+
+    def losses(self, params: Params) -> Iterator[float]:
+        """An `Objective`: the whole blend's held-out RMSE."""
+        loss, weight = np.zeros((2, len(self.rows)))
+        for model, (_, test) in zip(self.models(params), self.splits, strict=True):
+            held = model.predicted(self.rows[test])
+            loss[test], weight[test] = held.error**2, held.weight_or_ones
+        yield _mean(loss, weight, self.rows.blocks, root=True)
+
+    @cached_property
+    def _training_rows(self) -> list[Rows]:
+        return [self.rows[train] for train, _ in self.splits]
+
+    @cached_property
+    def _members(self) -> list[Learner]:
+        with listening(None):
+            return side_by_side(self.blend.fit_members, self._training_rows, self.n_jobs, "folds")
 
 
 def normal_crps(error: np.ndarray, std: np.ndarray) -> np.ndarray:

@@ -21,10 +21,10 @@ Space = dict[str, BaseDistribution | list[Any]]
 
 _OUTCOME: dict[str, Space] = {
     "auto": {  # of the blend's boosted member
-        "n_estimators": IntDistribution(100, 600, log=True),
-        "learning_rate": FloatDistribution(0.02, 0.2, log=True),
-        "max_depth": IntDistribution(3, 9),
-        "min_child_weight": FloatDistribution(1, 30, log=True),
+        "n_estimators": IntDistribution(60, 250, log=True),
+        "learning_rate": FloatDistribution(0.03, 0.25, log=True),
+        "max_depth": IntDistribution(2, 8),
+        "min_child_weight": FloatDistribution(5, 30, log=True),
     },
     "knn": {"n_neighbors": IntDistribution(2, 100, log=True)},
     "lr": {"alpha": FloatDistribution(1e-6, 1e3, log=True)},
@@ -50,7 +50,7 @@ _OUTCOME: dict[str, Space] = {
         "n_estimators": IntDistribution(100, 600, log=True),
         "learning_rate": FloatDistribution(0.015, 0.15, log=True),
         "max_depth": IntDistribution(2, 8),
-        "min_child_weight": FloatDistribution(1, 30, log=True),
+        "min_child_weight": FloatDistribution(5, 30, log=True),
         "subsample": FloatDistribution(0.5, 1.0),
         "colsample_bytree": FloatDistribution(0.4, 1.0),
         "reg_lambda": FloatDistribution(0.1, 30, log=True),
@@ -76,7 +76,7 @@ _RELIABILITY: dict[str, Space] = _OUTCOME | {
     "xgb": _OUTCOME["xgb"]
     | {
         "n_estimators": IntDistribution(30, 300, log=True),
-        "min_child_weight": FloatDistribution(3, 100, log=True),
+        "min_child_weight": FloatDistribution(5, 100, log=True),
     },
 }
 
@@ -98,7 +98,10 @@ def scale_variants(
         return [{"objective": "count:poisson"}, {"objective": "reg:tweedie"}]
     if choice in ("rf", "rt"):
         return [{"criterion": "poisson"}]
-    if choice in ("knn", "auto"):  # a mean of neighbours, and a blend, follow any scale
+    if choice in (
+        "knn",
+        "auto",
+    ):  # a mean of neighbours follows any scale, and a blend picks its own
         return []
     powers = [0.5, 0] if target.min() > 0 else [0.5]
     return [{"target_power": power} for power in powers]

@@ -23,6 +23,7 @@ from ipr_mlflow.reliability.learned import Learned
 from ipr_mlflow.tuning.identity import identity
 from ipr_mlflow.tuning.objectives import (
     DEFAULT_OBJECTIVE,
+    BlendFolds,
     check_objective,
     learner_loss_name,
     learner_objective,
@@ -35,6 +36,7 @@ from ipr_mlflow.version import __version__
 STAGES: tuple[Stage, ...] = ("outcome", "reliability")
 FOLDS = 3
 MAX_ROWS = 50_000  # trials on a larger table use a sample
+BLEND_TRIALS = 6  # for each stage by default, which keeps the search within the time of two fits
 OUTCOME_SHARE = 0.6  # of a time limit, if stage 2 is tuned too
 
 
@@ -60,7 +62,8 @@ def tune(
     Parameters
     ----------
     n_trials : int, optional
-        Trials for each stage; with no `timeout` either, up to 20, while they gain.
+        Trials for each stage. With no `timeout` either: 6 with the outcome `auto`, and otherwise
+        up to 20, while they gain.
     timeout : float, optional
         Seconds for both stages together, after which no new trial starts.
     objective : {"reliability_rmse", "interval_score", "crps"}
@@ -127,6 +130,8 @@ def tune_with_history(
     if (n_trials is not None and n_trials < 1) or (timeout is not None and not timeout > 0):
         raise InputError(f"n_trials and timeout must be positive, got {n_trials=}, {timeout=}.")
     check_objective(objective)
+    if n_trials is None and timeout is None and model.outcome == "auto":
+        n_trials = BLEND_TRIALS
     started, model = clock.monotonic(), clone(model)
     if random_state is None:
         random_state = model.random_state
@@ -161,13 +166,18 @@ def tune_with_history(
     outcome = model.settings.make_outcome(seed)
     method = model.settings.make_method(seed)
     spaces = {name: _space(model, name, search_space) if name in stages else {} for name in STAGES}
+    # Another loss would put every member's target on another scale.
+    is_blend = outcome.name == "auto" and len(splits) > 1 and "objective" not in spaces["outcome"]
+    blends = BlendFolds(outcome, rows, splits, model.n_jobs) if is_blend else None
     if spaces["outcome"] and not outcome.frozen:
         make = partial(
             make_learner, model.outcome, "outcome", seed=seed, log_target=model.log_target
         )
-        loss, current = learner_objective(make, rows, splits), outcome.estimator.get_params()
+        loss = blends.losses if blends else learner_objective(make, rows, splits)
+        current = outcome.estimator.get_params()
         search("outcome", loss, learner_loss_name(outcome), current, *_outcome_settings(model))
     if spaces["reliability"]:
+        models = blends.models(model.outcome_params or {}) if blends else None
         evidence = gather_evidence(
             model.settings.make_outcome(seed),
             rows,
@@ -177,6 +187,7 @@ def tune_with_history(
             seed=seed,
             timed=labelled.time is not None,
             n_jobs=model.n_jobs,
+            models=models and [*models, models[-1]],  # no trial asks the model of all rows
         )
         # A frozen model is known by its answers, wherever it was loaded from. Their last digits
         # may vary from run to run.

@@ -10,7 +10,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 
 from ipr_mlflow import InputError, ReliabilityRegressor, tune
+from ipr_mlflow.columns.inputs import Reader
+from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.metrics import reliability_metrics
+from ipr_mlflow.learners import make_learner
+from ipr_mlflow.learners.base_learners import BaseLearners
 from ipr_mlflow.tuning import tune_with_history
 from ipr_mlflow.tuning.objectives import normal_crps
 from ipr_mlflow.tuning.search import PATIENCE, Loss, Search
@@ -36,6 +40,24 @@ def test_both_stages_start_from_the_defaults_and_end_at_their_winners():
 def test_auto_is_tuned_too():
     tuned = tune(ReliabilityRegressor("lr", random_state=0), X, Y, n_trials=2)
     assert set(tuned.reliability_params) == {"max_depth", "learning_rate", "min_leaf_rows"}
+
+
+def test_the_default_search_fits_a_blends_other_members_once_for_both_stages(monkeypatch):
+    n_rows, fit = [], BaseLearners.fit
+    monkeypatch.setattr(
+        BaseLearners, "fit", lambda rows, *rest: n_rows.append(len(rows)) or fit(rows, *rest)
+    )
+    _, trials = tune_with_history(ReliabilityRegressor(random_state=0), X, Y)
+    assert trials.stage.value_counts().to_dict() == {"outcome": 6, "reliability": 6}
+    assert n_rows == [200, 200, 200]
+
+
+def test_a_blend_with_other_trees_is_the_blend_that_a_fit_would_give():
+    rows = Reader(X, keep_table=False).rows(Labelled.checked(X, Y))[:100]
+    params = {"n_estimators": 7, "max_depth": 2}
+    changed = make_learner("auto", "outcome", None, 0).fit_members(rows).with_trees(params, rows)
+    fresh = make_learner("auto", "outcome", params, 0).fit_members(rows)
+    np.testing.assert_array_equal(changed.predict(rows), fresh.predict(rows))
 
 
 def test_a_network_is_tuned_on_its_four_settings():
