@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.evaluation.assessment.judging import Assessment
 from ipr_mlflow.evaluation.kinds.forecast_log import brought_up_to_date
-from ipr_mlflow.evaluation.promotion.holdout import halves_in_time
+from ipr_mlflow.evaluation.promotion.holdout import errors_have_changed, halves_in_time
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 
@@ -28,10 +27,9 @@ def logged_model(
     tested: ReliabilityRegressor,
     fit: Callable[[Labelled], ReliabilityRegressor],
     split: tuple[Labelled, Labelled, Labelled],
-    assessment: Assessment,
+    champion: ReliabilityRegressor | None,
     *,
     refit: bool,
-    challenges: bool,
 ) -> tuple[ReliabilityRegressor, list[str]]:
     """The model, and a note if it is not the tested one. `split` is all rows, training and test."""
     everything, rows, test = split
@@ -40,12 +38,11 @@ def logged_model(
             return updated, ["The logged model was then updated on all later labels."]
     elif not refit:
         return tested, []
-    elif challenges and test.time is not None and _covers_too_little(assessment):
+    elif champion and test.time is not None and errors_have_changed(tested, champion, test):
         earlier, latest = halves_in_time(test)
         note = (
-            f"This test shows that errors have changed. So the logged model was refitted on "
-            f"all but the latest {len(latest):,} rows, and updated on those. "
-            "The findings below are from before that."
+            f"Errors have changed, so the logged model was refitted on all but the latest "
+            f"{len(latest):,} rows, and updated on those."
         )
         return fit(rows + earlier).update(latest.X, latest.y, time=latest.time), [note]
     return fit(everything), ["The logged model was refitted on every row after this test."]
@@ -54,7 +51,3 @@ def logged_model(
 def _roles_lacking(rows: Labelled, test: Labelled) -> list[str]:
     given = [role for role, values in rows.fit_options.items() if values is not None]
     return [role for role in given if test.fit_options[role] is None]
-
-
-def _covers_too_little(assessment: Assessment) -> bool:
-    return assessment.measured["picp"].high < assessment.confidence_level

@@ -81,7 +81,7 @@ def train(
     refit : bool, optional
         Log a model fitted on every row, in place of the one that was tested. That is the default
         where rows have `time`, or a date that moves on. If the model challenges a champion and
-        later rows show too little coverage, the very latest go to `update` instead.
+        errors have changed, the very latest go to `update` instead.
     register : str, optional
         The name under which to register the model.
     promote, alias
@@ -133,9 +133,9 @@ def train(
             assessment = assess(tested, test, show_rows=show_rows)
         if refit is None:
             refit = refits_by_default(tested, rows, test)
-        challenges = contest is not None and contest.champion is not None
+        champion = contest.champion if contest else None
         logged, refitted = logged_model(
-            tested, fit, (everything, rows, test), assessment, refit=refit, challenges=challenges
+            tested, fit, (everything, rows, test), champion, refit=refit
         )
         notes = [
             f"Fitted on {len(rows):,} rows of {job.data_name} and tested on {len(test):,} others.",

@@ -7,7 +7,9 @@ from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.timeline import Timeline
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.kinds import kind_of
+from ipr_mlflow.evaluation.kinds.splitting import as_champion
 from ipr_mlflow.evaluation.promotion.gate import Decision, check_promotion
+from ipr_mlflow.evaluation.promotion.trial import Trial
 from ipr_mlflow.model.settings import draw_seed
 from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -41,6 +43,23 @@ def check_retrained(
         with warnings.catch_warnings(action="ignore"):  # of rows too old to matter
             champion.update(train.X, train.y, time=train.time)
     return check_promotion(challenger, champion, test)
+
+
+def errors_have_changed(
+    challenger: ReliabilityRegressor, champion: ReliabilityRegressor, test: Labelled
+) -> bool:
+    """Whether the champion has needed updates, or either model covers too few of the latest rows.
+
+    A fit on all rows is calibrated on the time before the change too. It would hold its level over
+    all of them, and could still miss most of those to come.
+    """
+    if champion.fitted_.updates:
+        return True
+    level = challenger.confidence_level
+    ours = challenger.predict_reliability(test.X, level)
+    theirs = as_champion(champion.predict_reliability, test.X, level)
+    trial = Trial.from_rows(test, ours, level)
+    return any(trial.coverage(outputs).high < level for outputs in (ours, theirs))
 
 
 def halves_in_time(rows: Labelled) -> tuple[Labelled, Labelled]:
