@@ -14,14 +14,14 @@ from ..core.rows import Rows, sample_index
 from .axes import Clock, Code, times_in
 from .trend import linear_fit, ordered_features
 
-MOST_ROWS, MOST_CODES, MOST_CLOCKS = 50_000, 4, 3
+MOST_ROWS, MOST_CODES, MOST_CLOCKS = 50_000, 5, 3
 LEAST_EXPLAINED, STANDARD_ERRORS = 0.02, 4  # that a code needs, of the straight line's errors
 FEWEST_NUMBERS, ROUGH = 5, 0.5  # see `_is_rough`
-MOSTLY, ALWAYS = 0.25, 0.95  # see `_agreement`
+MOSTLY, ALWAYS = 0.25, 0.95  # see `agreement`
 FINER = 0.8  # of the variance within a value, which a further column must leave at most
 FEWEST_TIMES, LONGEST_CYCLE = 8, 31  # hours and days of the month count up too, but come back
 IN_STEP = 0.99  # the rank correlation of two columns that tell the same time
-TIME_NAME = re.compile(r"(?<![a-z])(t|time|timestamp|date|day|week|month|year|period)(?![a-z])")
+TIME_NAME = re.compile(r"(t|time|timestamp|date|day|week|month|period)[ _]?(i\w*|n\w*|count\w*)?")
 
 
 class Candidates:
@@ -58,24 +58,26 @@ class Candidates:
             yield Clock.from_table([first, *alike], self.table)
 
     def codes(self, clock: Clock | None = None) -> Iterator[Code]:
-        """The most telling first, and none that the clock or an earlier code decides."""
+        """The most telling first, and none that the clock decides or that repeats another."""
         cells = cell_fingerprints(Schema(self.columns, named=True), self.sample)
         repeating = {k: key for k, key in enumerate(cells) if self._repeats(key)}
         within = {k: self._within(key) for k, key in repeating.items()}
-        told, n_found = [clock.values(self.sample)] if clock else [], 0
+        days, found = clock.values(self.sample) if clock else None, list[np.ndarray]()
         for k in sorted(within, key=within.__getitem__):
-            if n_found == MOST_CODES or within[k] > (1 - LEAST_EXPLAINED) * self.errors.var():
+            if len(found) == MOST_CODES or within[k] > (1 - LEAST_EXPLAINED) * self.errors.var():
                 return
             if not shared_part(self.errors, cells[k]) or not self._holds_names(self.columns[k]):
                 continue
-            if any(_agreement(earlier, cells[k]) > ALWAYS for earlier in told):
+            if days is not None and agreement(days, cells[k]) > ALWAYS:
                 continue
             members, key = self._refined(k, repeating)
-            constant = [j for j, other in enumerate(cells) if _agreement(key, other) == 1]
+            if any(min(agreement(key, other), agreement(other, key)) > ALWAYS for other in found):
+                continue
+            constant = [j for j, other in enumerate(cells) if agreement(key, other) == 1]
             yield Code.from_table(
                 [self.columns[j] for j in members], [self.columns[j] for j in constant], self.table
             )
-            told, n_found = [*told, key], n_found + 1
+            found.append(key)
 
     def _holds_names(self, column: Column) -> bool:
         """Rather than amounts, times or a flag."""
@@ -94,7 +96,7 @@ class Candidates:
         if column.kind == "date":
             return _is_calendar(times)
         rising, is_long = (np.diff(times) >= 0).mean(), n_times > LONGEST_CYCLE
-        if TIME_NAME.search(str(column.name).lower()):
+        if TIME_NAME.fullmatch(str(column.name).lower()):
             return rising == 1 or is_long
         # In a table that is sorted by shop and then by day, the days start again for each shop.
         return (rising == 1 or (is_long and rising > ALWAYS)) and not self._is_rough(column)
@@ -118,7 +120,7 @@ class Candidates:
         """With the columns that tell apart what shares a value by chance, as patients an age."""
         members, key = [k], repeating[k]
         for j, other in repeating.items():
-            if MOSTLY < _agreement(key, other) < 1:
+            if MOSTLY < agreement(key, other) < 1:
                 crossed = combine([key, other])
                 if self._repeats(crossed) and self._within(crossed) < FINER * self._within(key):
                     members, key = [*members, j], crossed
@@ -153,7 +155,7 @@ def tamed(errors: np.ndarray) -> np.ndarray:
     return errors.clip(-most, most)
 
 
-def _agreement(key: np.ndarray, other: np.ndarray) -> float:
+def agreement(key: np.ndarray, other: np.ndarray) -> float:
     """How far rows with the same key have the same `other` value: 0 by chance, and 1 always."""
     ones = np.ones(len(key))
     chance = pair_sum(ones, other) / (len(key) * (len(key) - 1))

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..columns.fingerprints import combine
 from ..columns.inputs import Reader
+from ..columns.shared import LEAST_ROWS
 from ..conformal.calibrated import Calibrated
 from ..core.dependence import block_sums, effective_count, pair_sum
 from ..core.rows import Rows, sample_index
@@ -19,11 +20,13 @@ from ..reliability.base import Evidence
 from .additive import from_additive, is_logged, to_additive
 from .axes import Axis, Code, Fold
 from .measured import Figures, MeasuredDoubt, growth_terms, size_terms
-from .scan import Trial, quick_predictions, scan, strongest
+from .scan import Trial, quick_predictions, scan
 from .widening import TAIL, Widening
 
 LEVEL = 1 - 2 * TAIL
 CLEARLY_LARGER = 1.05  # the mean error of new rows, over that of known ones
+ROUTINE, MATTERS_MUCH = 0.05, 0.75  # see `_is_covered`
+REFITTED_CODES = 2
 MOST_ROWS, ENOUGH_RARE_ROWS = 20_000, 200
 ROUNDS, HALVINGS, MOST_FACTOR = 4, 12, 100.0
 
@@ -65,7 +68,7 @@ def measure_doubts(
 ) -> tuple[MeasuredDoubt, ...]:
     """`calibrated` is of the held-out rows, and `table` has all rows.
 
-    Fitting again is costly, so only the clock and the strongest code of many values get it. For
+    Fitting again is costly, so only the clock and the strongest codes of many values get it. For
     other codes, and for a model that cannot be fitted again, the scan's quick model stands in.
     """
     outcome, rows = evidence.final.model, evidence.final.source
@@ -76,9 +79,11 @@ def measure_doubts(
     logged = outcome.predict(rows) if is_logged(outcome) else 0.0
     left = rows.but(target=to_additive(outcome, rows.target) - logged)
     trials = scan(reader.encoder, table, left, evidence.seed)
-    code, doubts = strongest([trial for trial in trials if trial.has_many_codes]), []
+    trials = [trial for trial in trials if not _is_covered(trial, evidence, table, calibrated)]
+    codes, doubts = [trial for trial in trials if trial.has_many_codes], []
+    strongest = sorted(codes, key=lambda trial: -trial.gain)[:REFITTED_CODES]
     for trial in trials:
-        wanted = trial is code or trial.axis.kind == "later"
+        wanted = trial.axis.kind == "later" or trial in strongest
         refitted = _refitted(trial.axis, evidence, table, calibrated) if wanted else None
         as_new = refitted or _from_scan(trial, evidence, table, calibrated)
         if as_new is None:
@@ -88,6 +93,27 @@ def measure_doubts(
             widening = Widening.from_calibrated(calibrated)
             doubts.append(_fitted(trial.axis, as_new, widening, reported=refitted is not None))
     return tuple(doubts)
+
+
+def _is_covered(
+    trial: Trial, evidence: Evidence, table: pd.DataFrame, calibrated: Calibrated
+) -> bool:
+    """Whether many held-out rows would count as new already, and their intervals hold as they are.
+
+    If a rare value is forgotten, such rows may be known ones after all. They then vouch for new
+    ones only if the code matters little.
+    """
+    axis = trial.axis
+    if not isinstance(axis, Code) or axis.new_share < ROUTINE:
+        return False
+    if not len(axis.rare) and trial.shared > MATTERS_MUCH:
+        return False
+    numbers = pd.factorize(axis.values(table))[0]
+    counts = np.bincount(numbers)[numbers][evidence.positions]
+    as_new = counts == 1 if len(axis.rare) else counts < LEAST_ROWS
+    low, high = calibrated.pit_range(evidence.held_out.target)
+    held = (high >= TAIL) & (low <= 1 - TAIL)
+    return bool(as_new.any() and held[as_new].mean() > LEVEL - TAIL)
 
 
 def _refitted(

@@ -23,25 +23,30 @@ from ..columns.labelled import Labelled
 from ..columns.schema import Schema
 from ..core.rows import Rows, sample_index
 from .axes import Axis, Clock, Code, Fold
-from .candidates import Candidates, shared_part, tamed
+from .candidates import ALWAYS, MOST_ROWS, Candidates, agreement, shared_part, tamed
 
 MIN_ROWS, TRIAL_ROWS, TRIAL_VALUES, MOST_TRAINING_ROWS = 50, 3_000, 400, 12_000
 MANY_VALUES = 10  # a column with fewer is an ordinary category, which seldom gets a new value
-LEAST_SHARED = 0.15
+LEAST_SHARED, COARSER_GAIN = 0.15, 2.0
 N_PERIODS = 10  # in each fold's held-out time
 QUICK = {"eta": 0.3, "max_depth": 5, "min_child_weight": 5, "max_bin": 64, "nthread": 1}
 QUICK_ROUNDS = 25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     """The quick model's predictions of rows that are new along an axis."""
 
     axis: Axis
-    shared: float  # the part of their squared error that knowing the code or period would remove
+    squared_error: float
+    shared: float  # the part of it that knowing the code or period would remove
     positions: np.ndarray  # of the rows that were tried, which the folds count within
     folds: list[Fold]
     predictions: list[np.ndarray]  # for each fold
+
+    @property
+    def gain(self) -> float:
+        return self.shared * self.squared_error
 
     @property
     def has_many_codes(self) -> bool:
@@ -55,8 +60,8 @@ def scan(encoder: Encoder, table: pd.DataFrame, rows: Rows, seed: int) -> list[T
     candidates = Candidates(encoder.columns, table, encoder, rows)
     clock = strongest(_passed(candidates.clocks(), table, rows, seed))
     if clock and isinstance(clock.axis, Clock):
-        return [clock, *_passed(candidates.codes(clock.axis), table, rows, seed)]
-    return _passed(candidates.codes(), table, rows, seed)
+        return [clock, *_codes(candidates.codes(clock.axis), table, rows, seed)]
+    return _codes(candidates.codes(), table, rows, seed)
 
 
 def moving_date(X: Any, y: Any) -> Any:
@@ -76,12 +81,12 @@ def dropped_code(X: Any, y: Any, dropped: pd.DataFrame) -> Any:
     (reader, rows), schema = _read(X, y), Schema.from_table(dropped)
     table = schema.select(dropped)
     codes = Candidates(schema.columns, table, reader.encoder, rows).codes()
-    trials = _passed(codes, table, rows, 0)
+    trials = _codes(codes, table, rows, 0)
     return _name(strongest([trial for trial in trials if trial.has_many_codes]))
 
 
 def strongest(trials: list[Trial]) -> Trial | None:
-    return max(trials, key=lambda trial: trial.shared, default=None)
+    return max(trials, key=lambda trial: trial.gain, default=None)
 
 
 def quick_predictions(rows: Rows, train: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -102,6 +107,17 @@ def _read(X: Any, y: Any) -> tuple[Reader, Rows]:
 
 def _name(trial: Trial | None) -> Any:
     return trial.axis.columns[0].name if trial else None
+
+
+def _codes(codes: Iterable[Code], table: pd.DataFrame, rows: Rows, seed: int) -> list[Trial]:
+    """A new region brings only new shops, so it counts only if its errors are clearly larger."""
+    some, kept = table.iloc[sample_index(len(table), MOST_ROWS, seed)], list[Trial]()
+    for trial in _passed(codes, table, rows, seed):
+        values = trial.axis.values(some)
+        finer = [each for each in kept if agreement(each.axis.values(some), values) > ALWAYS]
+        if all(trial.gain > COARSER_GAIN * each.gain for each in finer):
+            kept.append(trial)
+    return kept
 
 
 def _passed(axes: Iterable[Axis], table: pd.DataFrame, rows: Rows, seed: int) -> list[Trial]:
@@ -125,7 +141,7 @@ def _tried(axis: Axis, table: pd.DataFrame, rows: Rows, seed: int) -> Trial | No
         groupings.append(np.ceil(N_PERIODS * ranks).astype(np.uint64))
     number = np.arange(len(folds), dtype=np.uint64).repeat([*map(len, predictions)])
     shared = max(shared_part(errors, combine([number, grouping])) for grouping in groupings)
-    return Trial(axis, shared, positions, folds, predictions)
+    return Trial(axis, float(np.mean(errors**2)), shared, positions, folds, predictions)
 
 
 def _sample(axis: Axis, table: pd.DataFrame, seed: int) -> np.ndarray:
