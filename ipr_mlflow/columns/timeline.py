@@ -10,11 +10,13 @@ import pandas as pd
 from ..core.formats import exact, written_time
 from ..core.parts import Part
 from ..errors import InputError
+from . import log_layouts
+from .dates import are_compact_dates
 from .fingerprints import combine, hash_labels
 from .labelled import Labelled
 from .schema import Schema, as_table
 from .times import read_time
-from .values import check_complete
+from .values import as_dates, check_complete
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,14 +114,15 @@ class Timeline(Part, name="timeline"):
 
     def read(self, schema: Schema, table: pd.DataFrame) -> Stamps:
         """Without a column of cutoffs, each lies just before its time."""
-        time, clock = self._times(table, self.time)
+        time, clock = self.read_times(table, self.time)
         cutoff = np.nextafter(time, -np.inf)
         if self.cutoff is not None:
-            cutoff, cutoff_clock = self._times(table, self.cutoff)
+            cutoff, cutoff_clock = self.read_times(table, self.cutoff)
             if cutoff_clock != clock:
                 raise InputError(
                     f"Column {self.time!r} holds {clock}, but {self.cutoff!r} holds "
-                    f"{cutoff_clock}. Write both the same way."
+                    f"{cutoff_clock}. Write both the same way. If {self.cutoff!r} is the horizon, "
+                    f"the timeline needs a cutoff instead. {log_layouts.CUTOFF_FROM_HORIZON}"
                 )
         hashes = [hash_labels(labels) for labels in self._labels(schema, table)]
         return Stamps(combine([np.zeros(len(table), np.uint64), *hashes]), time, cutoff, clock)
@@ -127,15 +130,22 @@ class Timeline(Part, name="timeline"):
     def read_alone(self, table: pd.DataFrame) -> Stamps:
         """`read` for a table that no model has been fitted on yet."""
         self.check_names(table.columns.tolist())
-        return self.read(Schema.of(table[self.columns], verbatim=True), table)
+        return self.read_log(Schema.from_table(table[self.columns], verbatim=True), table)
+
+    def read_log(self, schema: Schema, table: pd.DataFrame) -> Stamps:
+        """`read` for a whole log, which shows whether its numbers are what they are named as."""
+        stamps = self.read(schema, table)
+        if stamps.clock == "numbers":
+            log_layouts.refuse_coded_periods(self.time, stamps.time)
+            if self.cutoff is not None:
+                log_layouts.refuse_horizon_as_cutoff(self.cutoff, stamps.time, stamps.cutoff)
+        return stamps
 
     def typed(self, table: pd.DataFrame, name: Any) -> Any:
         """A column of times as dates or numbers, however it was written."""
-        return (
-            table[name]
-            if table[name].dtype.kind in "iufM"
-            else as_column(*self._times(table, name))
-        )
+        if table[name].dtype.kind in "iufM" and not are_compact_dates(table[name]):
+            return table[name]
+        return as_column(*self.read_times(table, name))
 
     def series_names(self, schema: Schema, table: pd.DataFrame) -> np.ndarray:
         """Each row's series as text, such as "north / bread"."""
@@ -146,6 +156,7 @@ class Timeline(Part, name="timeline"):
 
     def check_order(self, stamps: Stamps, index: pd.Index) -> None:
         if (late := stamps.horizon <= 0).any():
+            log_layouts.refuse_doubled_hour(self.time, stamps.time[late], stamps.clock)
             row = late.argmax()
             cutoff, time = (
                 written_time(t[row], stamps.clock) for t in (stamps.cutoff, stamps.time)
@@ -162,6 +173,11 @@ class Timeline(Part, name="timeline"):
         ids, target = stamps.ids[order], target[order]
         repeated = ids[1:] == ids[:-1]
         if (conflicts := repeated & (target[1:] != target[:-1])).any():
+            times = stamps.time[order[1:][conflicts]]
+            log_layouts.refuse_doubled_hour(self.time, times, stamps.clock)
+        if repeated.any() and self.cutoff is None:
+            log_layouts.refuse_unnamed_horizon(table.drop(columns=self.columns), stamps.ids)
+        if conflicts.any():
             at = conflicts.argmax()
             raise InputError(
                 f"Rows {index[order[at]]} and {index[order[at + 1]]} agree in {self.columns}, but "
@@ -194,13 +210,15 @@ class Timeline(Part, name="timeline"):
         return columns
 
     @staticmethod
-    def _times(table: pd.DataFrame, name: Any) -> tuple[np.ndarray, str]:
+    def read_times(table: pd.DataFrame, name: Any) -> tuple[np.ndarray, str]:
         check_complete(table[name], f"Column {name!r}")
         codes, distinct = pd.factorize(table[name])
         if not len(distinct):
             return np.empty(0), ""
+        values = pd.Series(distinct)
+        values = pd.Series(as_dates(values)) if are_compact_dates(values) else values
         try:
-            moments, clock = read_time(pd.Series(distinct), len(distinct))
+            moments, clock = read_time(values, len(values))
         except InputError as error:
             raise InputError(f"Column {name!r} of the timeline is faulty: {error}") from error
         return moments[codes] + 0.0, clock  # -0.0 would hash differently

@@ -15,12 +15,14 @@ from ..core.autologging import no_autologging
 from ..core.rows import Rows
 from ..decisions.reasons import Background
 from ..decisions.totals import Covariance
+from ..learners.logged import LoggedQuantiles
 from ..model import calibrating, fitting
 from ..model.calibrating import calibration_of, measured_on
 from ..model.settings import Settings, draw_seed
 from ..novelty.familiarity import Familiarity
 from ..novelty.seen import SeenRows
 from ..reliability.base import gather_evidence
+from ..reliability.mixing import periods_of
 from .credibility import credible
 from .folds import rolling_folds, whole_forecasts
 from .history import History, Labels
@@ -29,6 +31,7 @@ from .pooled import Forecasts, fit_rolling
 from .predictor import ForecastPredictor
 from .rhythm import Rhythm
 from .usual import Usual
+from .wild import WildValues, warn_of
 
 STAGE_2_FOLDS = 2
 NEW_LABEL = "\ue000"  # a character for private use, and no word
@@ -49,21 +52,27 @@ def fit(kind: type[Kind], settings: Settings, labelled: Labelled, outcome_data: 
         evidence = gather_evidence(outcome, rows, splits, timed=True, n_jobs=settings.n_jobs)
         predicted, stamps = evidence.held_out, stamps[evidence.positions]
         labels = Labels(stamps, predicted.prediction, predicted.target)
-        history = History.of(Rhythm.of(stamps), labels)
+        history = History.from_labels(Rhythm.from_stamps(stamps), labels)
 
         sample = whole_forecasts(stamps, MOST_ROWS, seed)
-        folds = rolling_folds(stamps[sample], STAGE_2_FOLDS)
-        forecasts = Forecasts.on(history, stamps[sample], predicted[sample])
+        table_sample, labels = table.iloc[evidence.positions[sample]], labels[sample]
+        logged = LoggedQuantiles.from_table(settings.outcome, table_sample)
+        forecasts = Forecasts.from_history(history, labels.stamps, predicted[sample], logged)
+        folds = rolling_folds(labels.stamps, STAGE_2_FOLDS)
         pooled, estimate = fit_rolling(forecasts, folds, method, seed)
 
     if outcome.name and settings.timeline.series_columns:
-        strangers = _as_new_series(reader, settings, table.iloc[evidence.positions[sample]])
+        strangers = _as_new_series(reader, settings, table_sample)
         unknown = forecasts.rows.but(prediction=evidence.final.model.predict(strangers))
         pooled = pooled.with_new_series_like(forecasts._replace(rows=unknown))
 
-    held = sample[np.concatenate([held for _, held in folds])]
-    held_out, held_out_table = predicted[held], table.iloc[evidence.positions[held]]
-    usual = Usual.of(history, pooled.scale, stamps[sample], predicted.prediction[sample])
+    wild = WildValues.fit(forecasts.rows, forecasts.past.of_series)
+    is_wild = wild.among(labels.prediction, labels.target, forecasts.past.of_series)
+    warn_of(labels[is_wild], settings.timeline.series_names(reader.schema, table_sample[is_wild]))
+    held = np.concatenate([held for _, held in folds])
+    held, estimate = held[~is_wild[held]], estimate[~is_wild[held]]
+    held_out, held_out_table = forecasts.rows[held], table_sample.iloc[held]
+    usual = Usual.fit(history, pooled.scale, labels[~is_wild])
     history = history.settled()
     fitted = kind(
         settings=settings.answering,
@@ -81,6 +90,7 @@ def fit(kind: type[Kind], settings: Settings, labelled: Labelled, outcome_data: 
         history=history,
         fitted_history=history.settled(everything=True),
         usual=usual,
+        wild=wild,
     )
     return _measured(fitted, held_out, estimate, held_out_table)
 
@@ -99,7 +109,11 @@ def _measured(fitted: Kind, rows: Rows, estimate: Estimate, table: pd.DataFrame)
     pits = fitted.calibrated(estimate, table).pit(rows.target, stamps.ids / 2.0**64)
     fitted = replace(fitted, calibration=credible(fitted.calibration, pits, rows.blocks))
     calibrated, groupings = fitted.calibrated(estimate, table), fitted.groupings(table)
-    covariance = Covariance.of(rows, calibrated, groupings, [], folds=np.zeros(len(rows), int))
+    # Errors persist from one time to the next, so only whole periods tell a bias from luck.
+    in_periods = rows.but(blocks=periods_of(rows.blocks))
+    covariance = Covariance.of(
+        in_periods, calibrated, groupings, [], folds=np.zeros(len(rows), int)
+    )
     times = pd.Series(as_column(stamps.time, stamps.clock))
     fitted = replace(fitted, covariance=covariance)
     return measured_on(fitted, rows, estimate, table, times)

@@ -7,12 +7,11 @@ that cutoff or a later one. Rows that were forecast before it but fall after it 
 import numpy as np
 
 from ..columns.fingerprints import combine
-from ..columns.folds import Split, positions
+from ..columns.folds import Split
 from ..columns.timeline import Stamps
 from ..errors import InputError
 
 FEWEST_ROWS = 10  # to learn from
-N_SPELLS = 8
 
 
 def rolling_folds(stamps: Stamps, n_folds: int) -> list[Split]:
@@ -29,11 +28,6 @@ def whole_forecasts(stamps: Stamps, size: int, seed: int) -> np.ndarray:
     """About `size` positions, in order. The horizons of one series and cutoff stay together."""
     draw = combine([stamps.key("series", "cutoff"), np.full(len(stamps), seed, np.uint64)])
     return np.flatnonzero(draw <= np.sort(draw)[:size][-1])
-
-
-def spells_of(blocks: np.ndarray) -> np.ndarray:
-    """A few runs of time, long enough that their errors are nearly independent."""
-    return (positions(blocks) * N_SPELLS).astype(int) if np.ptp(blocks) else blocks
 
 
 def origins_at(stamps: Stamps, shares: np.ndarray) -> np.ndarray:

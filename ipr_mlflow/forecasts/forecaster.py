@@ -1,22 +1,29 @@
 """The fitted state of a model with a timeline, with the verbs that differ from a table's."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from ..columns.fingerprints import combine
 from ..columns.labelled import Labelled
+from ..columns.timeline import Stamps
+from ..core.formats import written_time
 from ..model import updating
 from ..model.fitted import Fitted
 from ..model.fitting import TuningSet, TuningSize
+from ..model.served import log_of, recognise
 from ..model.settings import AnswerSettings, Settings
 from ..updates.arrivals import Arrivals
 from ..updates.updating import Intake
 from . import fitting
 from .history import Labels
+from .lasting import lasting_misses
 from .log import distinct_rows, tuning_set
 from .predictor import ForecastPredictor
+from .wild import warn_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,21 +42,29 @@ class Forecaster(ForecastPredictor, Fitted, name="forecaster"):
         """Each row is calibrated on as of its cutoff, and the histories take in its label."""
         table = self.select(rows.X)
         rows = rows[distinct_rows(self.timeline, self.stamps(table), rows, table)]
-        fitted = super(Forecaster, self.knowing(rows)).conformalize(settings, rows)
+        informed, table = self.knowing(rows), self.select(rows.X)
+        labels = Labels(self.stamps(table), self.predict(table), rows.target)
+        tame = ~informed._check_for_wild(labels, table)
+        fitted = super(Forecaster, informed).conformalize(settings, rows[tame])
         history = fitted.history.settled()
         return replace(fitted, history=history, fitted_history=history.settled(everything=True))
 
     def update(self, rows: Labelled) -> tuple[Self, Intake]:
         """The history comes first, since a later row's cutoff may follow an earlier row's label."""
-        news = self._news(rows)
-        if not len(news.target):
-            return super().update(rows)
-        informed = replace(self, history=self.history.with_labels(news))
-        fitted, intake = updating.update(informed, self.arrivals(rows))
+        table = self.select(rows.X)
+        stamps = self.stamps(table)
+        news, positions = self._news(rows)
+        informed = replace(self, history=self.history.with_labels(news)) if len(news) else self
+        informed._check_for_wild(news, table.iloc[positions])
+
+        arrivals = self.arrivals(rows)
+        too_late = self._too_late(arrivals, stamps)
+        fitted, intake = updating.update(informed, arrivals[np.flatnonzero(~too_late)])
         # A new series' past may be too old for the log of labels, and still makes its history.
-        more = min(max(len(news.target) - intake.learned, 0), intake.too_old)
-        intake = intake._replace(learned=intake.learned + more, too_old=intake.too_old - more)
-        return replace(fitted, history=fitted.history.settled()), intake
+        more = min(max(len(news) - intake.learned, 0), intake.too_old)
+        too_old = intake.too_old - more + int(too_late.sum())
+        intake = intake._replace(learned=intake.learned + more, too_old=too_old)
+        return replace(fitted, history=fitted.history.settled()) if len(news) else fitted, intake
 
     def without_updates(self) -> Self:
         is_updated = self.updates or self.history.latest > self.fitted_history.latest
@@ -57,15 +72,49 @@ class Forecaster(ForecastPredictor, Fitted, name="forecaster"):
         return replace(super().without_updates(), history=history)
 
     def knowing(self, rows: Labelled) -> Self:
-        return replace(self, history=self.history.with_labels(self._news(rows)))
+        return replace(self, history=self.history.with_labels(self._news(rows)[0]))
 
     def arrivals(self, rows: Labelled) -> Arrivals:
         """A forecast is known by its series, time and cutoff."""
         arrivals = super().arrivals(rows)
         return replace(arrivals, ids=combine([self.stamps(arrivals.table).ids]))
 
-    def _news(self, rows: Labelled) -> Labels:
-        """The labels that would change the history."""
+    def lasting_misses(
+        self, table: pd.DataFrame, prediction: np.ndarray, target: np.ndarray
+    ) -> np.ndarray:
+        """1 where a series' actuals stay far above its forecasts, -1 where below, and else 0."""
+        known, side = ~np.isnan(target), np.zeros(len(table))
+        labels = Labels(self.stamps(table), prediction, target)[known]
+        if len(labels):
+            side[known] = lasting_misses(labels, self.fitted_history, self.reliability.scale)
+        return side
+
+    def _check_for_wild(self, labels: Labels, table: pd.DataFrame) -> np.ndarray:
+        """Which labels are wild. A warning names them."""
+        if not self.wild or not len(labels):
+            return np.zeros(len(labels), bool)
+        recent = self.history.recent(labels.stamps)
+        wild = self.wild.among(labels.prediction, labels.target, recent)
+        warn_of(labels[wild], self.timeline.series_names(self.reader.schema, table[wild]))
+        return wild
+
+    def _too_late(self, arrivals: Arrivals, stamps: Stamps) -> np.ndarray:
+        """Which labels are new or corrected, but of a time that is settled. A warning says so."""
+        late = self.history.is_settled(stamps)
+        if late.any():
+            late &= recognise(self, log_of(self), arrivals).is_news
+        if late.any():
+            latest = written_time(stamps.time[late].max(), stamps.clock)
+            warnings.warn(
+                f"Skipped {late.sum():,} label(s) up to {latest}, which are too old to change "
+                "their series' history. If they correct wrong actuals, those keep a limited pull "
+                "on it, which fades. To be rid of that, train again on the corrected log.",
+                stacklevel=4,
+            )
+        return late
+
+    def _news(self, rows: Labelled) -> tuple[Labels, np.ndarray]:
+        """The labels that would change the history, and their positions."""
         table, target = self.select(rows.X), rows.target
         stamps = self.stamps(table)
         kept = self.timeline.distinct(stamps, target, table)
@@ -76,4 +125,5 @@ class Forecaster(ForecastPredictor, Fitted, name="forecaster"):
         if not self.outcome.frozen:
             first = np.where(np.isnan(held.prediction), labels.prediction, held.prediction)
             labels = replace(labels, prediction=first)
-        return labels[(labels.target != held.target) | (labels.prediction != held.prediction)]
+        is_news = (labels.target != held.target) | (labels.prediction != held.prediction)
+        return labels[is_news], kept[is_news]

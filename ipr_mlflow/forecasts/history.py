@@ -18,13 +18,12 @@ from ..columns.timeline import Stamps
 from ..columns.wild_times import latest_time
 from ..core.parts import Part
 from .rhythm import Rhythm
-from .sums import DecayedSums, last_entries, positions_of, starts_of_runs
+from .sums import DecayedSums, Terms, last_entries, positions_of, starts_of_runs
 
 # In steps for a series, and in rounds of forecasts for one of its horizons.
 HALF_LIVES = np.array([0.5, 3, 12, 100])
-MIDDLE_LIFE = 2  # the place of the one that tells a series' level, and whether it is new
+SHORTEST, SHORT, MIDDLE, LONG = range(4)  # their places
 OPEN_ROUNDS = 7  # a label can be corrected for this many rounds and the longest horizon
-N_VALUES = 4  # see `Recent`
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +31,9 @@ class Labels(Part, name="forecast_labels"):
     stamps: Stamps
     prediction: np.ndarray
     target: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.target)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(self.stamps[rows], self.prediction[rows], self.target[rows])
@@ -44,10 +46,17 @@ class Labels(Part, name="forecast_labels"):
         )
 
     @property
-    def values(self) -> np.ndarray:
-        """Those whose means `Recent` has, in its order."""
-        residual = self.target - self.prediction
-        return np.column_stack([np.abs(residual), residual, np.abs(self.prediction), self.target])
+    def residual(self) -> np.ndarray:
+        return self.target - self.prediction
+
+    @property
+    def terms(self) -> Terms:
+        """The values whose means `Recent` has, in its order."""
+        prediction, target, none = self.prediction, self.target, np.zeros(len(self.target))
+        smaller = np.where(np.abs(target) < np.abs(prediction), target, prediction)
+        values = [np.abs(self.residual), self.residual, np.abs(prediction), target]
+        errorless = [none, none, np.abs(smaller), smaller]
+        return Terms(np.column_stack(values), np.column_stack(errorless), np.abs(smaller))
 
 
 class Recent(NamedTuple):
@@ -59,8 +68,36 @@ class Recent(NamedTuple):
     size: np.ndarray  # of the predictions
     target: np.ndarray
 
-    def of(self, rows: np.ndarray) -> "Recent":
+    def take(self, rows: np.ndarray) -> "Recent":
         return Recent(*(means[rows] for means in self))
+
+    def bias(self, prediction: np.ndarray) -> np.ndarray:
+        """The recent mean residual, as far as the very latest residuals still agree with it.
+
+        Where forecasts keep one sign, it is in proportion to the row's forecast.
+        """
+        mean_forecast = np.abs(self.target - self.residual)
+        is_amount = (self.size > 0) & np.isclose(mean_forecast, self.size, rtol=0.01, atol=0)
+        growth = np.abs(prediction)[:, None] / np.where(is_amount, self.size, np.inf)
+        carried = self.residual * np.where(is_amount, growth.clip(max=2), 1.0)
+        bound = 2 * carried[:, SHORTEST]
+        return carried[:, SHORT].clip(np.minimum(bound, 0), np.maximum(bound, 0))
+
+
+class Actuals(NamedTuple):
+    """Decayed means over a series' actuals, each with the last forecast that was made of it."""
+
+    recent: Recent
+    corrected_error: np.ndarray  # had each forecast been moved by the `bias` at its cutoff
+    nonzero: np.ndarray  # the share of actuals that are not 0
+    log_amount: np.ndarray  # the logarithm of an actual's size, or 0 for an actual of 0
+
+    def take(self, rows: np.ndarray) -> "Actuals":
+        return Actuals(self.recent.take(rows), *(means[rows] for means in self[1:]))
+
+    @classmethod
+    def from_means(cls, means: np.ndarray) -> "Actuals":
+        return cls(Recent(*means[: 1 + N_RECENT]), *means[1 + N_RECENT :])
 
 
 class Past(NamedTuple):
@@ -68,9 +105,16 @@ class Past(NamedTuple):
 
     of_series: Recent
     of_horizon: Recent  # from the series' labels at the row's horizon
+    of_actuals: Actuals
 
-    def of(self, rows: np.ndarray) -> "Past":
-        return Past(self.of_series.of(rows), self.of_horizon.of(rows))
+    def take(self, rows: np.ndarray) -> "Past":
+        return Past(
+            self.of_series.take(rows), self.of_horizon.take(rows), self.of_actuals.take(rows)
+        )
+
+
+N_RECENT = len(Recent._fields) - 1  # the weight is no value
+N_ACTUALS = N_RECENT + len(Actuals._fields) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +123,19 @@ class History(Part, name="history"):
     open: Labels  # not yet settled, in the order of series, time and cutoff
     by_series: DecayedSums
     by_horizon: DecayedSums
+    by_actual: DecayedSums
     latest: float = -np.inf  # the time of the latest label when it last settled, wild ones aside
 
     @classmethod
-    def of(cls, rhythm: Rhythm, labels: Labels) -> Self:
+    def from_labels(cls, rhythm: Rhythm, labels: Labels) -> Self:
         """With every label open."""
-        by_series = DecayedSums.empty(HALF_LIVES * rhythm.step, N_VALUES)
-        by_horizon = DecayedSums.empty(HALF_LIVES * rhythm.round, N_VALUES)
-        return cls(rhythm, labels[np.arange(0)], by_series, by_horizon).with_labels(labels)
+        return cls(
+            rhythm,
+            open=labels[np.arange(0)],
+            by_series=DecayedSums.empty(HALF_LIVES * rhythm.step, N_RECENT),
+            by_horizon=DecayedSums.empty(HALF_LIVES * rhythm.round, N_RECENT),
+            by_actual=DecayedSums.empty(HALF_LIVES * rhythm.step, N_ACTUALS),
+        ).with_labels(labels)
 
     @property
     def clock(self) -> str:
@@ -108,9 +157,16 @@ class History(Part, name="history"):
         times[entry >= 0] = known.time[entry[entry >= 0]]
         return times
 
+    def known_until(self, stamps: Stamps) -> np.ndarray:
+        """The time up to which the labels of each row's series have been learned."""
+        if not self.rhythm.own_clocks:
+            return np.full(len(stamps), self.latest)
+        own = self.last_times(stamps.but(cutoff=np.full(len(stamps), self.latest)))
+        return np.where(np.isfinite(own), own, np.minimum(stamps.cutoff, self.latest))
+
     def held(self, stamps: Stamps) -> Labels:
         """The open labels with these ids. NaN where there is none."""
-        labels = self.open[self._of_times(stamps)]
+        labels = self.open[self._at_times(stamps)]
         place = pd.Index(labels.stamps.ids).get_indexer(stamps.ids)
         values = (np.append(column, np.nan)[place] for column in (labels.prediction, labels.target))
         return Labels(stamps, *values)
@@ -118,7 +174,7 @@ class History(Part, name="history"):
     def with_labels(self, labels: Labels) -> Self:
         """A label replaces an open one with its id. One that comes too late is left out."""
         labels = labels[~self.is_settled(labels.stamps)]
-        replaced = self._of_times(labels.stamps)
+        replaced = self._at_times(labels.stamps)
         replaced[replaced] = pd.Index(self.open.stamps[replaced].ids).isin(labels.stamps.ids)
         labels = self.open[~replaced] + labels
         order = np.lexsort([labels.stamps.cutoff, labels.stamps.time, labels.stamps.series])
@@ -135,38 +191,65 @@ class History(Part, name="history"):
         if everything:
             is_old = stamps.time <= latest
         old = self.open[is_old]
-        series, time, values = old.stamps.series, old.stamps.time, old.values
+        series, time, terms = old.stamps.series, old.stamps.time, old.terms
         return replace(
             self,
             open=self.open[~is_old],
-            by_series=self.by_series.extended(series, time, values).latest(),
-            by_horizon=self.by_horizon.extended(self._horizons(old.stamps), time, values).latest(),
+            by_series=self.by_series.extended(series, time, terms).latest(),
+            by_horizon=self.by_horizon.extended(self._horizons(old.stamps), time, terms).latest(),
+            # An open label's correction is read as of its cutoff, which may be settled.
+            by_actual=_with_actuals(self.by_actual, old).latest(rhythm.longest),
             latest=latest,
         )
 
     def as_of(self, stamps: Stamps) -> Past:
         """No label dated after a row's cutoff is read. Before the open labels, none at all is."""
-        return Past(self.of_series(stamps), self._recent(self.by_horizon, self._horizons, stamps))
-
-    def of_series(self, stamps: Stamps) -> Recent:
-        return self._recent(self.by_series, attrgetter("series"), stamps)
-
-    def _recent(
-        self, settled: DecayedSums, key_of: Callable[[Stamps], np.ndarray], stamps: Stamps
-    ) -> Recent:
-        asked, labels = (
-            key_of(stamps),
-            self.open[positions_of(self.open.stamps.series, stamps.series)],
+        series, labels = stamps.series, self._open_in(stamps)
+        cutoff = np.where(self.is_forgotten(stamps), -np.inf, stamps.cutoff)
+        running = _with_actuals(self.by_actual.for_keys(series), labels)
+        return Past(
+            self.recent(stamps),
+            _recent(self.by_horizon, self._horizons, labels, stamps),
+            Actuals.from_means(running.as_of(series, cutoff)),
         )
-        keys = key_of(labels.stamps)
-        needed = pd.Index(keys).isin(asked)
-        time, values = labels.stamps.time[needed], labels.values[needed]
-        running = settled.of_keys(asked).extended(keys[needed], time, values)
-        return Recent(*running.as_of(asked, stamps.cutoff))
 
-    def _of_times(self, stamps: Stamps) -> np.ndarray:
+    def recent(self, stamps: Stamps) -> Recent:
+        """`as_of(stamps).of_series`, for less work."""
+        return _recent(self.by_series, attrgetter("series"), self._open_in(stamps), stamps)
+
+    def _open_in(self, stamps: Stamps) -> Labels:
+        """The open labels of these rows' series."""
+        return self.open[positions_of(self.open.stamps.series, stamps.series)]
+
+    def _at_times(self, stamps: Stamps) -> np.ndarray:
         """Which open labels have one of these rows' times."""
         return pd.Index(self.open.stamps.time).isin(np.unique(stamps.time))
 
     def _horizons(self, stamps: Stamps) -> np.ndarray:
         return combine([stamps.series, self.rhythm.horizon_class(stamps)])
+
+
+def _recent(
+    settled: DecayedSums, key_of: Callable[[Stamps], np.ndarray], labels: Labels, stamps: Stamps
+) -> Recent:
+    asked, keys = key_of(stamps), key_of(labels.stamps)
+    needed = pd.Index(keys).isin(asked)
+    labels = labels[needed]
+    running = settled.for_keys(asked).extended(keys[needed], labels.stamps.time, labels.terms)
+    return Recent(*running.as_of(asked, stamps.cutoff))
+
+
+def _with_actuals(sums: DecayedSums, labels: Labels) -> DecayedSums:
+    """The sums behind `Actuals`, with labels that are in the order of series, time and cutoff."""
+    labels = labels[np.roll(starts_of_runs(labels.stamps.series, labels.stamps.time), -1)]
+    stamps, terms, nonzero = labels.stamps, labels.terms, labels.target != 0
+    amounts = nonzero, np.log(np.where(nonzero, np.abs(labels.target), 1.0))  # never limited
+
+    def corrected_by(bias: np.ndarray) -> DecayedSums:
+        values = np.column_stack([terms.values, np.abs(labels.residual - bias), *amounts])
+        errorless = np.column_stack([terms.errorless, np.abs(bias), *amounts])
+        return sums.extended(stamps.series, stamps.time, Terms(values, errorless, terms.smaller))
+
+    # The first pass tells the bias at each label's cutoff.
+    at_cutoffs = corrected_by(np.zeros(len(stamps))).as_of(stamps.series, stamps.cutoff)
+    return corrected_by(Actuals.from_means(at_cutoffs).recent.bias(labels.prediction))

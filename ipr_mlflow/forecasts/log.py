@@ -16,6 +16,7 @@ from ..columns.timeline import Stamps, Timeline
 from ..core.rows import Rows
 from ..errors import InputError
 from ..learners import Learner, LoggedPredictions
+from ..learners.logged import logged_columns
 from ..model.fitting import TuningSet, TuningSize
 from ..model.settings import Settings
 from ..reliability.heuristics import Heuristic, Variance
@@ -44,9 +45,8 @@ def read_log(settings: Settings, labelled: Labelled) -> tuple[Reader, pd.DataFra
     timeline = settings.timeline
     reader = _reader(settings, timeline, labelled.X)
     table = reader.schema.select(labelled.X)
-    stamps = timeline.read(reader.schema, table)
+    stamps = timeline.read_log(reader.schema, table)
     timeline.check_order(stamps, table.index)
-    _refuse_coded_dates(timeline, stamps)
 
     kept = distinct_rows(timeline, stamps, labelled, table)
     table, stamps, weight = table.iloc[kept], stamps[kept], labelled.sample_weight
@@ -94,31 +94,18 @@ def unknown_to(outcome: Any, timeline: Timeline) -> list[Any]:
     return [name for name in timeline.columns if name not in known]
 
 
-def _refuse_coded_dates(timeline: Timeline, stamps: Stamps) -> None:
-    """As numbers, 202412 and 202501 are 89 apart."""
-    times = np.unique(stamps.time)
-    first, last = times[0] // 100, times[-1] // 100
-    has_a_year = stamps.clock == "numbers" and any(
-        1900 * unit <= first <= last < 2200 * unit for unit in (1, 100)
-    )
-    if has_a_year and np.isin(times % 100, np.arange(1, 54)).all():
-        raise InputError(
-            f"Column {timeline.time!r} seems to hold dates written as numbers, such as "
-            f"{times[0]:.0f}, whose differences are no spans of time. Write them as 2024-01-31, or "
-            "count the periods from 0."
-        )
-
-
 def _reader(settings: Settings, timeline: Timeline, X: Any) -> Reader:
     """Times never recur, so they are no features. A series' name is one for our learners only."""
-    named = isinstance(settings.outcome, str)
-    aside = timeline.time_columns if named else timeline.columns
-    if isinstance(settings.outcome, LoggedPredictions):
-        aside, X = [*aside, settings.outcome.column], as_table(X).copy(deep=False)
-        for name in timeline.time_columns:  # no estimator needs them as the text that they were
+    named, table = isinstance(settings.outcome, str), as_table(X)
+    logged = logged_columns(settings.outcome, table.columns)
+    is_ours = named or bool(logged)
+    if is_ours:  # no estimator needs the times as the text that they were
+        X = table.copy(deep=False)
+        for name in timeline.time_columns:
             X[name] = timeline.typed(X, name)
-    reader = Reader(X, keep_table=not named, not_features=aside, featureless=True)
-    if reader.original:
+    aside = timeline.time_columns if named else timeline.columns
+    reader = Reader(X, keep_table=not is_ours, not_features=aside, logged=logged, featureless=True)
+    if reader.original and not is_ours:
         hidden = unknown_to(settings.outcome, timeline)
         given = [own for own in reader.original.columns if own.column.name not in hidden]
         reader = reader.but(original=reader.original.but(columns=given))

@@ -1,18 +1,21 @@
 """Stage 2 for all series at once, on their errors in units of each row's scale s (see `scale`).
 
-Three sets of quantiles of the error are averaged, level by level (Vincent, 1912):
+Sets of quantiles of the error are averaged, level by level. It starts from the first, and each of
+the others takes a share of what stands so far:
 
-    plain     s (α + β √horizon), by quantile regression
-    learned   s times what the reliability method reads from the scaled history and other columns
-    new       g (α' + β' √horizon), which is how the errors spread if only their size is known
+    plain          s (α + β √horizon), by quantile regression
+    learned        s times what the reliability method reads from the history and other columns
+    new            g (α' + β' √horizon), which is how errors spread if only their size is known
+    intermittent   for a series that is often 0
+    own            the forecaster's own quantiles, if they were logged
+    shifted        around the series' recent bias
 
-The learned ones get the share, beside the plain ones, that earlier folds bear out: a method may
-learn a pattern of one season that the next lacks. The new ones get the share 2^-W, where W counts
-the series' recent labels, so they answer for a series that is new or has long been silent.
+The new ones take the share 2^-W, where W counts the series' recent labels, and the shifted ones the
+probability of a shift. The others take what held-out rows bear out.
 """
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,18 +26,24 @@ from ..columns.timeline import Stamps
 from ..conformal.estimate import Estimate
 from ..core.parts import Part
 from ..core.rows import Rows
-from ..learners import Learner, LoggedPredictions
-from ..reliability.auto.shape import LEVELS, with_tails
-from ..reliability.auto.solvers import pinball, quantiles
+from ..learners import Learner
+from ..learners.logged import LoggedPredictions, LoggedQuantiles
+from ..reliability.auto.shape import LEVELS
+from ..reliability.auto.solvers import quantiles
 from ..reliability.base import Method, gather_evidence
-from .folds import spells_of
-from .history import MIDDLE_LIFE, History, Past, Recent
+from ..reliability.mixing import SHARES, Offer, as_estimate, likely_share, lowest_target, mixed
+from ..reliability.own_quantiles import OwnQuantiles
+from .history import MIDDLE, History, Past, Recent
+from .intermittent import Intermittent
 from .scale import Scale
+from .shifts import Shifts
+from .wild import WildValues
 
-SHARES = np.linspace(0, 1, 5)  # that the learned quantiles may get
-MASS = np.diff([0, *(LEVELS[1:] + LEVELS[:-1]) / 2, 1])  # what each level stands for
 # The method's target is the scaled error, of which the outcome model has predicted 0.
 NO_ERROR = Learner(LoggedPredictions("predicted_error"))
+OPTIONAL_SETS: dict[str, Any] = {"intermittent": Intermittent, "own": OwnQuantiles}
+
+Losses = dict[str, np.ndarray]  # of each set's offer; NaN for rows that no fold held out
 
 
 class Forecasts(NamedTuple):
@@ -45,15 +54,23 @@ class Forecasts(NamedTuple):
     steps_ahead: np.ndarray
     phases: np.ndarray
     past: Past
+    logged: LoggedQuantiles
 
     @classmethod
-    def on(cls, history: History, stamps: Stamps, rows: Rows) -> "Forecasts":
+    def from_history(
+        cls, history: History, stamps: Stamps, rows: Rows, logged: LoggedQuantiles
+    ) -> "Forecasts":
         timing = history.rhythm.steps_ahead(stamps), history.rhythm.phases(stamps)
-        return cls(rows, stamps.series, *timing, history.as_of(stamps))
+        return cls(rows, stamps.series, *timing, history.as_of(stamps), logged)
 
-    def of(self, index: np.ndarray) -> "Forecasts":
+    def take(self, index: np.ndarray) -> "Forecasts":
         arrays = self.series[index], self.steps_ahead[index], self.phases[index]
-        return Forecasts(self.rows[index], *arrays, self.past.of(index))
+        return Forecasts(self.rows[index], *arrays, self.past.take(index), self.logged.take(index))
+
+    @property
+    def sources(self) -> dict[str, Any]:
+        """What each of the `OPTIONAL_SETS` is read from."""
+        return {"intermittent": self.past.of_actuals, "own": self.logged}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +81,19 @@ class Pooled(Part, name="pooled"):
     ranges: np.ndarray  # the least, median and greatest of each clue, and its deviation
     method: Method
     scores: np.ndarray  # at which the method's knots give the quantiles
-    learned_share: float
+    learned_share: float = 0.0
+    optional: dict[str, Any] = field(default_factory=dict)  # those sets that the log allows
+    shares: dict[str, float] = field(default_factory=dict)  # of each of those
+    shifts: Shifts | None = None
 
     @classmethod
-    def of(cls, forecasts: Forecasts, method: Method, losses: np.ndarray, seed: int) -> Self:
-        """`method` is unfitted, and stays so. `losses` are NaN for rows that no fold held out."""
+    def fit(cls, forecasts: Forecasts, method: Method, earlier: Losses, seed: int) -> Self:
+        """`method` is unfitted, and stays so. `earlier` are the rows' losses in earlier folds."""
         rows, method = forecasts.rows, copy.deepcopy(method)
-        scale, residual = Scale.of(rows, forecasts.past), rows.target - rows.prediction
+        scale = Scale.fit(rows, forecasts.past, len(np.unique(forecasts.series)))
+        residual = rows.target - rows.prediction
         unit, clues = _clues(scale, forecasts)
-        terms = _horizon_terms(forecasts)
-        plain = quantiles(LEVELS)(terms, residual / unit, rows.weight_or_ones)
+        plain = quantiles(LEVELS)(_horizon_terms(forecasts), residual / unit, rows.weight_or_ones)
 
         ranges = np.vstack([np.quantile(clues, [0, 0.5, 1], axis=0), clues.std(axis=0) + 1e-9])
         scaled = _for_method(rows, clues, ranges).but(target=residual / unit)
@@ -82,14 +102,11 @@ class Pooled(Part, name="pooled"):
         evidence = gather_evidence(
             NO_ERROR, scaled, folds, max_rows=method.max_rows, seed=seed, timed=True
         )
-        estimate, held_out = method.fit(evidence), evidence.held_out
-        scores = np.quantile(estimate.score(held_out.target), LEVELS)
-        if np.isnan(losses).all():  # the first fold goes by the method's own folds
-            mixed = _mixed(estimate.targets_at(scores), terms[evidence.positions] @ plain, SHARES)
-            losses = losses.copy()
-            losses[evidence.positions] = _losses(held_out.target, mixed, held_out.weight_or_ones)
-        share = _likely_share(losses, rows.blocks)
-        return cls(scale, plain, _new_series(scale, forecasts), ranges, method, scores, share)
+        estimate, held = method.fit(evidence), evidence.positions
+        scores = np.quantile(estimate.score(evidence.held_out.target), LEVELS)
+        pooled = cls(scale, plain, _new_series(scale, forecasts), ranges, method, scores)
+        earlier = {name: losses[held] for name, losses in earlier.items()}
+        return pooled._with_shares(forecasts.take(held), unit[held], estimate, earlier)
 
     def with_new_series_like(self, forecasts: Forecasts) -> Self:
         """For an outcome model that would predict these if it did not know their series."""
@@ -101,42 +118,84 @@ class Pooled(Part, name="pooled"):
         return True
 
     def estimate(self, forecasts: Forecasts) -> Estimate:
-        unit, (errors,) = self._error_quantiles(forecasts, [self.learned_share])
-        knots = with_tails(forecasts.rows.prediction[:, None] + errors, unit)
-        return Estimate.of(np.abs(errors) @ MASS, knots)
+        return self.estimate_and_offers(forecasts)[0]
 
-    def losses(self, forecasts: Forecasts) -> np.ndarray:
-        """Each row's pinball loss in units of its scale, for each of `SHARES`."""
-        rows, (unit, errors) = forecasts.rows, self._error_quantiles(forecasts, SHARES)
-        return _losses(rows.target - rows.prediction, errors, rows.weight_or_ones / unit)
-
-    def _error_quantiles(self, forecasts: Forecasts, shares: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The rows' scales, and their quantiles for each share: (shares, rows, levels)."""
-        rows, terms = forecasts.rows, _horizon_terms(forecasts)
+    def estimate_and_offers(self, forecasts: Forecasts) -> tuple[Estimate, dict[str, Offer]]:
+        prediction, past = forecasts.rows.prediction, forecasts.past
         unit, clues = _clues(self.scale, forecasts)
-        estimate = self.method.estimate(_for_method(rows, clues, self.ranges), NO_ERROR)
-        known = _mixed(estimate.targets_at(self.scores), terms @ self.plain, shares)
+        by_method = self.method.estimate(_for_method(forecasts.rows, clues, self.ranges), NO_ERROR)
+        offers = {"learned": self._learned(forecasts, unit, by_method)}
+        errors = offers["learned"].taken(self.learned_share)
+        for name, found in self.optional.items():
+            offered = found.quantiles(prediction, forecasts.sources[name], errors)
+            offers[name] = Offer(errors, offered, unit)
+            errors = offers[name].taken(self.shares[name])
+        if self.shifts:
+            by_size = self.scale.at_size(prediction)
+            shape = _horizon_terms(forecasts) @ self.plain
+            offered = self.shifts.quantiles(prediction, past, by_size, shape)
+            errors = mixed(errors, offered, self.shifts.probability(past, by_size))
+        return as_estimate(prediction, errors, unit), offers
 
-        new = self.scale.at_size(rows.prediction)[:, None] * (terms @ self.new)
-        newness = _newness(forecasts.past)[:, None]
-        return unit, np.sort(newness * new + (1 - newness) * unit[:, None] * known, axis=2)
+    def _learned(self, forecasts: Forecasts, unit: np.ndarray, by_method: Estimate) -> Offer:
+        """The learned set against the plain one, each with the new one's share in it."""
+        terms, newness = _horizon_terms(forecasts), _newness(forecasts.past)
+        new = self.scale.at_size(forecasts.rows.prediction)[:, None] * (terms @ self.new)
+        plain, learned = (
+            mixed(unit[:, None] * scaled, new, newness)
+            for scaled in (terms @ self.plain, by_method.targets_at(self.scores))
+        )
+        return Offer(plain, learned, unit)
+
+    def _with_shares(
+        self, forecasts: Forecasts, unit: np.ndarray, by_method: Estimate, earlier: Losses
+    ) -> Self:
+        """With the other sets, and every share. `by_method` is out of the method's own folds."""
+        rows = forecasts.rows
+
+        def share_of(name: str, offer: Offer) -> float:
+            losses = earlier[name]
+            if np.isnan(losses).all():  # the first fold goes by the rows that it learns from
+                losses = offer.losses(rows, lowest_target(rows))
+            judged = ~np.isnan(losses[:, 0])
+            return likely_share(losses[judged], rows.blocks[judged])
+
+        offer = self._learned(forecasts, unit, by_method)
+        learned_share, optional, shares = share_of("learned", offer), {}, {}
+        errors = offer.taken(learned_share)
+        for name, source in forecasts.sources.items():
+            if found := OPTIONAL_SETS[name].fit(rows, source, errors):
+                offer = Offer(errors, found.quantiles(rows.prediction, source, errors), unit)
+                optional[name], shares[name] = found, share_of(name, offer)
+                errors = offer.taken(shares[name])
+        shifts = Shifts.fit(forecasts.past, self.scale.at_size(rows.prediction))
+        return self.but(
+            learned_share=learned_share, optional=optional, shares=shares, shifts=shifts
+        )
 
 
 def fit_rolling(
     forecasts: Forecasts, folds: list[Split], method: Method, seed: int
 ) -> tuple[Pooled, Estimate]:
     """Stage 2 from all rows, and the folds' estimates of their held-out rows, fold after fold."""
-    losses = np.full((len(forecasts.rows), len(SHARES)), np.nan)
+    rows, recent = forecasts.rows, forecasts.past.of_series
+    losses = {
+        name: np.full((len(rows), len(SHARES)), np.nan) for name in ["learned", *OPTIONAL_SETS]
+    }
 
     def fitted_on(known: np.ndarray) -> Pooled:
-        return Pooled.of(forecasts.of(known), method, losses[known], seed)
+        wild = WildValues.fit(rows[known], recent.take(known))
+        known = known[~wild.among(rows.prediction, rows.target, recent)[known]]
+        earlier = {name: each[known] for name, each in losses.items()}
+        return Pooled.fit(forecasts.take(known), method, earlier, seed)
 
     estimates = []
     for known, held_out in folds:
-        pooled, asked = fitted_on(known), forecasts.of(held_out)
-        estimates.append(pooled.estimate(asked))
-        losses[held_out] = pooled.losses(asked)
-    return fitted_on(np.arange(len(losses))), Estimate.joined(estimates)
+        estimate, offers = fitted_on(known).estimate_and_offers(forecasts.take(held_out))
+        estimates.append(estimate)
+        for name, offer in offers.items():
+            losses[name][held_out] = offer.losses(rows[held_out], lowest_target(rows[known]))
+    return fitted_on(np.arange(len(rows))), Estimate.joined(estimates)
 
 
 def _new_series(scale: Scale, forecasts: Forecasts) -> np.ndarray:
@@ -147,27 +206,8 @@ def _new_series(scale: Scale, forecasts: Forecasts) -> np.ndarray:
     return found * (1 + 1 / np.sqrt(n_series))
 
 
-def _likely_share(losses: np.ndarray, blocks: np.ndarray) -> float:
-    """The mean of the shares. One that loses by t standard errors counts exp(-t² / 2)."""
-    judged = ~np.isnan(losses[:, 0])
-    by_spell = pd.DataFrame(losses[judged]).groupby(spells_of(blocks[judged])).sum()
-    regret = by_spell.sub(by_spell[by_spell.sum().idxmin()], axis="index")
-    t = (regret.mean() / regret.sem()).fillna(0)
-    return float(np.average(SHARES, weights=np.exp(-(t**2) / 2)))
-
-
-def _mixed(learned: np.ndarray, plain: np.ndarray, shares: Any) -> np.ndarray:
-    share = np.reshape(shares, (-1, 1, 1))
-    return share * learned + (1 - share) * plain
-
-
-def _losses(residual: np.ndarray, mixed: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """(rows, shares)"""
-    return (pinball(LEVELS, residual[:, None] - mixed).sum(axis=2) * weight).T
-
-
 def _newness(past: Past) -> np.ndarray:
-    return np.exp2(-past.of_series.weight[:, MIDDLE_LIFE])
+    return np.exp2(-past.of_series.weight[:, MIDDLE])
 
 
 def _horizon_terms(forecasts: Forecasts) -> np.ndarray:

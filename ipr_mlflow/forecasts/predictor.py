@@ -8,14 +8,15 @@ import pandas as pd
 
 from ..columns.schema import as_table
 from ..columns.timeline import Stamps, Timeline, as_column
-from ..columns.times import read_time
 from ..conformal.estimate import Estimate
 from ..decisions.answers import Answers
 from ..errors import InputError
+from ..learners.logged import LoggedQuantiles
 from ..model.predictor import Batch, Predictor
 from .history import History
 from .pooled import Forecasts, Pooled
 from .usual import Usual
+from .wild import WildValues
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -25,6 +26,7 @@ class ForecastPredictor(Predictor):
     history: History
     fitted_history: History  # all settled, for `without_updates`
     usual: Usual
+    wild: WildValues | None = None
 
     @property
     def method_follows_drift(self) -> bool:
@@ -105,16 +107,20 @@ class ForecastPredictor(Predictor):
         return Predictor.contributions(now, table, error)
 
     def _by_method(self, batch: Batch, _: Estimate) -> Estimate:
-        forecasts = Forecasts.on(self.history, self.stamps(batch.table), batch.rows)
+        stamps = self.stamps(batch.table)
+        logged = LoggedQuantiles.from_table(self.outcome.estimator, batch.table)
+        forecasts = Forecasts.from_history(self.history, stamps, batch.rows, logged)
         return self.reliability.estimate(forecasts)
 
     def _with_cutoffs(self, table: pd.DataFrame, missing: np.ndarray) -> pd.DataFrame:
         """The latest label's time; or for a row that is no later, one step before its own."""
         name, history = self.timeline.cutoff, self.history
-        time = replace(self.timeline, cutoff=None).read(self.reader.schema, table).time
-        cutoff = np.where(time > history.latest, history.latest, time - history.rhythm.step)
+        stamps = replace(self.timeline, cutoff=None).read(self.reader.schema, table)
+        step_before = stamps.time - history.rhythm.step
+        known = history.known_until(stamps.but(cutoff=step_before))
+        cutoff = np.where(stamps.time > known, known, step_before)
         if not missing.all():
-            cutoff[~missing] = read_time(table[name][~missing], int((~missing).sum()))[0]
+            cutoff[~missing] = self.timeline.read_times(table[~missing], name)[0]
         table = table.copy(deep=False)
         table[name] = as_column(cutoff, history.clock)
         return table

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from ..columns.timeline import Stamps
 from ..core.parts import Part
 
 MOST_HORIZONS = 48  # that get a history of their own; more share them with their neighbours
+IN_STEP = 0.9  # of the series; if so many end at the latest time, all share one clock
 DAY, WEEK = 86_400, 7 * 86_400
 
 
@@ -21,19 +23,22 @@ class Rhythm(Part, name="rhythm"):
     longest: float  # horizon
     edges: np.ndarray  # between the classes of horizons, in steps
     cycles: list[float]  # of the calendar, as far as a step is shorter
+    own_clocks: bool = False  # whether the series end at times of their own
 
     @classmethod
-    def of(cls, stamps: Stamps) -> Self:
+    def from_stamps(cls, stamps: Stamps) -> Self:
         longest = float(stamps.horizon.max())
         step = _usual_gap(stamps.series, stamps.time) or longest
         horizons = np.unique(_whole_steps(stamps.horizon, step))
         classes = np.array_split(horizons, min(len(horizons), MOST_HORIZONS))
+        last_times = pd.Series(stamps.time).groupby(stamps.series).max()
         return cls(
             step=step,
             round=_usual_gap(stamps.series, stamps.cutoff) or step,
             longest=longest,
             edges=np.array([members[0] for members in classes[1:]]),
             cycles=[cycle for cycle in (DAY, WEEK) if stamps.clock == "dates" and step < cycle / 2],
+            own_clocks=bool((last_times == last_times.max()).mean() < IN_STEP),
         )
 
     def steps_ahead(self, stamps: Stamps) -> np.ndarray:

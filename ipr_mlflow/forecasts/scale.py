@@ -22,7 +22,7 @@ from scipy.special import expit
 from ..core.parts import Part
 from ..core.rows import Rows
 from ..reliability.auto.solvers import nonnegative
-from .history import HALF_LIVES, Past, Recent
+from .history import HALF_LIVES, LONG, Past, Recent
 
 PRIOR_ROWS, ROUNDS = 30, 5
 WILD = 10  # times the scale; a larger error counts as this large
@@ -39,18 +39,27 @@ class Scale(Part, name="series_scale"):
     dispersion: np.ndarray  # φ for each half-life
 
     @classmethod
-    def of(cls, rows: Rows, past: Past) -> Self:
+    def fit_curve(cls, rows: Rows) -> Self:
+        """One that knows only g."""
         errors = rows.error[rows.error > 0]
         floor = FLOOR * float(np.median(errors)) if len(errors) else 1e-12
         terms = _powers(rows.prediction)
-        typical = np.maximum(terms.mean(axis=0), 1e-300)
-        start = (rows.error.mean() + floor) / typical * (terms.any(axis=0) / terms.shape[1])
+        typical = np.maximum([_tame_mean(term) for term in terms.T], 1e-300)
+        start = (_tame_mean(rows.error) + floor) / typical * (terms.any(axis=0) / terms.shape[1])
         curve = _fit_weights(terms, rows, start, floor, prior_rows=0)
-        scale = cls(floor, curve, blend=np.empty(0), dispersion=np.empty(0))
+        return cls(floor, curve, blend=np.empty(0), dispersion=np.empty(0))
 
+    @classmethod
+    def fit(cls, rows: Rows, past: Past, n_series: int) -> Self:
+        scale = cls.fit_curve(rows)
         terms = scale.terms(rows.prediction, past)
         even = np.full(terms.shape[1], 1 / terms.shape[1])
-        scale = scale.but(blend=_fit_weights(terms, rows, even, floor, PRIOR_ROWS))
+        blend = _fit_weights(terms, rows, even, scale.floor, PRIOR_ROWS)
+        # g was fitted to these very rows, so each series has a part in it that is mere hindsight.
+        # That part of g's weight goes to the series' long-run mean, which goes on learning.
+        hindsight = blend[0] / n_series
+        blend[[0, 1 + LONG]] += [-hindsight, hindsight]
+        scale = scale.but(blend=blend)
         _, deviance = scale._departures(terms, past)
         return scale.but(dispersion=deviance.mean(axis=0).clip(min=LEAST_DISPERSION))
 
@@ -58,19 +67,19 @@ class Scale(Part, name="series_scale"):
         """g."""
         return _powers(prediction) @ self.curve + self.floor
 
+    def long_run(self, prediction: np.ndarray, recent: Recent) -> np.ndarray:
+        """The series' mean error with the longest half-life, as a column."""
+        by_size = self.at_size(prediction)[:, None]
+        once = self._drawn_to(by_size, by_size, recent)[:, -1:]
+        # Twice, since series of one size may differ a hundredfold, and g must soon fade.
+        return self._drawn_to(once, by_size, recent)[:, -1:]
+
     def terms(self, prediction: np.ndarray, past: Past) -> np.ndarray:
         """g, then the series' mean errors, then those at the row's horizon."""
         by_size = self.at_size(prediction)[:, None]
-
-        def drawn_to(steadier: np.ndarray, recent: Recent) -> np.ndarray:
-            error = recent.error * np.sqrt(by_size / self.at_size(recent.size))
-            return (recent.weight * error + steadier) / (recent.weight + 1)
-
-        long_run = drawn_to(by_size, past.of_series)[:, -1:]
-        # Twice, since series of one size may differ a hundredfold, and g must soon fade.
-        long_run = drawn_to(long_run, past.of_series)[:, -1:]
-        means = (drawn_to(long_run, recent) for recent in (past.of_series, past.of_horizon))
-        return np.hstack([by_size, *means])
+        long_run = self.long_run(prediction, past.of_series)
+        of_series = self._drawn_to(long_run, by_size, past.of_series)
+        return np.hstack([by_size, of_series, self._drawn_to(long_run, by_size, past.of_horizon)])
 
     def blended(self, terms: np.ndarray, past: Past) -> np.ndarray:
         """Training may show no use in histories, and yet a series may break one day."""
@@ -78,6 +87,10 @@ class Scale(Part, name="series_scale"):
         is_break = expit(deviance / self.dispersion / 2 + np.log(BREAK_ODDS))
         excess = (is_break * (ratio - 1)).max(axis=1).clip(min=0)
         return (terms @ self.blend + self.floor) * (1 + excess)
+
+    def _drawn_to(self, steadier: np.ndarray, by_size: np.ndarray, recent: Recent) -> np.ndarray:
+        error = recent.error * np.sqrt(by_size / self.at_size(recent.size))
+        return (recent.weight * error + steadier) / (recent.weight + 1)
 
     def _departures(self, terms: np.ndarray, past: Past) -> tuple[np.ndarray, np.ndarray]:
         """For each half-life: the series' mean over the blend, and its deviance from the usual."""
@@ -94,6 +107,12 @@ class Scale(Part, name="series_scale"):
 
 def _powers(prediction: np.ndarray) -> np.ndarray:
     return np.abs(prediction)[..., None] ** np.array([0, 0.5, 1])
+
+
+def _tame_mean(sizes: np.ndarray) -> float:
+    """A mean that a few wild values cannot move."""
+    positive = sizes[sizes > 0]
+    return float(sizes.clip(max=np.quantile(positive, 0.9)).mean()) if len(positive) else 0.0
 
 
 def _fit_weights(

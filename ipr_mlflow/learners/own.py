@@ -5,52 +5,21 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from inspect import Parameter, signature
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn import get_config
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from ..columns.values import as_numbers, check_complete
-from ..core.parts import EstimatorPart
 from ..core.rows import Rows
 from ..errors import InputError
 from .boosters import library_of, with_known_categories
 from .interrupts import interruptible
-
-
-class LoggedPredictions(EstimatorPart, RegressorMixin, BaseEstimator, name="logged_predictions"):
-    """The outcome for a system that cannot be loaded: its predictions arrive as a column.
-
-    Examples
-    --------
-    >>> from ipr_mlflow import ReliabilityRegressor
-    >>> from ipr_mlflow.data import friedman
-    >>> from ipr_mlflow.learners import LoggedPredictions
-    >>> X, y = friedman(100)
-    >>> X["quoted"] = 10 + 10 * X.x4
-    >>> model = ReliabilityRegressor(LoggedPredictions("quoted"), "constant").fit(X, y)
-    >>> bool((model.predict(X) == X.quoted).all())
-    True
-    """
-
-    def __init__(self, column: str) -> None:
-        self.column = column
-
-    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        return self
-
-    def predict(self, X: pd.DataFrame) -> np.ndarray:
-        if self.column not in X:
-            raise InputError(f"The logged predictions need the missing column {self.column!r}.")
-        predictions = as_numbers(X[self.column])
-        check_complete(pd.Series(predictions, X.index), f"The prediction in {self.column!r}")
-        return predictions
+from .logged import LoggedPredictions
 
 
 def is_fitted(estimator: Any) -> bool:

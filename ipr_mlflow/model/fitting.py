@@ -11,6 +11,7 @@ from ..columns.fingerprints import cell_fingerprints, row_fingerprints
 from ..columns.folds import Split, make_folds
 from ..columns.inputs import Reader
 from ..columns.labelled import Labelled
+from ..columns.schema import as_table
 from ..conformal.calibrated import Calibrated
 from ..core.autologging import no_autologging
 from ..core.rows import Rows
@@ -18,13 +19,15 @@ from ..decisions.periods import Periods, hidden_groupings
 from ..decisions.reasons import Background
 from ..decisions.totals import Covariance
 from ..errors import InputError
-from ..learners import LoggedPredictions, Stage
+from ..learners import Stage
+from ..learners.logged import LoggedQuantiles, logged_columns
 from ..novelty.doubts import Doubts
 from ..novelty.familiarity import Familiarity
 from ..novelty.measuring import measure_doubts
 from ..novelty.seen import SeenRows
 from ..novelty.widening import Widening
 from ..reliability.base import gather_evidence
+from ..reliability.own_quantiles import OwnQuantilesStep
 from .calibrating import calibration_of, caution, measured_on
 from .predictor import State
 from .settings import Settings, draw_seed
@@ -69,7 +72,11 @@ def fit(
             n_jobs=settings.n_jobs,
         )
         estimate = method.fit(evidence)
-    if method.caveat:
+    held_out, held_out_table = evidence.held_out, table.iloc[evidence.positions]
+    own_quantiles, logged = None, LoggedQuantiles.from_table(settings.outcome, held_out_table)
+    if len(logged.levels):
+        own_quantiles, estimate = OwnQuantilesStep.cross_fit(held_out, logged, estimate)
+    elif method.caveat:
         warnings.warn(method.caveat, stacklevel=4)
 
     cells = cell_fingerprints(reader.schema, table)
@@ -77,7 +84,6 @@ def fit(
     if outcome_data is not None:
         seen = seen.also_fitted_on(_fingerprints(reader, *outcome_data))
     known = rows if outcome_rows is None else rows + outcome_rows
-    held_out, held_out_table = evidence.held_out, table.iloc[evidence.positions]
     periods = Periods.of(reader.schema, table, rows.blocks) if timed else None
     calibration = calibration_of(
         settings.answering, reader.schema, held_out, estimate, held_out_table
@@ -93,6 +99,7 @@ def fit(
         reader=reader,
         outcome=evidence.final.model,
         reliability=method,
+        own_quantiles=own_quantiles,
         calibration=calibration,
         familiarity=Familiarity(
             reader.encoder, known, table, seed, clocks + (periods.clocks if periods else [])
@@ -135,7 +142,7 @@ def read_training(
             "outcome_data must be the pair (X, y) that a frozen outcome model was trained on. "
             "Wrap the model in FrozenEstimator, or pass all rows as X and y."
         )
-    logged = [settings.outcome.column] if isinstance(settings.outcome, LoggedPredictions) else []
+    logged = logged_columns(settings.outcome, as_table(labelled.X).columns)
     all_ours = (logged or isinstance(settings.outcome, str)) and isinstance(
         settings.reliability, str
     )

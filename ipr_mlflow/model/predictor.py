@@ -22,6 +22,7 @@ from ..decisions.reasons import Background
 from ..decisions.review import ReviewRule
 from ..decisions.totals import Covariance
 from ..learners import Learner
+from ..learners.logged import LoggedQuantiles
 from ..novelty.baseline import Baseline
 from ..novelty.causes import Causes, find_causes
 from ..novelty.doubts import Doubts
@@ -29,6 +30,7 @@ from ..novelty.familiarity import Familiarity
 from ..novelty.measured import Figures, MeasuredDoubt
 from ..novelty.seen import SeenRows
 from ..reliability.base import Method
+from ..reliability.own_quantiles import OwnQuantilesStep
 from ..updates.drift import hash_pools
 from ..updates.updating import Updates
 from .settings import AnswerSettings
@@ -59,6 +61,7 @@ class Predictor(Part):
     familiarity: Familiarity
     seen: SeenRows
     target_name: str | None = None
+    own_quantiles: OwnQuantilesStep | None = None
     review: ReviewRule | None = None
     covariance: Covariance | None = None
     periods: Periods | None = None
@@ -71,7 +74,7 @@ class Predictor(Part):
     @property
     def steps(self) -> list[Step]:
         """Each takes the estimate of the one before it. Calibration then gives a distribution."""
-        return [self._by_method, self._with_doubt, self._with_drift]
+        return [self._by_method, self._with_own_quantiles, self._with_doubt, self._with_drift]
 
     @property
     def method_follows_drift(self) -> bool:
@@ -206,6 +209,12 @@ class Predictor(Part):
 
     def _by_method(self, batch: Batch, _: Estimate) -> Estimate:
         return self.reliability.estimate(batch.rows, self.outcome)
+
+    def _with_own_quantiles(self, batch: Batch, estimate: Estimate) -> Estimate:
+        if not self.own_quantiles:
+            return estimate
+        logged = LoggedQuantiles.from_table(self.outcome.estimator, batch.table)
+        return self.own_quantiles.apply(batch.rows.prediction, logged, estimate)
 
     def _with_doubt(self, batch: Batch, estimate: Estimate) -> Estimate:
         if self.doubts:

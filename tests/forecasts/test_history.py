@@ -4,30 +4,49 @@ import pytest
 from ipr_mlflow.columns.timeline import Stamps
 from ipr_mlflow.forecasts.history import HALF_LIVES, History, Labels
 from ipr_mlflow.forecasts.rhythm import Rhythm
+from ipr_mlflow.forecasts.sums import LIMIT
 
 
 def ragged_labels(seed=0, n_times=60):
-    """Five series with three horizons, a third of whose rows are missing, in no order."""
+    """Five series with three horizons, a third of whose rows are missing, in no order.
+
+    A few forecasts and actuals are wild.
+    """
     random = np.random.default_rng(seed)
     series, cutoff, horizon = np.indices((5, n_times, 3)).reshape(3, -1)
     rows = random.permutation(len(series))[: 2 * len(series) // 3]
     stamps = Stamps(series.astype(np.uint64), cutoff + horizon + 1.0, cutoff + 0.0, "numbers")
-    return Labels(stamps[rows], *random.normal(5, 2, (2, len(rows))))
+    values = random.normal(50, 2, (2, len(rows)))
+    values *= np.where((random.random(values.shape) < 0.02) & (cutoff[rows] > 5), 100, 1)
+    return Labels(stamps[rows], *values)
 
 
 def by_definition(labels, chosen, cutoff):
-    """The weight and the four means, label by label."""
+    """The weight and the four means, time by time. No label here is passed over."""
     labels = labels[chosen & (labels.stamps.time <= cutoff)]
-    times = np.unique(labels.stamps.time)
-    if not len(times):
-        return np.zeros((5, len(HALF_LIVES)))
-    means = np.array([labels.values[labels.stamps.time == time].mean(axis=0) for time in times])
-    weights = 0.5 ** ((cutoff - times[:, None]) / HALF_LIVES)
-    return np.vstack([weights.sum(axis=0), means.T @ weights / weights.sum(axis=0)])
+    sums, last = np.zeros((6, len(HALF_LIVES))), -np.inf
+    for time in np.unique(labels.stamps.time):
+        sums, last = sums * 0.5 ** ((time - last) / HALF_LIVES), time
+        rms = np.sqrt(sums[5] / sums[0]) if sums.any() else np.full(len(HALF_LIVES), np.inf)
+        added, now = [], labels[labels.stamps.time == time]
+        for forecast, actual in zip(now.prediction, now.target, strict=True):
+            kept = np.minimum(LIMIT * np.maximum(rms, rms[-1]) / abs(actual - forecast), 1)
+            smaller = min(forecast, actual)
+            f, y = smaller + kept * (forecast - smaller), smaller + kept * (actual - smaller)
+            added.append([f**0, abs(y - f), y - f, f, y, (y - f) ** 2])
+        sums = sums + np.mean(added, axis=0)
+    if not sums.any():
+        return sums[:5]
+    return np.vstack([sums[0] * 0.5 ** ((cutoff - last) / HALF_LIVES), sums[1:5] / sums[0]])
+
+
+def flat(past):
+    actuals = past.of_actuals
+    return np.array([*past.of_series, *past.of_horizon, *actuals.recent, *actuals[1:]])
 
 
 def history_of(labels):
-    return History.of(Rhythm.of(labels.stamps), labels)
+    return History.from_labels(Rhythm.from_stamps(labels.stamps), labels)
 
 
 def test_each_row_gets_the_decayed_means_up_to_its_cutoff():
@@ -44,14 +63,14 @@ def test_each_row_gets_the_decayed_means_up_to_its_cutoff():
 def test_nights_in_any_order_with_corrections_give_the_history_of_one_file():
     labels = ragged_labels()
     whole, time = history_of(labels), labels.stamps.time
-    nightly = History.of(whole.rhythm, labels[time <= 20]).settled()
+    nightly = History.from_labels(whole.rhythm, labels[time <= 20]).settled()
     for night in range(21, 64, 2):
         mistyped = labels[time == night + 1]
         nightly = nightly.with_labels(mistyped.but(target=mistyped.target + 1e6)).settled()
         nightly = nightly.with_labels(labels[time == night]).settled()  # a day late
         nightly = nightly.with_labels(labels[time <= night + 1]).settled()  # and all again
     recent = labels.stamps[labels.stamps.cutoff >= 55]
-    np.testing.assert_allclose(nightly.as_of(recent), whole.as_of(recent), atol=1e-12)
+    np.testing.assert_allclose(flat(nightly.as_of(recent)), flat(whole.as_of(recent)), atol=1e-12)
 
 
 def test_the_state_does_not_grow_with_time():
@@ -63,7 +82,7 @@ def test_the_state_does_not_grow_with_time():
 def test_a_cutoff_before_the_open_labels_gets_no_history_rather_than_a_later_one():
     labels = ragged_labels()
     old = labels.stamps[labels.stamps.cutoff < 40]
-    assert not np.any(history_of(labels).settled().as_of(old))
+    assert not np.any(flat(history_of(labels).settled().as_of(old)))
 
 
 def test_a_wild_time_is_not_the_latest_and_changes_no_history():
@@ -73,4 +92,4 @@ def test_a_wild_time_is_not_the_latest_and_changes_no_history():
     after = history.with_labels(wild).settled()
     assert after.latest == history.latest == labels.stamps.time.max()
     recent = labels.stamps[labels.stamps.cutoff >= 55]
-    np.testing.assert_allclose(after.as_of(recent), history.as_of(recent), atol=1e-12)
+    np.testing.assert_allclose(flat(after.as_of(recent)), flat(history.as_of(recent)), atol=1e-12)
