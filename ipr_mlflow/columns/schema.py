@@ -81,8 +81,6 @@ class Column(Part, name="column"):
             column.zone = str(values.dtype.tz)
         return column
 
-    of = from_values
-
     @property
     def unit(self) -> str:
         """Such as kg, or "" if the column has none."""
@@ -111,7 +109,7 @@ class Column(Part, name="column"):
         return cells.as_local_times(values, self.zone if is_place else None)
 
     def standardised(self, values: pd.Series) -> pd.Series:
-        """The cells without what only the training file knew: its date order and words for gaps."""
+        """The cells with ISO dates and real gaps, in place of the training file's spellings."""
         values = cells.without_cells(values, self.missing)
         if not self.date_order or values.dtype.kind == "M":
             return values
@@ -239,8 +237,12 @@ class Schema(Part, name="schema"):
 
     def select(self, X: Any) -> pd.DataFrame:
         """The model's columns of X, in training order. Other columns are ignored."""
-        table = self._own_columns(X)
-        if special := [column for column in self.columns if column.date_order or column.missing]:
+        return self.standardised(self._own_columns(X))
+
+    def standardised(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with the model's columns in a spelling that needs no knowledge of training."""
+        special = [c for c in self.columns if (c.date_order or c.missing) and c.name in table]
+        if special:
             table = table.copy()
             for column in special:
                 table[column.name] = column.standardised(table[column.name])

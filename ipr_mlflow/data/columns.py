@@ -293,7 +293,8 @@ class ColumnReader:
         # An older model may have learned 20240131 as a number, or a span as a label.
         is_compact = dates.are_compact_dates(text)
         may_be_text = is_compact or text.head(1).str.fullmatch(dates.SPAN).any()
-        order = "ymd" if is_compact else order or (trained and trained.date_order)
+        known = trained.date_order if trained else None
+        order = "ymd" if is_compact else order or known
         texts = dict(zip(values, text, strict=True)) if may_be_text else {}
         self._record(cells, Content("date", date_order=order), texts)
         return values

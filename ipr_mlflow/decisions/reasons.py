@@ -17,7 +17,6 @@ import pandas as pd
 from ..columns.ranges import blurred
 from ..columns.schema import Column, Schema
 from ..columns.shared import LEAST_ROWS
-from ..columns.values import as_dates
 from ..core.formats import exact
 from ..core.parts import Part
 from ..core.rows import sample_index
@@ -136,7 +135,7 @@ def _spread(column: Column, values: pd.Series, drawn: np.ndarray) -> list[Any]:
         cells = cells.mask(rare, column.typical)
     elif column.kind == "date":
         seconds = blurred(cells.dropna().dt.as_unit("s").astype("int64").to_numpy(float))
-        cells[cells.notna()] = pd.to_datetime(seconds.round(), unit="s", utc=True)
+        cells[cells.notna()] = pd.to_datetime(seconds.round(), unit="s", utc=not column.local)
     elif column.kind == "number":
         known = cells.dropna().to_numpy()
         cells[cells.notna()] = blurred(known) if (known % 1).any() else blurred(known).round()
@@ -150,7 +149,8 @@ def _spread(column: Column, values: pd.Series, drawn: np.ndarray) -> list[Any]:
 def _cells(column: Column, values: pd.Series, made_up: list[Any]) -> Any:
     """Made-up values and then a column's own, in one array of the column's kind."""
     if column.kind == "date":
-        return as_dates(pd.Series(made_up, dtype=object)).append(as_dates(values))
+        read = column.local_times if column.local else column.dates
+        return read(pd.Series(made_up, dtype=object)).append(read(values))
     if column.kind == "category":
         return np.concatenate([np.array(made_up, object), column.texts(values)])
     return np.concatenate([np.array(made_up, float), column.numbers(values)])
@@ -160,7 +160,7 @@ def _said(column: Column, value: Any) -> str:
     if pd.isna(value):
         return "is missing"
     if column.kind == "date":
-        local = value.tz_convert(column.zone).tz_localize(None)
+        local = value if column.local else value.tz_convert(column.zone).tz_localize(None)
         return f"= {str(local).removesuffix(' 00:00:00')}"
     if column.kind == "boolean":
         return f"= {bool(value)}"

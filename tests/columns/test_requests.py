@@ -172,3 +172,15 @@ def test_slices_and_copies_of_a_files_table_remember_how_it_was_written(tmp_path
         schema = Schema.from_table(table)
         assert (schema.column("day").date_order, schema.column("way").unit) == ("dmy", "km")
     assert Schema.from_table(X.assign(way="far")).kinds["way"] == "category"
+
+
+def test_reasons_speak_of_the_local_time():
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=350), "other": 1.0})
+    y = np.random.default_rng(0).normal(size=350) * (1 + 20 * (X.day.dt.day_of_week == 5))
+    model = ReliabilityRegressor("lr", "rt", cv=2, random_state=0).fit(X, y)
+    bare, offset = (
+        model.predict_reliability(X[:1].assign(day=day), reasons=2)
+        for day in ("2024-06-08", "2024-06-08T00:00+09:00")
+    )
+    assert bare.reasons[0].startswith("day = 2024-06-08 (+")
+    pd.testing.assert_frame_equal(offset, bare)

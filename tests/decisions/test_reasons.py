@@ -16,7 +16,7 @@ def model():
 
 def test_contributions_are_the_shapley_values_of_a_known_function():
     X, _ = line(2000)
-    schema = Schema.of(X)
+    schema = Schema.from_table(X)
 
     def error_of(table):
         return (2 * table.a + table.a * table.b).to_numpy()
@@ -29,7 +29,7 @@ def test_contributions_are_the_shapley_values_of_a_known_function():
 
 def test_the_background_shows_no_training_row_and_no_rare_label():
     X = flats(300)[0].assign(name=[f"person {k}" for k in range(300)])
-    schema = Schema.of(X)
+    schema = Schema.from_table(X)
     made_up = pd.DataFrame(dict(zip(X, Background.from_table(schema, X, 0).values, strict=True)))
     assert set(made_up.name) == {schema.column("name").typical}
     sold = pd.to_datetime(made_up.sold).dt.tz_localize(None).astype(X.sold.dtype)
@@ -66,7 +66,7 @@ def test_reasons_are_written_in_the_users_terms():
     sold = pd.Timestamp("2024-03-01")
     X = pd.DataFrame({"price": [1234567.0], "zone": None, "lift": True, "sold": sold, "n": 1})
     shares = np.array([[1260, 40, 30, 20, -5, 100]])
-    [text] = reason_texts(Schema.of(X), X, shares, 9)
+    [text] = reason_texts(Schema.from_table(X), X, shares, 9)
     assert text == (
         "price = 1234567 (+1,300); zone is missing (+40); lift = True (+30); "
         "sold = 2024-03-01 (+20)"
@@ -81,7 +81,7 @@ def test_an_unfamiliar_row_is_told_why(model):
 
 def test_a_wide_row_is_explained_in_small_batches_and_exactly_if_its_error_is_additive():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 500)))
-    schema, sizes = Schema.of(X), []
+    schema, sizes = Schema.from_table(X), []
     background = Background.from_table(schema, X, 0)
 
     def error_of(mixed):

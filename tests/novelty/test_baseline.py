@@ -13,7 +13,7 @@ NOISE, DAY = RANDOM.normal(size=ROWS), np.arange(ROWS) // 25
 
 def baseline(residual, time=None):
     expected = np.full(ROWS, np.abs(residual).mean())
-    return Baseline(Schema.of(TABLE), TABLE, residual, expected, DAY, time)
+    return Baseline(Schema.from_table(TABLE), TABLE, residual, expected, DAY, time)
 
 
 def test_independent_errors_of_the_expected_size_leave_nothing_to_allow_for():

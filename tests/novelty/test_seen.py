@@ -55,4 +55,6 @@ def test_a_crowd_of_empty_rows_neither_counts_nor_hides_the_others():
 
 def test_fingerprints_are_the_same_in_every_release_and_library():
     X = pd.DataFrame({"a": [0.1], "b": "é", "c": True, "d": pd.Timestamp("2024-01-31")})
-    assert row_fingerprints(Schema.of(X), X, np.array([2.5])).tolist() == [4718371322031480052]
+    assert row_fingerprints(Schema.from_table(X), X, np.array([2.5])).tolist() == [
+        4718371322031480052
+    ]

@@ -42,7 +42,7 @@ class FirstLabelRule(Part, name="label_rule_1"):
 
     def key(self, value: Any) -> str:
         is_whole = isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0
-        text = unicodedata.normalize("NFC", str(int(value) if is_whole else value).strip())  # type: ignore[call-overload]
+        text = unicodedata.normalize("NFC", str(int(value) if is_whole else value).strip())
         return "" if text in _MISSING_LABELS else re.sub(r"^(-?\d+)\.0$", r"\1", text)
 
 
