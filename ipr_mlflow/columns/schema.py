@@ -210,8 +210,6 @@ class Schema(Part, name="schema"):
             columns = [replace(c, local=False) if _is_bare_time(c) else c for c in columns]
         return cls(columns, named=_has_names(X))
 
-    of = from_table
-
     def without(self, names: list[Any]) -> Self:
         left_out = tuple((place, name) for place, name in enumerate(self.names) if name in names)
         columns = [column for column in self.columns if column.name not in names]

@@ -141,6 +141,7 @@ def train(
             f"Fitted on {len(rows):,} rows of {job.data_name} and tested on {len(test):,} others.",
             *notes,
             *_unweighted_test(rows, test),
+            *_ids(tested),
             *_other_inputs(tested),
             *records.warn_if_seen(tested, test),
             *refitted,
@@ -247,6 +248,11 @@ def _unweighted_test(rows: Labelled, test: Labelled) -> list[str]:
     note = "The model is calibrated with weights, but the test rows have none, and count alike."
     warnings.warn(note, stacklevel=3)
     return [note]
+
+
+def _ids(model: ReliabilityRegressor) -> list[str]:
+    left_out = ", ".join(repr(name) for _, name in model.schema_.left_out)
+    return [f"Left out {left_out}: an id is no input."] if left_out else []
 
 
 def _other_inputs(model: ReliabilityRegressor) -> list[str]:
