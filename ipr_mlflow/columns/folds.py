@@ -21,7 +21,7 @@ from .times import as_times
 
 Split = tuple[np.ndarray, np.ndarray]
 
-FEW_ROWS, FEW_ROWS_IF_STEEP, MANY_BLOCKS = 300, 1_500, 5_000
+FEW_ROWS, FEW_ROWS_IF_STEEP, MANY_BLOCKS = 300, 1_000, 5_000
 MOST_COPIES = 20
 SALT = 0x1F01D5  # a user's own shuffle with the same seed must not be undone by ours
 

@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator
 from ..columns.folds import Split, k_folds
 from ..core.parts import EstimatorPart
 from ..core.rows import Rows
+from ..core.threads import one_blas_thread
 from .base_learners import BaseLearners, Signals
 from .base_learners.committee import THOROUGH
 from .base_learners.gaussian_process import GaussianProcess
@@ -41,7 +42,7 @@ class Blend(EstimatorPart, BaseEstimator, name="blend_4"):
 
     def __init__(
         self,
-        n_estimators: int = 150,
+        n_estimators: int = 250,
         learning_rate: float = 0.1,
         max_depth: int = 6,
         min_child_weight: float = 5.0,
@@ -56,6 +57,7 @@ class Blend(EstimatorPart, BaseEstimator, name="blend_4"):
         self.subsample, self.colsample_bytree = subsample, colsample_bytree
         self.reg_lambda, self.objective, self.random_state = reg_lambda, objective, random_state
 
+    @one_blas_thread()
     def fit(self, rows: Rows) -> Self:
         rows = rows[rows.weight_or_ones > 0]
         self.trees_ = self._boosted(rows)
@@ -96,11 +98,11 @@ class Blend(EstimatorPart, BaseEstimator, name="blend_4"):
         return errors * np.sqrt(rows.weight_or_ones / signals.noise)[:, None]
 
     def weighed(self, errors: np.ndarray) -> Self:
-        """A copy with the weights for these `errors`.
+        """A copy with the weights for these `errors`."""
+        return self.with_shares(dict(zip(self.shares_, _weights(errors).tolist(), strict=True)))
 
-        It drops the trees or the process if they get none. The base learners stay for stage 2.
-        """
-        shares = dict(zip(self.shares_, _weights(errors).tolist(), strict=True))
+    def with_shares(self, shares: dict[str, float]) -> Self:
+        """It drops the trees or the process if they get none. Base learners stay for stage 2."""
         needs_process = any(shares[name] for name in GaussianProcess.names)
         return self.but(
             shares_=shares,

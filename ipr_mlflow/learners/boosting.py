@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from .pooled import LEAST_ROWS
+from ..columns.shared import LEAST_ROWS
 from .trees import Trees
 
 SQUARED = "reg:squarederror"

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 
 from ..columns.folds import k_folds
+from ..columns.shared import LEAST_ROWS
 from ..core.parts import Part
 from ..core.rows import Rows
-from .pooled import LEAST_ROWS
 
 N_FOLDS = 5
 PRIOR_ROWS = 3  # how many rows' worth of the overall mean each label's mean starts with

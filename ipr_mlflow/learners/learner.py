@@ -92,6 +92,14 @@ class Learner(Part, name="learner"):
             fitted = fitted._weighed([model._member_errors(held) for model, held in folds])
         return fitted._unbiased(rows)
 
+    def refitted(self, rows: Rows) -> Self:
+        """What this fitted model would be with other rows. A blend keeps its weights."""
+        if not isinstance(self.estimator, Blend):
+            return replace(self.fit(rows), lowest=self.lowest)
+        fitted = self.fit_members(rows)
+        blend = fitted.estimator.with_shares(self.estimator.shares_)
+        return replace(fitted, estimator=blend, lowest=self.lowest)._unbiased(rows)
+
     def cross_fit(self, rows: Rows, splits: list[Split], n_jobs: int | None = None) -> list[Self]:
         """A model of each split's training rows, and last one of all rows.
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-LEAST_ROWS = 5  # behind any number that a model keeps
+from ..columns.shared import LEAST_ROWS
 
 
 def pooled_quantiles(values: np.ndarray, levels: Any) -> np.ndarray:

@@ -127,4 +127,4 @@ def _mean(loss: np.ndarray, weight: np.ndarray, blocks: np.ndarray, *, root: boo
     bundle = ((block + 0.5) * min(N_BUNDLES / len(numbers), 1)).astype(int)
     sums = np.bincount(bundle, loss[counted] * weight[counted])
     mean = sums.sum() / weight.sum()
-    return Loss.of(mean**0.5 if root else mean, sums)
+    return Loss.from_bundles(mean**0.5 if root else mean, sums)

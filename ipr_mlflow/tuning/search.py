@@ -20,6 +20,7 @@ from numpy.linalg import LinAlgError
 from optuna.trial import FrozenTrial, TrialState
 from tqdm import tqdm
 
+from ipr_mlflow.core.progress import report
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.tuning.journal import open_study
 from ipr_mlflow.tuning.spaces import Space, chosen, storable
@@ -40,7 +41,7 @@ class Loss(float):
     bundles: list[float]
 
     @classmethod
-    def of(cls, value: float, bundles: np.ndarray) -> Self:
+    def from_bundles(cls, value: float, bundles: np.ndarray) -> Self:
         loss = cls(value)
         loss.bundles = bundles.tolist()
         return loss
@@ -55,7 +56,8 @@ class Search:
     timeout: float | None = None
     storage: Any = None
     name: str = "search"
-    progress: str | None = None  # the progress bar's label
+    label: str = "trials"  # in reports of progress
+    progress: bool = False  # whether to show a bar of its own
 
     def run(
         self, objective: Objective, space: Space, start: Params, variants: Sequence[Params] = ()
@@ -68,12 +70,13 @@ class Search:
         openings = [start, *(start | variant for variant in variants)]
         deadline = time.monotonic() + (math.inf if self.timeout is None else self.timeout)
         hidden = None if self.progress else True  # None hides it from unattended logs
-        with _quiet(), tqdm(desc=self.progress, total=self.n_trials, disable=hidden) as bar:
+        with _quiet(), tqdm(desc=self.label, total=self.n_trials, disable=hidden) as bar:
             pruner = optuna.pruners.MedianPruner(n_startup_trials=1)
             study = open_study(self.storage, self.name, pruner)
             while True:
                 finished = study.get_trials(False, tuple(STATES))
                 bar.update(len(finished) - bar.n)
+                report(self.label, len(finished), self.n_trials)
                 is_late = time.monotonic() > deadline
                 if finished and (is_late or self._is_spent(finished, len(openings))):
                     break

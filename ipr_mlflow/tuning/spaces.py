@@ -21,7 +21,7 @@ Space = dict[str, BaseDistribution | list[Any]]
 
 _OUTCOME: dict[str, Space] = {
     "auto": {  # of the blend's boosted member
-        "n_estimators": IntDistribution(60, 250, log=True),
+        "n_estimators": IntDistribution(60, 300, log=True),
         "learning_rate": FloatDistribution(0.03, 0.25, log=True),
         "max_depth": IntDistribution(2, 8),
         "min_child_weight": FloatDistribution(5, 30, log=True),

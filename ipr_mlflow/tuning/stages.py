@@ -158,7 +158,8 @@ def tune_with_history(
             timeout=timeout and share * timeout - (clock.monotonic() - started),
             storage=storage,
             name=f"{stage}-{key}",
-            progress=f"Tuning the {stage} model" if progress else None,
+            label=f"trials of the {stage} model",
+            progress=progress,
         ).run(loss, space, _start(current, given, space), variants)
         model.set_params(**{f"{stage}_params": best})
         history.append(trials.assign(stage=stage, objective=name))

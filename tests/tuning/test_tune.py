@@ -95,7 +95,7 @@ def noisy(gain):
     def objective(params):
         noise = np.random.default_rng(abs(hash(params["x"]))).normal(size=30)
         bundles = 10 + noise - gain * (params["x"] > 0)
-        yield Loss.of(bundles.mean(), bundles)
+        yield Loss.from_bundles(bundles.mean(), bundles)
 
     return objective
 

@@ -30,7 +30,7 @@ class Effort(NamedTuple):
     updates: float  # per square root of the number of rows
 
 
-QUICK, THOROUGH = Effort(1, 8), Effort(3, 14)
+QUICK, THOROUGH = Effort(1, 8), Effort(2, 21)
 
 
 class Committee(BaseLearner, name="committee_4"):

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..pooled import LEAST_ROWS
+from ...columns.shared import LEAST_ROWS
 from ..trees import TreeArrays
 from .interface import Answer, BaseLearner
 from .views import View

@@ -17,8 +17,8 @@ Sources: Rasmussen and Williams (2006), chapters 5 and 8; Chen and others (2020)
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 
+from ...columns.shared import LEAST_ROWS
 from ...core.rows import sample_index
-from ..pooled import LEAST_ROWS
 from .adam import Adam
 from .interface import Answer, BaseLearner, Training
 from .views import View

@@ -104,11 +104,11 @@ def _forward(
 
 
 def _sigmoid(values: np.ndarray) -> np.ndarray:
-    """Twice as fast as SciPy's in 32 bits."""
-    gate = np.negative(values).clip(-30, 30)
-    np.exp(gate, out=gate)
+    """(1 + tanh(x / 2)) / 2, which is several times as fast as SciPy's."""
+    gate = np.tanh(0.5 * values)
     gate += 1
-    return np.reciprocal(gate, out=gate)
+    gate *= 0.5
+    return gate
 
 
 def _deviation(output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

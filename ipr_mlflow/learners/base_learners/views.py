@@ -13,7 +13,7 @@ from ...columns.ranges import Ranges
 from ...core.parts import Part
 from .warps import STRAIGHT, Warps
 
-LINEAR_FEATURES, SMOOTH_FEATURES = 128, 32
+LINEAR_FEATURES, SMOOTH_FEATURES = 128, 48
 MAX_CONTRASTS = 8
 LEAST_CORRELATION, SAME = 0.6, 0.99999  # of a pair; from the second on, it is one column twice
 

@@ -11,9 +11,10 @@ from typing import Self
 
 import numpy as np
 
+from ...columns.shared import LEAST_ROWS
 from ...core.parts import Part
 from ...core.rows import sample_index
-from ..pooled import LEAST_ROWS, pooled_quantiles
+from ..pooled import pooled_quantiles
 
 LOW, MIDDLE, HIGH = range(3)
 # Each is an origin, and a width in interquartile ranges.

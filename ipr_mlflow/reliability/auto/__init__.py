@@ -22,7 +22,7 @@ from ..base import Evidence, Method
 from ..learned import Constant
 from .every_row import Errors, EveryRow
 from .head import Head
-from .spells import in_spells
+from .periods import in_one_sided_period
 from .trainer import Trainer
 
 N_FOLDS = 5
@@ -95,16 +95,18 @@ class Auto(Method, name="auto_1"):
         return self.head.estimate(rows, signals)
 
     def _fit_head(self, evidence: Evidence) -> tuple[Head, Estimate]:
-        """Spells count in the calibration, but teach the head no lean that will not recur."""
+        """A period whose errors are all on one side counts in the calibration, but is left out
+        when the bias is learned.
+        """
         rows, signals, head = evidence.held_out, evidence.cache["signals"], Head()
-        spell = in_spells(rows) if evidence.timed else np.zeros(len(rows), bool)
-        calm = rows[~spell]
+        aside = in_one_sided_period(rows) if evidence.timed else np.zeros(len(rows), bool)
+        calm = rows[~aside]
         trainer = partial(Trainer, boosting=self._boosting(evidence.seed), timed=evidence.timed)
-        if not spell.any() or not np.ptp(calm.blocks):
+        if not aside.any() or not np.ptp(calm.blocks):
             return head, head.fit(rows, signals, trainer(rows))
-        fitted = head.fit(calm, signals[~spell], trainer(calm))
-        estimate = Estimate.joined([fitted, head.estimate(rows[spell], signals[spell])])
-        return head, estimate[np.argsort(np.argsort(spell, kind="stable"))]
+        fitted = head.fit(calm, signals[~aside], trainer(calm))
+        estimate = Estimate.joined([fitted, head.estimate(rows[aside], signals[aside])])
+        return head, estimate[np.argsort(np.argsort(aside, kind="stable"))]
 
     def _boosting(self, seed: int) -> dict[str, float]:
         return {
@@ -138,6 +140,6 @@ def _with_every_row(evidence: Evidence) -> tuple[EveryRow | None, Signals]:
         return None, signals
     model, rows, sample = EveryRow(), evidence.whole.predicted(), evidence.whole.sample
     if evidence.timed:
-        rows = rows.but(weight=rows.weight_or_ones * ~in_spells(rows))
+        rows = rows.but(weight=rows.weight_or_ones * ~in_one_sided_period(rows))
     bias, size = model.fit(rows, evidence.seed, evidence.n_jobs)
     return model, Errors(bias[sample], size[sample]).beside(signals, evidence.held_out.prediction)

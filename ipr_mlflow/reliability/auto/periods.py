@@ -1,4 +1,4 @@
-"""Spells in which a fold's model was far off to one side, as after a sudden change."""
+"""Periods in which a fold's model was far off to one side, as after a sudden change."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ MAX_PERIODS, PERIOD_ROWS = 100, 24
 FAR = 3  # times the mean error of an ordinary period
 
 
-def in_spells(rows: Rows) -> np.ndarray:
+def in_one_sided_period(rows: Rows) -> np.ndarray:
     """Which held-out rows lie in a period whose median error is far from 0.
 
     The final model has learned from these rows, and will not err the same way after them.
