@@ -1,7 +1,7 @@
 """One way to fit and ask any regressor, with its handling of inputs and target."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -109,22 +109,25 @@ class Learner(Part, name="learner"):
         # A blend needs no splits of its own if it can be weighed on the other splits' errors.
         is_blend = self.name == "auto" and len(splits) > 1
         fit = self.fit_members if is_blend else self.fit
-        if self.name and OUTCOMES[self.name].side_by_side:
-            # The longest job starts first.
-            models = side_by_side(lambda at: fit(rows[at]), indexes[::-1], n_jobs, "folds")[::-1]
-        else:
-            from sklearn.utils.parallel import Parallel, delayed  # these pass its settings on
-
-            jobs = (delayed(fit)(rows[index]) for index in indexes)
-            models = [
-                *counted(Parallel(n_jobs, return_as="generator")(jobs), "folds", len(indexes))
-            ]
+        # The longest job starts first.
+        models = self.for_each_fold(lambda index: fit(rows[index]), indexes[::-1], n_jobs)[::-1]
         if is_blend:
             models = weighed_on_other_folds(models, rows, splits)
         return [
             replace(model, lowest=0.0) if self.name and rows.target[index].min() >= 0 else model
             for model, index in zip(models, indexes, strict=True)
         ]
+
+    def for_each_fold(
+        self, work: Callable[[Any], Any], folds: Sequence[Any], n_jobs: int | None
+    ) -> list[Any]:
+        """Work that fits this learner: side by side, or else in processes if `n_jobs` asks."""
+        if self._is_threaded:
+            return side_by_side(work, folds, n_jobs, "folds")
+        from sklearn.utils.parallel import Parallel, delayed  # these pass its settings on
+
+        results = Parallel(n_jobs, return_as="generator")(map(delayed(work), folds))
+        return [*counted(results, "folds", len(folds))]
 
     def fit_members(self, rows: Rows) -> Self:
         """`fit`, except that a blend is not yet weighed, nor a `target_power` freed of its bias."""
@@ -162,7 +165,7 @@ class Learner(Part, name="learner"):
         if isinstance(self.estimator, Blend):
             outputs, parts = zip(*in_chunks(self._ask_blend, rows), strict=True)
             output, signals = np.concatenate(outputs), Signals.joined(parts)
-        elif self.name and OUTCOMES[self.name].side_by_side:
+        elif self._is_threaded:
             output = np.concatenate(in_chunks(self._ask, rows))
         else:
             output = self._ask(rows) if self.name else own.predict(self.estimator, rows)
@@ -185,6 +188,10 @@ class Learner(Part, name="learner"):
             f"{part}_std": slope * np.sqrt(np.asarray(variances[f"{part}_variance"]))
             for part in ("noise", "model")
         }
+
+    @property
+    def _is_threaded(self) -> bool:
+        return self.name is not None and OUTCOMES[self.name].side_by_side
 
     def _ask(self, rows: Rows) -> np.ndarray:
         return self.estimator.predict(self._inputs(rows))

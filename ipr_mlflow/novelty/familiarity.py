@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from ..columns.features import Encoder
 from ..columns.fingerprints import hash_labels
@@ -77,7 +78,8 @@ class Familiarity(Part, name="familiar_rows"):
         if min(len(distinct), measured.sum()) < MIN_ROWS / 2:
             return
         n_centers = min(MAX_CENTERS, len(distinct) // 10)
-        clusters = KMeans(n_centers, max_iter=10, random_state=seed).fit(placed[~measured])
+        with threadpool_limits(1):  # its threads would spin on a machine that is shared
+            clusters = KMeans(n_centers, max_iter=10, random_state=seed).fit(placed[~measured])
         by_cluster = pd.DataFrame(placed[~measured]).groupby(clusters.labels_)
         self.centers = by_cluster.mean()[by_cluster.size() >= LEAST_ROWS].to_numpy()
         distances = self.distances(placed[measured]).min(axis=0)

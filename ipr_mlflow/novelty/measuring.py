@@ -124,7 +124,11 @@ def _refitted(
         return None
     folds = axis.folds(table, evidence.seed)
     try:
-        predictions = [outcome.fit(rows[f.split[0]]).predict(rows[f.split[1]]) for f in folds]
+        predictions = outcome.for_each_fold(
+            lambda fold: outcome.refitted(rows[fold.split[0]]).predict(rows[fold.split[1]]),
+            folds,
+            evidence.n_jobs,
+        )
     except ValueError:
         if outcome.name:
             raise
