@@ -32,6 +32,15 @@ class ForecastPredictor(Predictor):
     def method_follows_drift(self) -> bool:
         return True
 
+    @property
+    def filled_columns(self) -> list[Any]:
+        return [] if self.timeline.cutoff is None else [self.timeline.cutoff]
+
+    def example_row(self) -> dict[Any, Any]:
+        """A forecast that is made now."""
+        row = super().example_row() | {self.timeline.time: self.next_time()}
+        return {name: value for name, value in row.items() if name not in self.filled_columns}
+
     def select(self, X: Any) -> pd.DataFrame:
         """With a cutoff for each row that has none."""
         table, name = as_table(X), self.timeline.cutoff

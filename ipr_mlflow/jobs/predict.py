@@ -104,11 +104,10 @@ class _Unfamiliar:
 
 
 def kinds_to_read(model: ReliabilityRegressor, source: str, options: ReadOptions) -> Kinds:
-    """The model's columns, less a timeline's cutoff if the file leaves that out."""
-    cutoff = model.timeline_.cutoff if model.timeline_ else None
-    if cutoff is None or _has_column(source, options, str(cutoff)):
-        return model.schema_.kinds
-    return Kinds([column for column in model.schema_.columns if column.name != cutoff])
+    """The model's columns, less those that it fills in and the file leaves out."""
+    filled = model.fitted_.filled_columns
+    absent = [name for name in filled if not _has_column(source, options, str(name))]
+    return Kinds([column for column in model.schema_.columns if column.name not in absent])
 
 
 def _has_column(source: str, options: ReadOptions, name: str) -> bool:

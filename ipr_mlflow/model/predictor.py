@@ -105,6 +105,15 @@ class Predictor(Part):
     def without_drift(self) -> Self:
         return replace(self, updates=None) if self.updates else self
 
+    @property
+    def filled_columns(self) -> list[Any]:
+        """Those that `select` fills in where a table lacks them."""
+        return []
+
+    def example_row(self) -> dict[Any, Any]:
+        """A made-up request of typical values."""
+        return {column.name: column.typical for column in self.reader.schema.columns}
+
     def select(self, X: Any) -> pd.DataFrame:
         """The model's columns."""
         return self.reader.schema.select(X)

@@ -17,7 +17,6 @@ from mlflow.types.schema import AnyType
 from pandas.api.types import is_list_like
 
 from ..errors import InputError
-from ..forecasts.forecaster import Forecaster
 from ..regressor import ReliabilityRegressor
 from . import requests
 from .csv_requests import take_over_csv_requests
@@ -131,8 +130,8 @@ def signature(model: ReliabilityRegressor) -> ModelSignature:
     An array's columns are named "0", "1" and so on, since MLServer needs inputs. A column with
     gaps is not marked optional, since `spark_udf` would then want every column named in its call.
     """
-    source, names = source_of(model), [str(name) for name in model.schema_.names]
-    optional = {*map(str, [*(source.optional_columns if source else []), *_cutoff_column(model)])}
+    names = [str(name) for name in model.schema_.names]
+    optional = {*map(str, _optional_by_design(model))}
     columns = [ColSpec(AnyType(), name, name not in optional) for name in names]
     outputs = Schema([ColSpec(column.type, column.name) for column in model.output_columns()])
     inputs = Schema(columns) if all(names) else None  # MLflow takes no empty name
@@ -141,10 +140,13 @@ def signature(model: ReliabilityRegressor) -> ModelSignature:
 
 def optional_columns(model: ReliabilityRegressor) -> list[Any]:
     """Those that a request may leave out."""
-    source = source_of(model)
     with_gaps = [column.name for column in model.schema_.columns if column.had_gaps]
-    names = [*with_gaps, *(source.optional_columns if source else []), *_cutoff_column(model)]
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys([*with_gaps, *_optional_by_design(model)]))
+
+
+def _optional_by_design(model: ReliabilityRegressor) -> list[Any]:
+    source = source_of(model)
+    return [*(source.optional_columns if source else []), *model.fitted_.filled_columns]
 
 
 def _takes_arrays(model: ReliabilityRegressor) -> bool:
@@ -152,10 +154,6 @@ def _takes_arrays(model: ReliabilityRegressor) -> bool:
     schema, source = model.schema_, source_of(model)
     has_names = schema.named and all(isinstance(name, str) and name for name in schema.names)
     return not has_names or bool(source and source.takes_arrays)
-
-
-def _cutoff_column(model: ReliabilityRegressor) -> list[Any]:
-    return model.timeline_.time_columns[1:] if model.timeline_ else []
 
 
 def _params(model: ReliabilityRegressor) -> Iterator[ParamSpec]:
@@ -169,10 +167,7 @@ def input_example(model: ReliabilityRegressor, inputs: Schema | None = None) -> 
 
     It has the types of `inputs`, since MLflow refuses an example that does not fit the signature.
     """
-    row = pd.DataFrame([{column.name: column.typical for column in model.schema_.columns}])
-    if isinstance(state := model.fitted_, Forecaster):  # a forecast that is made now
-        row = row.drop(columns=_cutoff_column(model))
-        row[state.timeline.time] = state.next_time()
+    row = pd.DataFrame([model.fitted_.example_row()])
     for spec in inputs.inputs if inputs else []:
         if spec.name in row and isinstance(spec.type, DataType) and row[spec.name].notna().all():
             row[spec.name] = _with_type(row[spec.name], spec.type)

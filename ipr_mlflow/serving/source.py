@@ -44,7 +44,7 @@ class SourceModel(EstimatorPart, RegressorMixin, BaseEstimator, name="mlflow_mod
 
     def predict(self, X: Any) -> Any:
         try:
-            output = self._ask(self._cast(X))
+            output = self._ask(self._cast(_plain(X)))
         # The model is someone else's code, and may raise anything.
         except Exception as error:
             cause = str(error).rpartition(". Error: ")[2]  # MLflow quotes the whole table first
@@ -58,6 +58,7 @@ class SourceModel(EstimatorPart, RegressorMixin, BaseEstimator, name="mlflow_mod
 
     def predict_untouched(self, X: Any) -> Any:
         """What the model's users get for X today; or `predict`, if it would refuse them."""
+        X = _plain(X)
         with suppress(Exception):
             if with_known_categories(self._raw, X) is X:
                 return _prediction_in(self._pyfunc.predict(X))
@@ -150,6 +151,11 @@ def source_of(model: Any) -> SourceModel | None:
     """The MLflow model that this one was attached to."""
     inner = getattr(model.outcome, "estimator", None)
     return inner if isinstance(inner, SourceModel) else None
+
+
+def _plain(X: Any) -> Any:
+    """XGBoost takes no subclass of a data frame, such as the table of a file."""
+    return pd.DataFrame(X) if isinstance(X, pd.DataFrame) else X
 
 
 def _prediction_in(output: Any) -> Any:
