@@ -45,6 +45,8 @@ nav:
       - updating.md
       - compare.md
       - networks.md
+  - Methods:
+      - methods/wrong-labels.md
   - Look up: [reference.md, api.md, stores.md, distribution.md, auto.md, format.md, development.md]
   - Results:
       - results/accuracy.md
