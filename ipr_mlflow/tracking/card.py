@@ -64,7 +64,7 @@ class Card:
             }
             parts = [f"#### **{title}**\n\n{body}" for title, body in sections.items() if body]
             page = "\n\n".join([self._purpose(), *parts])
-            if len(page) <= LONGEST_DESCRIPTION - 2 * LONGEST_BANNER:
+            if len(page) <= LONGEST_DESCRIPTION - LONGEST_BANNER:
                 break
         return markdown.shortened(page, LONGEST_DESCRIPTION)
 

@@ -48,7 +48,7 @@ def test_a_summary_keeps_its_tables_aligned():
 
 
 def test_a_long_description_is_cut_between_lines():
-    cut = runs.shortened("0123456789\n" * 1000)
+    cut = markdown.shortened("0123456789\n" * 1000, runs.LONGEST_DESCRIPTION)
     assert len(cut) <= runs.LONGEST_DESCRIPTION
     assert set(cut.split()) == {"0123456789", "…"}
 
