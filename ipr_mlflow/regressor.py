@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .columns.arguments import weights_as_given
 from .columns.labelled import Labelled
-from .columns.schema import Schema
+from .columns.schema import Schema, as_table
 from .columns.timeline import Timeline
 from .conformal.distribution import PredictiveDistribution
 from .core.parts import EstimatorPart
@@ -490,7 +490,9 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         self._select(X)
         if names := self.target_names_:
             return LabelledTargets.read(X, y, names, **per_row)
-        return (self.timeline_.labelled if self.timeline_ else Labelled.arrived)(X, y, **per_row)
+        if self.timeline_:  # its times may be spelled as in the training file
+            return self.timeline_.labelled(self.schema_.standardised(as_table(X)), y, **per_row)
+        return Labelled.arrived(X, y, **per_row)
 
     def by_target(self, names: Sequence[str] = ()) -> dict[str, Self]:
         """A model of each of several targets alone. With their `names`, the models are unfitted.

@@ -156,6 +156,7 @@ def test_a_target_of_durations_is_in_minutes(given):
     y = pd.to_timedelta(minutes, unit="min")
     model, expected = fitted(X, given(y)), fitted(X, minutes)
     np.testing.assert_allclose(model.predict(X), expected.predict(X))
+    assert model.score(X, given(y)) == pytest.approx(expected.score(X, minutes))
     assert model.has_seen(X, given(y)).all()
     late = pd.Series(y).mask(np.arange(60) < 5)
     for each, target in (model, late), (expected, late.dt.total_seconds() / 60):
@@ -184,3 +185,19 @@ def test_reasons_speak_of_the_local_time():
     )
     assert bare.reasons[0].startswith("day = 2024-06-08 (+")
     pd.testing.assert_frame_equal(offset, bare)
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%Y%m%d", "%d.%m.%Y 00:00 - %d.%m.%Y 23:00"])
+def test_a_timeline_is_updated_on_times_as_its_file_had_them(form, tmp_path):
+    days = pd.date_range("2023-01-01", periods=92)
+    log = pd.DataFrame({"day": days.strftime(form), "f": 50.0})
+    y = 50 + np.random.default_rng(0).normal(size=92)
+    data = load_dataset(saved(tmp_path, log.assign(y=y)[:90]), "y")
+    answers = []
+    for table in log, log.assign(day=days):
+        model = ReliabilityRegressor(
+            LoggedPredictions("f"), timeline=Timeline("day"), random_state=0
+        )
+        model.fit(data.X, data.y).update(table[90:91], y[90:91] + 5)  # the 1st of April
+        answers.append(model.predict_reliability(table[91:]))
+    pd.testing.assert_frame_equal(*answers)
