@@ -57,8 +57,7 @@ def check_target(y: Any, n_rows: int) -> np.ndarray:
         raise InputError("Fitting requires y to be passed, but the target y is None.")
     if (shape := np.asarray(y).shape)[1:] > (1,):
         raise InputError(
-            f"y should be a 1d array, got shape {shape}. A model has one target, so train one "
-            "model for each."
+            f"y should be a 1d array, got shape {shape}. Pass the column of one target."
         )
     values = in_minutes(one_per_row(column_or_1d(y, warn=True), "y", n_rows, gaps=True))
     target = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)

@@ -25,10 +25,11 @@ def test_one_value_stands_for_all_only_where_that_is_allowed():
         one_per_row("a", "by", 2)
 
 
-def test_two_targets_need_two_models():
+def test_a_model_of_one_target_refuses_two():
     X, y = line()
-    with pytest.raises(InputError, match="train one model for each"):
-        ReliabilityRegressor("lr", "constant").fit(X, pd.DataFrame({"a": y, "b": y}))
+    model = ReliabilityRegressor("lr", "constant").fit(X, y)
+    with pytest.raises(InputError, match="the column of one target"):
+        model.conformalize(X, pd.DataFrame({"a": y, "b": y}))
 
 
 @pytest.mark.parametrize(
