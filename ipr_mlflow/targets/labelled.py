@@ -37,6 +37,13 @@ class LabelledTargets(Labelled):
         is_known = rows.y.notna().to_numpy()
         return rows if is_known.all() else rows[is_known]
 
+    def outcome_data_for(self, name: str, outcome_data: Any) -> tuple[Any, Any] | None:
+        """A frozen model's own training rows, with this one of their targets."""
+        if outcome_data is None:
+            return None
+        rows = self.read(*outcome_data, names=self.names).for_target(name)
+        return rows.X, rows.y
+
 
 def are_several(y: Any) -> bool:
     shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape

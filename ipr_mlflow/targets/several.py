@@ -39,18 +39,16 @@ class Several(Part, name="several"):
     def fit(cls, settings: dict[str, Settings], rows: LabelledTargets, outcome_data: Any) -> Self:
         """One seed gives all targets the same folds, as far as they have the same rows."""
         seed = draw_seed(settings[rows.names[0]].random_state)
-        own_rows = outcome_data and LabelledTargets.read(*outcome_data, names=rows.names)
         if unknown := [name for name in rows.names if rows.y[name].isna().all()]:
             raise InputError(f"No row has a value of {unknown}. Leave such targets out.")
         states, held_out = {}, {}
         for name in rows.names:
-            own = own_rows and own_rows.for_target(name)
             with about(name):
                 states[name], positions, calibrated = fitting.fit(
                     Fitted,
                     replace(settings[name], random_state=seed),
                     rows.for_target(name),
-                    own and (own.X, own.y),
+                    rows.outcome_data_for(name, outcome_data),
                 )
             held_out[name] = positions, calibrated
         return cls(states, _copula(rows, held_out, seed))
