@@ -20,6 +20,7 @@ from ipr_mlflow.regressor import ReliabilityRegressor, read_labelled
 from ipr_mlflow.reliability import make_method
 from ipr_mlflow.reliability.base import Evidence, Method, gather_evidence
 from ipr_mlflow.reliability.learned import Learned
+from ipr_mlflow.targets.labelled import LabelledTargets
 from ipr_mlflow.tuning.identity import identity
 from ipr_mlflow.tuning.objectives import (
     DEFAULT_OBJECTIVE,
@@ -30,6 +31,7 @@ from ipr_mlflow.tuning.objectives import (
     method_objective,
 )
 from ipr_mlflow.tuning.search import Objective, Params, Search
+from ipr_mlflow.tuning.several import tune_each
 from ipr_mlflow.tuning.spaces import Space, built_in_space, scale_variants, users_space
 from ipr_mlflow.version import __version__
 
@@ -130,14 +132,25 @@ def tune_with_history(
     if (n_trials is not None and n_trials < 1) or (timeout is not None and not timeout > 0):
         raise InputError(f"n_trials and timeout must be positive, got {n_trials=}, {timeout=}.")
     check_objective(objective)
+    started, model = clock.monotonic(), clone(model)
+    labelled = read_labelled(model.timeline, X, y, **per_row)
+    if isinstance(labelled, LabelledTargets):
+        search_one = partial(
+            tune_with_history,
+            n_trials=n_trials,
+            objective=objective,
+            storage=storage,
+            search_space=search_space,
+            random_state=random_state,
+            progress=progress,
+        )
+        return tune_each(search_one, model, labelled, outcome_data, timeout)
     if n_trials is None and timeout is None and model.outcome == "auto":
         n_trials = BLEND_TRIALS
-    started, model = clock.monotonic(), clone(model)
     if random_state is None:
         random_state = model.random_state
     # Stored trials are comparable only on the same folds, so storage implies a fixed seed.
     seed = draw_seed(0 if random_state is None and storage is not None else random_state)
-    labelled = read_labelled(model.timeline, X, y, **per_row)
     size = TuningSize(MAX_ROWS, FOLDS, seed)
     rows, splits, outcome_rows, stages = model.tuning_set(labelled, outcome_data, size)
     history: list[pd.DataFrame] = []

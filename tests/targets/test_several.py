@@ -6,7 +6,7 @@ import pytest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 
-from ipr_mlflow import InputError, Timeline, storage
+from ipr_mlflow import InputError, Timeline, storage, tune
 from ipr_mlflow.learners import LoggedPredictions
 from tests.samples import assert_same
 from tests.targets.tables import all_inside, households, quick
@@ -90,6 +90,13 @@ def test_a_frozen_model_or_logged_columns_give_each_target_its_prediction():
     np.testing.assert_allclose(frozen.predict(NEW), theirs.predict(NEW))
     logged = quick({"rent": LoggedPredictions("b"), "food": LoggedPredictions("a")}).fit(X, Y)
     np.testing.assert_array_equal(logged.predict(NEW), NEW[["a", "b"]])
+
+
+def test_each_target_is_tuned_by_itself():
+    targets = Y.assign(rent=np.random.default_rng(0).normal(size=len(Y)), food=np.sin(20 * X.a))
+    tuned = tune(quick("knn"), X, targets, n_trials=4, search_space={"n_neighbors": [3, 200]})
+    assert tuned.outcome_params == {"food": {"n_neighbors": 3}, "rent": {"n_neighbors": 200}}
+    assert tuned.fit(X, targets).outcome_["rent"].params["n_neighbors"] == 200
 
 
 def test_a_joint_level_that_the_rows_cannot_bear_is_refused():
