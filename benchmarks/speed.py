@@ -1,7 +1,9 @@
-"""How fitting scales, and what reliability adds to prediction. Ratios are within this one run."""
+"""The time of the default model, beside that of release 0.3 and of a trivial pyfunc.
+
+Ratios are within this one run. Run it on a quiet machine, without OMP_NUM_THREADS.
+"""
 
 import argparse
-import multiprocessing
 import resource
 import socket
 import statistics
@@ -18,6 +20,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import requests
+from releases import HELP, fresh_process, run
 from sklearn.datasets import make_friedman1
 
 from ipr_mlflow import ReliabilityRegressor, save_model
@@ -33,20 +36,60 @@ def seconds(work, repeats=1):
     return min(once() for _ in range(repeats))
 
 
-def fit_synthetic(n_rows):
-    """The seconds that a fit takes, and this process's peak memory in GB."""
-    X, y = make_friedman1(n_rows, 20, random_state=0)
-    y += np.random.default_rng(0).normal(0, 0.5 + 2 * X[:, 0])
-    taken = seconds(lambda: ReliabilityRegressor(random_state=0).fit(pd.DataFrame(X), y))
+def synthetic(n_rows, n_columns=20):
+    X, y = make_friedman1(n_rows, n_columns, random_state=0)
+    return pd.DataFrame(X), y + np.random.default_rng(0).normal(0, 0.5 + 2 * X[:, 0])
+
+
+def warm_up():
+    """So that imports are no part of a fit's time."""
+    ReliabilityRegressor(cv=2, random_state=0).fit(*synthetic(100))
+
+
+def timed_fit(n_rows, n_columns=20):
+    """The seconds that a fit takes, its CPU seconds, and this process's peak memory in GB."""
+    table, started = synthetic(n_rows, n_columns), time.process_time()
+    taken = seconds(lambda: ReliabilityRegressor(random_state=0).fit(*table))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return taken, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    peak /= 1e9 if sys.platform == "darwin" else 1e9 / 1024
+    return taken, time.process_time() - started, peak
 
 
-def scaling():
+def warm_fit(release, *size):
+    with fresh_process(release) as process:
+        process.apply(warm_up)
+        return process.apply(timed_fit, size)
+
+
+def fitting(release):
+    for n_rows in (1_500, 50_000):
+        (ours, our_cpu, _), (theirs, their_cpu, _) = (warm_fit(r, n_rows) for r in (None, release))
+        print(
+            f"Fitting {n_rows:,} × 20: {ours:.1f} s, {ours / theirs:.2f} times the release's "
+            f"({our_cpu / their_cpu:.2f} times its CPU time)",
+            flush=True,
+        )
+
+
+def together(_):
+    with fresh_process() as first, fresh_process() as second:
+        first.apply(warm_up)
+        second.apply(warm_up)
+        alone = first.apply(timed_fit, [1_500])[0]
+        both = [process.apply_async(timed_fit, [1_500]) for process in (first, second)]
+        slower = max(job.get()[0] for job in both)
+    print(f"Two fits at once: {slower:.1f} s, {slower / alone:.2f} times one alone", flush=True)
+
+
+def columns(_):
+    narrow, wide = (warm_fit(None, 2_000, n_columns)[0] for n_columns in (100, 500))
+    print(f"Fitting 2,000 × 500: {wide:.0f} s, {wide / narrow:.1f} times 100 columns", flush=True)
+
+
+def scaling(_):
     before = None
     for n_rows in (20_000, 200_000, 1_000_000):
-        with multiprocessing.get_context("spawn").Pool(1) as fresh:
-            taken, peak = fresh.apply(fit_synthetic, [n_rows])
+        taken, _, peak = warm_fit(None, n_rows)
         growth = f", {taken / before:.1f} times the last" if before else ""
         print(f"Fitting {n_rows:,} × 20: {taken:.0f} s{growth}, peak {peak:.2f} GB", flush=True)
         before = taken
@@ -109,42 +152,50 @@ def first_answers(folders, row):
     return map(min, zip(*rounds, strict=True))
 
 
-def serving(name):
+def fit_and_save(name, folder):
+    """Returns the seconds and the CPU seconds that the model takes for 100,000 rows."""
     data = load_dataset(name)
     model = ReliabilityRegressor(random_state=0).fit(data.X, data.y)
-    many = data.X.sample(100_000, replace=True, random_state=0)
-    features = model.fitted_.reader.read(many)[0].features
-    own = seconds(lambda: model.outcome_.estimator.predict(features), 6)
-    ours = seconds(lambda: model.predict_reliability(many), 6)
-    print(f"{name}: 100,000 rows take {ours:.2f} s, {ours / own:.1f} times XGBoost's own predict")
+    save_model(model, folder)
+    many, started = data.X.sample(100_000, replace=True, random_state=0), time.process_time()
+    taken = seconds(lambda: model.predict_reliability(many), 4)
+    return np.array([taken, (time.process_time() - started) / 4])
 
+
+def serving(name, release):
+    row = load_dataset(name).X.head(1)
     with TemporaryDirectory() as scratch:
-        folders = [f"{scratch}/{kind}" for kind in ("ours", "bare", "typed")]
-        save_model(model, folders[0])
-        size = sum(file.stat().st_size for file in Path(folders[0]).rglob("*")) / 1e6
-        typed = mlflow.models.Model.load(folders[0]).signature
-        for folder, signature in zip(folders[1:], [False, typed], strict=True):
+        ours, theirs, bare, typed = (f"{scratch}/{k}" for k in ("ours", "theirs", "bare", "typed"))
+        batch = run(None, fit_and_save, name, ours)
+        ratio = batch / run(release, fit_and_save, name, theirs)
+        print(
+            f"{name}: 100,000 rows take {batch[0]:.2f} s, {ratio[0]:.2f} times the release's "
+            f"({ratio[1]:.2f} times its CPU time)"
+        )
+        size = sum(file.stat().st_size for file in Path(ours).rglob("*")) / 1e6
+        for folder, signature in (bare, False), (typed, mlflow.models.Model.load(ours).signature):
             mlflow.pyfunc.save_model(
                 folder, python_model=Trivial(), signature=signature, pip_requirements=[]
             )
-        (ours, bare, typed), cpu = latencies(folders, data.X.head(1))
-        started, trivial = first_answers(folders[:2], data.X.head(1))
-    print(
-        f"{name}: a first answer takes {started:.1f} s, {started / trivial:.2f} times a trivial one"
-    )
-    print(
-        f"{name}: a request takes {1000 * cpu[0]:.1f} ms of the server's CPU, against "
-        f"{1000 * cpu[1]:.1f} for a trivial pyfunc and {1000 * cpu[2]:.1f} with our signature"
-    )
-    print(
-        f"{name}: one row over REST takes {1000 * ours:.1f} ms, {ours / bare:.2f} times a trivial "
-        f"pyfunc ({ours / typed:.2f} times one with our signature). The model has {size:.1f} MB.",
-        flush=True,
-    )
+        first, *others = first_answers([ours, theirs, bare], row)
+        print(
+            f"{name}: a first answer takes {first:.1f} s, {first / others[0]:.2f} times the "
+            f"release's and {first / others[1]:.2f} times a trivial one"
+        )
+        print(f"{name}: the saved model has {size:.1f} MB")
+        times = latencies([ours, theirs, bare, typed], row)
+    kinds = ["ours", "the release", "a trivial pyfunc", "that with our signature"]
+    table = 1000 * pd.DataFrame(np.transpose(times), kinds, ["ms", "ms of the server's CPU"])
+    table["÷ trivial"] = table.ms / table.ms["a trivial pyfunc"]
+    print(f"{name}: one row over REST\n{table.round(2).to_string()}", flush=True)
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (fitting, together, columns)}
+    parts |= {name: partial(serving, name) for name in ("bike", "news")} | {"scaling": scaling}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["bike", "news", "scaling"])
-    for part in parser.parse_args().parts:
-        scaling() if part == "scaling" else serving(part)
+    parser.add_argument("release", type=Path, help=HELP)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        parts[name](arguments.release)

@@ -1,6 +1,6 @@
 """What the default search gains over the starting values, and what it costs.
 
-Run with `IPR_DATA_DIR=… OMP_NUM_THREADS=1 python benchmarks/tuning.py xgb svr`. Each set of
+Run with `IPR_DATA_DIR=… OMP_NUM_THREADS=1 python benchmarks/tuning.py auto svr`. Each set of
 `foundation/` gives its first 750 rows to tune and fit on, and the next 2,000 to test on.
 """
 
@@ -55,7 +55,7 @@ def measure(outcome, file):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     files = sorted(Path(os.environ["IPR_DATA_DIR"], "foundation").glob("*.csv.gz"))
-    for outcome in sys.argv[1:] or ["xgb", "svr", "nn", "mlp_ml"]:
+    for outcome in sys.argv[1:] or ["auto", "xgb", "svr", "nn", "mlp_ml"]:
         found = pd.DataFrame(
             [measure(outcome, file) for file in files], [f.name[:-7] for f in files]
         )

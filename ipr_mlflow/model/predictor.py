@@ -210,7 +210,7 @@ class Predictor(Part):
             part = table if len(table) <= BATCH_ROWS else table.iloc[start : start + BATCH_ROWS]
             rows, novel = self.reader.read(part)
             with no_autologging():  # some heuristics refit the outcome model
-                batch = Batch(part, rows.but(prediction=self.outcome.predict(rows)), novel)
+                batch = Batch(part, self.outcome.predicted(rows), novel)
                 estimates = [Estimate.none()]
                 for step in self.steps:
                     estimates.append(step(batch, estimates[-1]) if len(rows) else estimates[-1])

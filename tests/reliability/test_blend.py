@@ -63,13 +63,17 @@ def test_it_is_saved_as_data(tmp_path):
 
 
 def test_the_base_learners_are_fitted_stored_and_asked_once(monkeypatch):
-    calls, fit = [], BaseLearners.fit
+    calls, fit, signals = [], BaseLearners.fit, BaseLearners.signals
     monkeypatch.setattr(BaseLearners, "fit", lambda *given: calls.append("fit") or fit(*given))
     X, y = line(300)
     model = ReliabilityRegressor(cv=2, random_state=0).fit(X, y)
     assert len(calls) == 3  # two folds, and all rows
     assert model.fitted_.reliability.head
     assert model.fitted_.reliability.base_learners is None
+    calls.clear()
+    monkeypatch.setattr(BaseLearners, "signals", lambda *given: calls.append(1) or signals(*given))
+    model.predict_reliability(X.median().to_frame().T)
+    assert len(calls) == 1
 
 
 def test_a_straight_line_goes_on_beyond_the_range_and_nothing_else_does():
