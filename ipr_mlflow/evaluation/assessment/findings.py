@@ -14,6 +14,7 @@ from ipr_mlflow.evaluation.resampling import MIN_BLOCKS
 SLIGHT_ERROR_GAP = 0.1
 SLIGHT_SKILL = 0.02
 SLIGHT_CORRECTION = 0.02
+ERROR_SLACK = 0.05  # for the chance in the model's own calibration rows
 # A confidence interval that reaches this far leaves the question open.
 USEFUL_SKILL = 0.05
 CLEAR_ERROR_RATIO = 4 / 3
@@ -85,10 +86,10 @@ def error_size(a: Assessment) -> Finding:
     detail = f"the model expected to be off by {a.write(a.expected_error)}."
     figures = {"error_ratio": ratio}
     slight = abs(ratio.value - 1) < SLIGHT_ERROR_GAP
-    if not slight and (ratio.low > 1 or not a.expected_error):
+    if not slight and (ratio.low > 1 + ERROR_SLACK or not a.expected_error):
         headline = "Errors are larger than expected"
         return Finding(Verdict.FAILED, headline, detail, *RECALIBRATE, figures)
-    if not slight and ratio.high < 1:
+    if not slight and ratio.high < 1 - ERROR_SLACK:
         return Finding(Verdict.CAUTION, "Errors are smaller than expected", detail, figures=figures)
     if not 1 / CLEAR_ERROR_RATIO < ratio.low <= ratio.high < CLEAR_ERROR_RATIO:
         return _unknown(a, "errors are as large as expected", detail, figures)
@@ -112,12 +113,16 @@ def worst_rows(a: Assessment) -> Finding:
 
 
 def worst_groups(a: Assessment) -> Finding | None:
-    """It names groups in the order of their table."""
+    """It reads out the top of their ranking, down to the last that is clearly above the mean."""
     if a.by_group is None:
         return None
-    if len(clear := a.by_group.query("less_reliable")):
-        names = listed([f"{x.group} ({a.write(x.error)})" for x in clear.itertuples()], MOST_NAMED)
-        return Finding(Verdict.NOTE, f"By {a.by_name}, errors are clearly largest for {names}")
+    if (is_clear := a.by_group["less_reliable"]).any():
+        names = [
+            f"{x.group} ({a.write(x.error)}{'' if x.less_reliable else ', perhaps by chance'})"
+            for x in a.by_group.loc[: is_clear[::-1].idxmax()].itertuples()
+        ]
+        headline = f"By {a.by_name}, errors are largest for {listed(names, MOST_NAMED)}"
+        return Finding(Verdict.NOTE, headline)
     if a.by_group["ranked"].sum() < 2:
         headline = f"Too few rows to tell which {a.by_name} is worst"
         return Finding(Verdict.UNKNOWN, headline, f"that takes two of {MIN_ROWS} rows or more.")

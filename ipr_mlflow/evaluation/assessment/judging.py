@@ -158,8 +158,9 @@ def assess(
         forecasts = judge_forecasts(series, *found, show_rows=show_rows)
 
     sample = sample_index(len(table), min(SAMPLE_ROWS, SAMPLE_CELLS // table.shape[1]), seed)
-    # The groups have their own ranking, which no other section may contradict.
-    searched = [column for column in model.schema_.columns if str(column.name) != by_name]
+    # Groups and series have their own ranking, which no other section may contradict.
+    ranked = {by_name, *map(str, series.columns if series else [])}
+    searched = [column for column in model.schema_.columns if str(column.name) not in ranked]
     columns = bin_table(searched, table.iloc[sample], least_named(show_rows))
     sampled = judged.iloc[sample]
     drivers = find_drivers(columns, expected[sample], bootstrap.weights[sample])

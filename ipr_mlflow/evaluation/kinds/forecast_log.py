@@ -47,8 +47,8 @@ class ForecastLog(Table):
         state = _state(model)
         stamps = state.stamps(table)
         steps_ahead = state.history.rhythm.steps_ahead(stamps)
-        names = self._names(model, table)
-        return Series(stamps, names, steps_ahead, self.timeline.cutoff is not None)
+        columns, names = self.timeline.series_columns, self._names(model, table)
+        return Series(stamps, columns, names, steps_ahead, self.timeline.cutoff is not None)
 
     def totals(self, model: ReliabilityRegressor, rows: Labelled, seed: int) -> list[Totals]:
         """A total is of forecasts that were made together, and share a series or a time."""

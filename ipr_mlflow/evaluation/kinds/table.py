@@ -28,6 +28,7 @@ class Series(NamedTuple):
     """What each row of a log is a forecast of."""
 
     stamps: Stamps
+    columns: list[Any]  # that name a series
     names: pd.Series
     steps_ahead: np.ndarray
     has_cutoffs: bool

@@ -11,7 +11,7 @@ from ipr_mlflow.core.formats import exact, round_percent
 from ipr_mlflow.evaluation.assessment.judging import Assessment
 
 BLUE, ORANGE, GREY, INK = "#1f66b0", "#c2410c", "#8a94a3", "#1d2633"
-SIZE = (5.2, 3.8)
+SIZE = (4.6, 3.5)
 
 
 def figures(assessment: Assessment) -> dict[str, Figure]:

@@ -64,7 +64,6 @@ def _series(a: Assessment) -> Section | None:
         f"whole forecasts of a few series end to end. {shown}",
         [tables.series(a, found)],
         "fan_chart",
-        asked_for=True,
     )
 
 

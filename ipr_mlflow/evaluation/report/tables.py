@@ -49,7 +49,7 @@ def groups(a: Assessment) -> Table:
     assert a.by_group is not None
     lines = []
     for x in a.by_group.itertuples():
-        cells = {"Group": Cell(x.group, *COVERAGE[x.verdict]), **_summary(a, x)}
+        cells = {"Group": _name(x, a.by_group), **_summary(a, x)}
         if x.less_reliable:
             error = cells["Actual error"]
             cells["Actual error"] = error._replace(note=f"{error.note}, clearly larger")
@@ -61,10 +61,7 @@ def groups(a: Assessment) -> Table:
 
 def series(a: Assessment, forecasts: Forecasts) -> Table:
     shown = forecasts.by_series.head(max(LEAST_SERIES, forecasts.by_series["falls_short"].sum()))
-    return [
-        {"Series": Cell(x.group, *COVERAGE[x.verdict]), **_summary(a, x)}
-        for x in shown.itertuples()
-    ]
+    return [{"Series": _name(x, shown), **_summary(a, x)} for x in shown.itertuples()]
 
 
 def review(a: Assessment) -> Table:
@@ -145,6 +142,12 @@ def metrics(a: Assessment) -> Table:
         }
         for name, value in a.metrics.items()
     ]
+
+
+def _name(line: Any, table: pd.DataFrame) -> Cell:
+    """With the verdict on its coverage, unless the section's answer gives the same for all."""
+    note, style = COVERAGE[line.verdict]
+    return Cell(line.group, note if table["verdict"].nunique() > 1 else "", style)
 
 
 def _summary(a: Assessment, line: Any) -> dict[str, Cell]:

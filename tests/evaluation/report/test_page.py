@@ -185,10 +185,19 @@ def test_groups_are_ranked_by_their_error_and_tiny_ones_come_last(undrawn):
     errors = (y - model.predict(rows)).abs().groupby(city).mean().sort_values(ascending=False)
     assert [line.split()[0] for line in lines] == [*errors.index.drop("Aden"), "Aden"]
     assert answer.startswith(
-        f"By city, errors are clearly largest for Suva ({errors['Suva']:.2f}) and Oslo "
+        f"By city, errors are largest for Suva ({errors['Suva']:.2f}) and Oslo "
         f"({errors['Oslo']:.2f}). Coverage is too low in 2 of 6 groups: Suva ("
     )
     assert "city is “" not in html  # no other section ranks them
+
+
+def test_the_summary_names_the_top_of_the_same_ranking():
+    rows, y = orders(1000, 2, lambda X: 1 + (X["city"] == "Oslo"))
+    city = rows["city"].mask(rows.index < 12, "Aden")
+    found = assess(fitted(*orders(1000, 0)), rows, y + 30 * (rows.index == 0), by=city)
+    assert found.by_group["group"][:2].tolist() == ["Aden", "Oslo"]
+    [said] = [each.headline for each in main_findings(found) if each.headline.startswith("By")]
+    assert re.fullmatch(r".* for Aden \([\d.]+, perhaps by chance\) and Oslo \([\d.]+\)", said)
 
 
 def test_groups_that_are_too_small_to_fail_do_not_pass(undrawn):
