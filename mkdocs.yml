@@ -46,6 +46,8 @@ nav:
       - compare.md
       - networks.md
   - Methods:
+      - methods/judging.md
+      - methods/alarm.md
       - methods/wrong-labels.md
   - Look up: [reference.md, api.md, stores.md, distribution.md, auto.md, format.md, development.md]
   - Results:

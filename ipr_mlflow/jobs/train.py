@@ -165,8 +165,9 @@ def train(
             ruling = contest.decide(job.run_id, str(new.version), judge)
 
         facts = {"Model": records.model_in_words(new.uri), "Data": job.data_name}
-        details = [*ruling.reasons, *notes, *records.blend_note(logged), *tuned]
-        records.log_report(assessment, register or job.data_name, details, facts, ruling.finding)
+        details = [*ruling.reasons, *records.blend_note(logged), *tuned]
+        subject = register or job.data_name
+        records.log_report(assessment, subject, notes, facts, ruling.finding, details)
         decided = [ruling.headline] if ruling.promoted else ruling.lines
         lines = [*decided, *notes, *findings]
         lines += _timeline_advice(model, rows)

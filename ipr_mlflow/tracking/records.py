@@ -121,10 +121,11 @@ def log_report(
     notes: Sequence[str],
     facts: Mapping[str, str],
     ruling: Finding | None = None,
+    details: Sequence[str] = (),
 ) -> None:
     """A report is written once, so this comes after the version and the gate's ruling."""
     title = f"Reliability of {subject}"
-    page = render_report(assessment, title, notes, facts, cautions.lines(notes), ruling)
+    page = render_report(assessment, title, notes, facts, cautions.lines(notes), ruling, details)
     mlflow.log_text(page, REPORT)
     mlflow.log_dict({"findings": as_records(assessment)}, "findings.json")
     mlflow.set_tag(HAS_REPORT, REPORT)

@@ -106,13 +106,7 @@ with mlflow.start_run():
     with step("retrain"):
         model = ipr_mlflow.ReliabilityRegressor(**settings)
         weekly = {"n_trials": 0, "refit": True, "register": "bike", "promote": True}
-        retrained = show(ipr_mlflow.train(model, **rows(day < "2012-04-01"), **weekly))
-
-    # It predicts far better, but was calibrated across the change, so its intervals are wider than
-    # the updated champion's. Updates will narrow them, which the gate cannot know.
-    if not retrained.promoted:
-        with step("overrule the gate"):
-            show(ipr_mlflow.promote("bike", retrained.version, force=True))
+        show(ipr_mlflow.train(model, **rows(day < "2012-04-01"), **weekly))
 
     # `bike` has no broken feed and no regions, so the nightly loop gets a simulated year.
     year.run()

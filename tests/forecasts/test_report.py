@@ -6,7 +6,7 @@ import pytest
 from ipr_mlflow.evaluation.report.forecasts import fan_chart
 from ipr_mlflow.evaluation.report.page import render_report
 from ipr_mlflow.evaluation.report.summary import summary
-from tests.evaluation.assessment.orders import assess
+from tests.evaluation.assessment.orders import assess, check_promotion
 from tests.forecasts.logs import day, fitted, held, inputs, stores
 
 LOG = stores(n_cutoffs=80)
@@ -57,3 +57,16 @@ def test_the_failing_series_is_named_and_drawn_but_its_data_only_if_asked(model,
     for axes in charts:
         inside, outside = (len(line.get_ydata()) for line in axes.lines[1:])
         assert f"({inside} of these {inside + outside} inside)" in axes.get_title("left")
+
+
+def test_the_gate_takes_weights_together_with_missing_actuals(model):
+    known = np.arange(len(TEST)) % 3 > 0
+    weight = np.where(TEST.store == "S01", 5.0, 1.0)
+    actual = TEST.actual.where(known)
+    with_gaps = check_promotion(model, None, inputs(TEST), actual, sample_weight=weight)
+    rows = inputs(TEST)[known], TEST.actual[known]
+    assert (
+        with_gaps.metrics
+        == check_promotion(model, None, *rows, sample_weight=weight[known]).metrics
+    )
+    assert with_gaps.metrics["picp"] != check_promotion(model, None, *rows).metrics["picp"]

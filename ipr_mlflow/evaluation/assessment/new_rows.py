@@ -44,14 +44,14 @@ def _kinds(held_out: Figures) -> tuple[str, str]:
     """What to call known rows and new ones."""
     if held_out.kind == "code":
         return f"known values of {held_out.column}", "new ones"
-    return f"values of {held_out.column} within training's span", "later ones"
+    return f"values of {held_out.column} in training's range", "later ones"
 
 
 def _known_tested(held_out: Figures) -> Finding:
     known, new = _kinds(held_out)
-    ahead = f", up to {held_out.ahead} ahead," if held_out.ahead else ""
+    where = f"up to {held_out.ahead} later" if held_out.ahead else f"for {new}"
     detail = (
-        f"{new}{ahead} were off by {number(held_out.mae)} in training, and their widened "
+        f"{where}, held-out errors were {number(held_out.mae)}, and widened "
         f"{round_percent(held_out.level)} intervals held {percent(held_out.coverage)}."
     )
     figures = {"new_mae": Measured(held_out.mae), "new_picp": Measured(held_out.coverage)}
@@ -60,7 +60,7 @@ def _known_tested(held_out: Figures) -> Finding:
 
 def _new_tested(held_out: Figures) -> Finding:
     new = f"{'new' if held_out.kind == 'code' else 'later'} values of {held_out.column}"
-    detail = f"known ones were off by {number(held_out.known_mae)} in training."
+    detail = f"for known ones, held-out errors were {number(held_out.known_mae)}."
     figures = {"known_mae": Measured(held_out.known_mae)}
     return Finding(Verdict.NOTE, f"That is for {new}", detail, figures=figures)
 

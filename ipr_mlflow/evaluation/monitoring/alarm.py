@@ -9,7 +9,8 @@ ratio k multiplies its stake, label by label, by
 raised to the power of the label's worth. That cannot be expected to grow, and the stakes of all
 bets, starts and streams sum to 1. So the chance that any ever reaches 1 / risk is at most the risk.
 
-Sources: Ville's inequality; Shin, Ramdas and Rinaldo, "E-detectors" (2023).
+That bound is Ville's inequality. Betting anew from every moment follows Shin, Ramdas and Rinaldo,
+"E-detectors" (2023), whose equal stakes bound only the mean time to a false alarm.
 """
 
 from collections.abc import Iterator, Sequence

@@ -7,8 +7,8 @@ size. For rows beyond those, and for a single store or region, ρ comes from the
     ρ = the mean of (m - m')² / 2 - (v / n + v' / n') / 2,
 
 where m and v are the mean and variance of standardised PITs in a block, and m' and v' in the one
-before. A lasting change enters this only once, so it cannot hide itself (von Neumann, 1941).
-Nothing depends on later blocks, so a file that grows keeps its alarm.
+before. A lasting change enters such successive differences only once, so it cannot hide itself
+(von Neumann and others, 1941). Nothing depends on later blocks, so a growing file keeps its alarm.
 """
 
 import numpy as np

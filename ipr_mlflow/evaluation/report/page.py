@@ -26,11 +26,12 @@ def render_report(
     facts: Mapping[str, str] | None = None,
     cautions: Sequence[str] = (),
     decision: Finding | None = None,
+    details: Sequence[str] = (),
 ) -> str:
     """The page. A `decision` on the model's promotion heads it, and `notes` follow the findings.
 
-    `facts` are such as the model's version, and `cautions` are the job's warnings. All text is
-    escaped.
+    `facts` are such as the model's version, and `cautions` are the job's warnings. `details` on
+    how it was made and promoted are folded away. All text is escaped.
     """
     environment = Environment(
         loader=PackageLoader(__package__),
@@ -48,6 +49,7 @@ def render_report(
         notes=notes,
         cautions=cautions,
         decision=decision,
+        details=details,
         facts=_facts(assessment, facts or {}),
         a=assessment,
         findings=found,

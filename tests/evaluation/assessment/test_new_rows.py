@@ -26,8 +26,8 @@ def test_a_test_on_known_codes_also_gives_the_figures_for_new_ones(model):
     said, (X_new, y_new) = summary(assess(model, *visits(range(40), 2))), visits(range(40, 80), 3)
     [held_out] = model.fitted_.new_rows
     assert said[2] == (
-        f"That is for known values of patient: new ones were off by {number(held_out.mae)} in "
-        f"training, and their widened 90% intervals held {held_out.coverage:.1%}."
+        f"That is for known values of patient: for new ones, held-out errors were "
+        f"{number(held_out.mae)}, and widened 90% intervals held {held_out.coverage:.1%}."
     )
     # Forty levels give a mean error to about 12%, in training and here.
     assert held_out.mae == pytest.approx((y_new - model.predict(X_new)).abs().mean(), rel=0.5)
@@ -35,7 +35,9 @@ def test_a_test_on_known_codes_also_gives_the_figures_for_new_ones(model):
 
 def test_a_test_on_new_codes_says_so(model):
     said = summary(assess(model, *visits(range(40, 80), 3)))
-    assert said[2].startswith("That is for new values of patient: known ones were off by 0.")
+    assert said[2].startswith(
+        "That is for new values of patient: for known ones, held-out errors were 0."
+    )
 
 
 def test_a_test_on_both_gives_the_error_and_coverage_of_each(model):

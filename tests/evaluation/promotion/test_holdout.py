@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ipr_mlflow.columns.labelled import Labelled
-from ipr_mlflow.evaluation.promotion.holdout import split_off_test
+from ipr_mlflow.evaluation.promotion.holdout import errors_have_changed, split_off_test
 from tests.evaluation.assessment.orders import fitted, orders
 
 X, Y = orders(2400, 0)
@@ -34,3 +34,17 @@ def test_three_weeks_that_are_all_new_give_the_gate_its_five_days():
     rows = Labelled.checked(X[new], Y[new], time=DAY[new])
     _, test = split_off_test(rows, None, 0, fitted(X[~new], Y[~new]))
     assert sorted(set(test.time)) == list(range(95, 100))
+
+
+@pytest.mark.parametrize(("factor", "has_updates"), [(1, False), (3, False), (1, True)])
+def test_errors_have_changed_if_the_champion_fails_or_has_needed_updates(factor, has_updates):
+    """The challenger's own intervals are wide enough either way."""
+    y, old, tested = Y * np.where(DAY < 86, 1, factor), DAY < 80, DAY >= 93
+    champion = fitted(X[old], y[old], "constant")
+    if has_updates:
+        champion.update(X[DAY == 80], y[DAY == 80], time=80)
+    challenger = fitted(
+        X[~tested], y[~tested] + np.resize([-300, 300], (~tested).sum()), "constant"
+    )
+    test = Labelled.checked(X, y, time=DAY)[tested]
+    assert errors_have_changed(challenger, champion, test) == (factor > 1 or has_updates)
