@@ -71,10 +71,10 @@ def so_far() -> list[str]:
 
 
 def without_cells(text: str) -> str:
-    """A run has more readers than the data have. Our warnings quote cells in two ways."""
-    if about := re.match(f"Column {_QUOTED}", text):
-        text = about[0] + re.sub(_QUOTED, "'…'", text[about.end() :])
-    return re.sub(rf"(?:{_QUOTED}|\S*\d)(?= in row \S)", "…", text)
+    """A run has more readers than the data have. Warnings about a column may quote its cells."""
+    if not (about := re.match(f"Column {_QUOTED}", text)):
+        return text
+    return about[0] + re.sub(_QUOTED, "'…'", text[about.end() :])
 
 
 def lines(said: Iterable[str] = ()) -> list[str]:

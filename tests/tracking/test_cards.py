@@ -146,10 +146,6 @@ def test_a_model_that_does_not_say_whose_its_signature_is(tmp_path, signature):
     ("warning", "logged"),
     [
         ("Column 'it' mixes '5 kg' with \"O'Hara\", so", "Column 'it' mixes '…' with '…', so"),
-        (
-            "The target is 1,234.5 in row 52 and -7e+09 in row 3,",
-            "The target is … in row 52 and … in row 3,",
-        ),
         ("Columns 'a' and 'b' give the target away", "Columns 'a' and 'b' give the target away"),
     ],
 )

@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-WILD_TARGET = 987_654_321
-
 
 def staff(seed):
     """Each cell that starts with `zq` is in under 5 rows."""
@@ -26,7 +24,7 @@ def staff(seed):
     )
     table.loc[::75, "team"], table.loc[7, "shift"] = "zqboard", "zqunknown"
     salary = 500 * table.age + random.normal(0, 3000, n_rows)
-    return table.assign(salary=salary.round().mask(table.index == 100, WILD_TARGET))
+    return table.assign(salary=salary.round())
 
 
 def files_with(*words):
@@ -45,11 +43,11 @@ def files_with(*words):
 def test_the_store_has_no_rare_label_unless_it_is_asked_for(cli, show_rows):
     staff(0).to_csv("staff.csv", index=False)
     staff(1).to_csv("later.csv", index=False)
-    rare = ["zq0x", "zq1x", "zqoffice", "zqboard", "zqunknown", f"{WILD_TARGET:,} in row"]
+    rare = ["zq0x", "zq1x", "zqoffice", "zqboard", "zqunknown"]
     options = ["--outcome", "lr", "--reliability", "lr", "--trials", 0, "--register", "m"]
     options += ["--by", "office", "--show-rows", str(show_rows)]
     said = cli("train", "staff.csv", "--target", "salary", *options)
-    assert f"{WILD_TARGET:,} in row" in said
+    assert "'zqunknown' is no duration" in said
     if show_rows:
         assert {"report.html", "warnings.txt"} <= files_with(*rare)
         return

@@ -9,6 +9,7 @@ from mlflow.server import get_app_client
 
 import ipr_mlflow
 from ipr_mlflow import InputError, ReliabilityRegressor
+from ipr_mlflow.tracking.pruning import prune
 from ipr_mlflow.tracking.runs import open_store
 from tests.samples import line
 from tests.tracking import stores
@@ -117,6 +118,15 @@ def test_accounts_with_few_rights(track, monkeypatch, tmp_path, empty_database):
             assert client.get_run(result.run_id).data.metrics.items() >= result.metrics.items()
         assert client.get_model_version("prices", "2").description.startswith("> **Refused")
         assert client.get_model_version_by_alias("prices", "champion").version == "3"
+
+        ipr_mlflow.update(uri, *line(400, 2), time=TIME + 100)
+        ipr_mlflow.update(uri, *line(400, 3), time=TIME + 200)
+        with pytest.warns(UserWarning, match="stopped after 0"):
+            assert prune("prices", 1) == []
+        become("admin")
+        accounts.grant_user_permission("operator", "registered_model", "prices", "MANAGE")
+        become("operator")
+        assert prune("prices", 1, delete_files=True) == ["4"]
 
         mlflow.set_experiment(experiment_id="1")
         with pytest.raises(InputError, match="may not add runs"):
