@@ -98,7 +98,9 @@ def log_trials(run_id: str, trials: pd.DataFrame) -> list[str]:
         # A trial that was stopped has the loss of fewer folds, which compares with no other.
         loss = own["loss"].where(own["state"] == "complete")
         best_trial = own["trial"][own["best"]]
-        series = {"best": loss.cummin().ffill(), "best_trial": best_trial, "loss": loss}
+        # A lower loss that is within noise does not win, and so is not the best.
+        best = loss.where(own["best"] | (own["trial"] == 0)).ffill()
+        series = {"best": best, "best_trial": best_trial, "loss": loss}
         log_series(run_id, {f"tuning/{stage}_{name}": values for name, values in series.items()})
         log_params({f"tuning.{stage}_loss": loss_in_words(own)})
         mlflow.log_figure(tuning_figure(own), f"tuning/{stage}.png")

@@ -264,6 +264,6 @@ def test_train_in_python_takes_any_index(store):
 
 def test_messages_number_rows_as_the_file_does(train, write):
     write("typo.csv", change=lambda t: t.assign(price=t.price.mask(t.index == 50, 1e9)))
-    assert "in row 52," in train(data="typo.csv")
+    assert "in row 52 " in train(data="typo.csv")
     write("gap.csv", change=lambda t: t.assign(sold=t.sold.mask(t.index == 50)))
     assert "time is missing in row 52" in train("--time", "sold", data="gap.csv", status=2)
