@@ -20,20 +20,18 @@ from .cautions import cautions
 from .predictor import State
 from .settings import AnswerSettings
 
+FRESH_ROWS = 40  # the fewest that give a 95% interval
+
 
 def conformalize(fitted: State, settings: AnswerSettings, labelled: Labelled) -> State:
     reader, schema = fitted.reader, fitted.reader.schema
     rows, table = reader.rows(labelled), fitted.select(labelled.X)
     caution(settings, fitted.outcome, labelled, rows, table)
-    counted = np.flatnonzero(rows.weight_or_ones)
-    rows, table, labelled = rows[counted], table.iloc[counted], labelled[counted]
     keys = fitted.seen.keys(reader, table, rows.target)
-    if n_seen := fitted.seen.among(keys, fitted_only=True).sum():
-        warnings.warn(
-            f"{n_seen} of these {len(rows)} rows were used to fit the model, so its intervals "
-            "will be too narrow. Recalibrate on fresh rows only.",
-            stacklevel=4,
-        )
+    fresh = fresh_rows(fitted.seen.among(keys, fitted_only=True), "were used to fit the model", 5)
+    counted = np.flatnonzero(rows.weight_or_ones * fresh)
+    rows, table, labelled = rows[counted], table.iloc[counted], labelled[counted]
+    keys = keys[counted]
 
     prediction, estimate = fitted.without_drift.estimate(table)
     rows = rows.but(prediction=prediction)
@@ -46,14 +44,26 @@ def conformalize(fitted: State, settings: AnswerSettings, labelled: Labelled) ->
     )
     grouped, timed = labelled.groups is not None, labelled.time is not None
     fitted = measured_on(fitted, rows, estimate, table, labelled.time)
-    fresh = Covariance.of(
+    covariance = Covariance.of(
         rows,
         fitted.calibrated(estimate, table),
         fitted.groupings(table),
         hidden_groupings(rows.blocks, None, grouped=grouped, timed=timed),
         folds=np.zeros(len(rows), int),
     )
-    return replace(fitted, covariance=(fitted.covariance or fresh).recalibrated(fresh))
+    return replace(fitted, covariance=(fitted.covariance or covariance).recalibrated(covariance))
+
+
+def fresh_rows(is_seen: np.ndarray, how: str, stacklevel: int) -> np.ndarray:
+    """The rows to calibrate on: those that the model has not seen, unless they are too few."""
+    if not is_seen.any():
+        return ~is_seen
+    enough = (~is_seen).sum() >= FRESH_ROWS
+    what = "they are left out" if enough else "intervals will be too narrow. Give fresh rows"
+    warnings.warn(
+        f"{is_seen.sum():,} of these {len(is_seen):,} rows {how}, so {what}.", stacklevel=stacklevel
+    )
+    return ~is_seen | (not enough)
 
 
 def calibration_of(

@@ -24,11 +24,12 @@ from ..learners.logged import LoggedQuantiles, logged_columns
 from ..novelty.doubts import Doubts
 from ..novelty.familiarity import Familiarity
 from ..novelty.measuring import measure_doubts
+from ..novelty.new_labels import recentred
 from ..novelty.seen import SeenRows
 from ..novelty.widening import Widening
 from ..reliability.base import gather_evidence
 from ..reliability.own_quantiles import OwnQuantilesStep
-from .calibrating import calibration_of, caution, measured_on
+from .calibrating import calibration_of, caution, fresh_rows, measured_on
 from .predictor import State
 from .settings import Settings, draw_seed
 
@@ -105,7 +106,6 @@ def fit(
             reader.encoder, known, table, seed, clocks + (periods.clocks if periods else [])
         ),
         periods=periods,
-        measured=measured,
         seen=seen,
         target_name=target_name(labelled),
         background=Background.from_table(reader.schema, table, seed),
@@ -119,7 +119,9 @@ def fit(
         held_out, calibrated, fitted.groupings(held_out_table), hidden, evidence.origin
     )
     doubts = Doubts.fit(fitted, evidence, axes, Widening.from_calibrated(calibrated))
-    return replace(fitted, covariance=covariance, doubts=doubts), evidence.positions, calibrated
+    measured = tuple(recentred(doubt, fitted, table) for doubt in measured)
+    fitted = replace(fitted, covariance=covariance, doubts=doubts, measured=measured)
+    return fitted, evidence.positions, calibrated
 
 
 def tuning_set(
@@ -160,10 +162,7 @@ def read_training(
     settings.make_method(seed).check(outcome, rows)
     if outcome_data is None:
         return reader, rows, None
-    own = reader.rows(Labelled.checked(*outcome_data))
-    cells = cell_fingerprints(reader.schema, reader.schema.select(labelled.X))
-    repeated = SeenRows(cells, rows.target, rows.blocks).among(_fingerprints(reader, *outcome_data))
-    return reader, rows, _apart_from(own, repeated)
+    return reader, *_apart(reader, labelled, rows, outcome_data)
 
 
 def _fingerprints(reader: Reader, X: Any, y: Any) -> np.ndarray:
@@ -171,15 +170,20 @@ def _fingerprints(reader: Reader, X: Any, y: Any) -> np.ndarray:
     return row_fingerprints(reader.schema, table, check_target(y, len(table)))
 
 
-def _apart_from(outcome_rows: Rows, repeated: np.ndarray) -> Rows | None:
-    """A frozen model's training rows, without any that would show a held-out row its target."""
-    if repeated.any():
-        warnings.warn(
-            f"{repeated.sum()} of the outcome model's training rows are among the labelled rows. "
-            "Its errors on them are too small, so intervals will be too narrow. Leave them out.",
-            stacklevel=6,
-        )
-    return None if repeated.all() else outcome_rows[~repeated]
+def _apart(
+    reader: Reader, labelled: Labelled, rows: Rows, outcome_data: Any
+) -> tuple[Rows, Rows | None]:
+    """The labelled rows and a frozen model's own. A row that is among both has no weight."""
+    own, own_table = (
+        reader.rows(Labelled.checked(*outcome_data)),
+        reader.schema.select(outcome_data[0]),
+    )
+    seen = SeenRows(cell_fingerprints(reader.schema, own_table), own.target, own.blocks)
+    is_seen = seen.among(_fingerprints(reader, labelled.X, labelled.y))
+    fresh = fresh_rows(is_seen, "are among the labelled rows, yet trained the outcome model", 7)
+    if fresh.all():
+        return rows, None if is_seen.any() else own
+    return rows.but(weight=rows.weight_or_ones * fresh), own
 
 
 def target_name(labelled: Labelled) -> str | None:

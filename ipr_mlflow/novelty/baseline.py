@@ -11,8 +11,8 @@ from ..core.parts import Part
 from .histogram import BINS, MIN_BIN_ROWS, Histogram
 
 MAX_ROWS = 20_000
-SPELL = 25  # the fewest rows in a row over which errors are checked for coming together
-WEEK = 7  # blocks of time in a long spell, since bad days come in runs
+PERIOD_ROWS = 25  # the shortest run of rows that is checked for errors that come together
+WEEK = 7  # blocks of time in a long period, since bad days come in runs
 
 
 class Baseline(Part, name="baseline"):
@@ -35,10 +35,10 @@ class Baseline(Part, name="baseline"):
     ) -> None:
         days = None if time is None else blocks_of_time(time)
         score = residual / np.maximum(expected, 0.1 * expected.mean() + 1e-100)
-        self.design_effect = _design_effect(score, _rows_before(blocks) // SPELL, n_errors=1)
+        self.design_effect = _design_effect(score, _rows_before(blocks) // PERIOD_ROWS, n_errors=1)
         if days is not None:
             self.block_size = float(np.bincount(days)[days].mean())
-            length = max(min(WEEK * self.block_size, len(days) / (2 * BINS)), SPELL)
+            length = max(min(WEEK * self.block_size, len(days) / (2 * BINS)), PERIOD_ROWS)
             in_runs = _design_effect(score, _rows_before(days) // length, n_errors=2)
             self.design_effect = max(self.design_effect, in_runs)
 
@@ -82,12 +82,12 @@ def _batch_variance(error: np.ndarray, expected: np.ndarray, batch: np.ndarray) 
     return float((squared[full] / totals[full]).sum() / totals[full].sum())
 
 
-def _design_effect(score: np.ndarray, spells: np.ndarray, n_errors: int) -> float:
+def _design_effect(score: np.ndarray, periods: np.ndarray, n_errors: int) -> float:
     """That of large errors: on either side or on both, whichever is largest.
 
     Chance adds to the largest of several, so `n_errors` standard errors are taken off.
     """
     low, high = np.quantile(score, [0.1, 0.9])
     kinds = score < low, score > high, (score < low) | (score > high)
-    largest = max(design_effect(flags - flags.mean(), spells) for flags in kinds)
-    return float(max(largest - n_errors * np.sqrt(2 / len(np.unique(spells))), 1))
+    largest = max(design_effect(flags - flags.mean(), periods) for flags in kinds)
+    return float(max(largest - n_errors * np.sqrt(2 / len(np.unique(periods))), 1))

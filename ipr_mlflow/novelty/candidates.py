@@ -20,6 +20,7 @@ FEWEST_NUMBERS, ROUGH = 5, 0.5  # see `_is_rough`
 MOSTLY, ALWAYS = 0.25, 0.95  # see `agreement`
 FINER = 0.8  # of the variance within a value, which a further column must leave at most
 FEWEST_TIMES, LONGEST_CYCLE = 8, 31  # hours and days of the month count up too, but come back
+MOST_SKIPPED = 2  # steps that a counter spans for each of its values
 IN_STEP = 0.99  # the rank correlation of two columns that tell the same time
 TIME_NAME = re.compile(r"(t|time|timestamp|date|day|week|month|period)[ _]?(i\w*|n\w*|count\w*)?")
 
@@ -99,7 +100,10 @@ class Candidates:
         if TIME_NAME.fullmatch(str(column.name).lower()):
             return rising == 1 or is_long
         # In a table that is sorted by shop and then by day, the days start again for each shop.
-        return (rising == 1 or (is_long and rising > ALWAYS)) and not self._is_rough(column)
+        counts_up = rising == 1 or (is_long and rising > ALWAYS)
+        steps = np.diff(np.unique(times))
+        is_even = steps.mean() < MOST_SKIPPED * np.median(steps)
+        return counts_up and is_even and not self._is_rough(column)
 
     def _is_rough(self, column: Column) -> bool:
         """Whether neighbouring numbers have unrelated effects, as codes do and amounts do not.

@@ -60,11 +60,15 @@ class MeasuredDoubt(Part, name="measured_doubt"):
     shares: np.ndarray  # of a new row's variance, which it has in common with each grouping
     figures: Figures | None  # only if they were measured with the outcome model itself
 
+    shift: float = 0.0  # brings a new label's distribution to where the average label's lies
+    relative: bool = False  # whether that is a share of the prediction
+
     def widened(self, table: pd.DataFrame, prediction: np.ndarray, estimate: Estimate) -> Estimate:
         distance = self.axis.distance(table)
         if not distance.any():
             return estimate
-        return self.widening.apply(estimate, self.variance(distance, prediction, estimate))
+        shift = self.shift * prediction if self.relative else self.shift
+        return self.widening.apply(estimate, self.variance(distance, prediction, estimate), shift)
 
     def variance(
         self, distance: np.ndarray, prediction: np.ndarray, estimate: Estimate

@@ -2,7 +2,8 @@
 
 The outcome model is fitted again on each of an axis's folds. Each held-out row keeps the spread
 that stage 2 gave it, about its new prediction. The doubt is then made just large enough that these
-rows' intervals hold, as in conformal prediction, where each code or period counts as one row.
+rows' intervals hold. As in conformal prediction, n independent cases must be held at (n + 1) / n
+times the level.
 """
 
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ from .measured import Figures, MeasuredDoubt, growth_terms, size_terms
 from .scan import Trial, quick_predictions, scan
 from .widening import TAIL, Widening
 
-LEVEL = 1 - 2 * TAIL
+LEVEL, HIGHEST = 1 - 2 * TAIL, 0.95
 CLEARLY_LARGER = 1.05  # the mean error of new rows, over that of known ones
 ROUTINE, MATTERS_MUCH = 0.05, 0.75  # see `_is_covered`
 REFITTED_CODES = 2
@@ -54,13 +55,14 @@ class AsNew:
     def mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.rows.weight))
 
-    def coverage(self, widening: Widening, variance: np.ndarray) -> float:
+    def held(self, widening: Widening, variance: np.ndarray) -> np.ndarray:
+        """Which targets lie in their intervals, with this doubt."""
         estimate = widening.apply(self.known.estimate.shifted(self.shift), variance)
         hidden = estimate.targets_at(widening.tail_scores)
         lower, upper = self.known.support.target_at(hidden).T
         target = self.rows.target
         least, most = self.known.support.low, self.known.support.high
-        return self.mean((lower.clip(max=most) <= target) & (target <= upper.clip(min=least)))
+        return (lower.clip(max=most) <= target) & (target <= upper.clip(min=least))
 
 
 def measure_doubts(
@@ -222,13 +224,8 @@ def _fitted(axis: Axis, as_new: AsNew, widening: Widening, *, reported: bool) ->
     variance = (by_size @ sizes) * (by_growth @ growth)
 
     groupings = axis.groupings(as_new.table)
-    wanted = _wanted(groupings[0], as_new.rows.weight)
-    low, high = -np.log(MOST_FACTOR), np.log(MOST_FACTOR)
-    for _ in range(HALVINGS):
-        middle = (low + high) / 2
-        holds = as_new.coverage(widening, np.exp(middle) * variance) >= wanted
-        low, high = (low, middle) if holds else (middle, high)
-    sizes, variance = np.exp(high) * sizes, np.exp(high) * variance
+    factor = _factor(as_new, widening, variance, _wanted(axis, as_new))
+    sizes, variance = factor * sizes, factor * variance
 
     figures = Figures(
         kind=axis.kind,
@@ -237,18 +234,29 @@ def _fitted(axis: Axis, as_new: AsNew, widening: Widening, *, reported: bool) ->
         mae=as_new.mean(np.abs(as_new.rows.target - as_new.prediction)),
         known_mae=as_new.mean(as_new.rows.error),
         level=LEVEL,
-        coverage=as_new.coverage(widening, variance),
-        unwidened_coverage=as_new.coverage(widening, 0 * variance),
+        coverage=as_new.mean(as_new.held(widening, variance)),
+        unwidened_coverage=as_new.mean(as_new.held(widening, 0 * variance)),
         ahead="" if isinstance(axis, Code) else axis.spelled(as_new.distance.max()),
     )
     shares = _shares(as_new, groupings, np.sqrt(own**2 + variance))
     return MeasuredDoubt(axis, widening, sizes, growth, shares, figures if reported else None)
 
 
-def _wanted(values: np.ndarray, weight: np.ndarray) -> float:
-    """The share of these rows to hold, so that one more code or day is held at `LEVEL`."""
-    n_values = effective_count(block_sums(weight, values))
-    return min(LEVEL * (n_values + 1) / n_values, 0.99)
+def _factor(as_new: AsNew, widening: Widening, variance: np.ndarray, wanted: float) -> float:
+    """The least multiple of `variance` with which this share of the rows is held, by bisection."""
+    low, high = 1 / MOST_FACTOR, MOST_FACTOR
+    for _ in range(HALVINGS):
+        middle = np.sqrt(low * high)
+        holds = as_new.mean(as_new.held(widening, middle * variance)) >= wanted
+        low, high = (low, middle) if holds else (middle, high)
+    return high
+
+
+def _wanted(axis: Axis, as_new: AsNew) -> float:
+    """The share of these rows to hold. Each code is one case, and so is each cutoff."""
+    cases = axis.values(as_new.table) if isinstance(axis, Code) else as_new.fold
+    n_cases = effective_count(block_sums(as_new.rows.weight, cases))
+    return min(LEVEL * (n_cases + 1) / n_cases, HIGHEST)
 
 
 def _coefficients(

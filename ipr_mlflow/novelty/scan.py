@@ -27,7 +27,9 @@ from .candidates import ALWAYS, MOST_ROWS, Candidates, agreement, shared_part, t
 
 MIN_ROWS, TRIAL_ROWS, TRIAL_VALUES, MOST_TRAINING_ROWS = 50, 3_000, 400, 12_000
 MANY_VALUES = 10  # a column with fewer is an ordinary category, which seldom gets a new value
-LEAST_SHARED, COARSER_GAIN = 0.15, 2.0
+# Later rows err in more ways than by one amount for each day, so less must be shared.
+LEAST_SHARED = {"code": 0.15, "later": 0.05}
+COARSER_GAIN = 2
 N_PERIODS = 10  # in each fold's held-out time
 QUICK = {"eta": 0.3, "max_depth": 5, "min_child_weight": 5, "max_bin": 64, "nthread": 1}
 QUICK_ROUNDS = 25
@@ -122,7 +124,7 @@ def _codes(codes: Iterable[Code], table: pd.DataFrame, rows: Rows, seed: int) ->
 
 def _passed(axes: Iterable[Axis], table: pd.DataFrame, rows: Rows, seed: int) -> list[Trial]:
     trials = (_tried(axis, table, rows, seed) for axis in axes)
-    return [trial for trial in trials if trial and trial.shared > LEAST_SHARED]
+    return [trial for trial in trials if trial and trial.shared > LEAST_SHARED[trial.axis.kind]]
 
 
 def _tried(axis: Axis, table: pd.DataFrame, rows: Rows, seed: int) -> Trial | None:

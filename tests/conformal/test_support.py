@@ -174,3 +174,18 @@ def test_bending_a_skewed_target_leaves_its_tails_their_shares():
     outputs = model.predict_reliability(X, 0.9)
     misses = [np.mean(y < outputs.lower), np.mean(y > outputs.upper)]
     assert misses == pytest.approx([0.05, 0.05], abs=0.015)
+
+
+def test_a_target_that_was_never_negative_stays_so_until_told_otherwise():
+    random = np.random.default_rng(0)
+    X = random.random((600, 1))
+    price = np.exp(4 * X[:, 0] + random.normal(0, 0.5, 600))
+    model, cheap = ReliabilityRegressor("lr", "constant").fit(X, price), X[X[:, 0] < 0.2]
+    pairs = np.arange(len(cheap)) // 2
+    assert model.predict_reliability(cheap, 0.99).lower.min() >= 0
+    assert model.predict_total(cheap, pairs).lower.min() == 0
+    assert (model.predict_distribution(cheap).cdf(-0.01) == 0).all()
+
+    bounded = ReliabilityRegressor("lr", "constant", bounds=(-100, None)).fit(X, price)
+    assert bounded.predict_total(cheap, pairs).lower.min() < 0
+    assert model.update(X[:50], price[:50] - 5).predict_total(cheap, pairs).lower.min() < 0

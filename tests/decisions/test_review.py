@@ -94,3 +94,13 @@ def test_everything_follows_an_update_but_the_predictions():
     assert model.update(*late, time=np.arange(1500) // 30).intake_ == (0, 1500, 0)
     assert model.predict_reliability(X).equals(after)
     assert model.without_updates().predict_reliability(X).equals(before)
+
+
+def test_safe_rows_carry_no_row_that_is_more_likely_to_miss():
+    p = np.append(np.full(1900, 0.99), np.linspace(0, 0.9, 100))
+    rule = find_rule(p, np.random.default_rng(0).random(2000) > p, 0.5, 0.8)
+    assert 0.5 <= rule.threshold < 0.6
+    assert rule.share == pytest.approx((p >= rule.threshold).mean())
+    older = rule.but(threshold=0.02)
+    assert older.accepts(np.array([0.4, 0.6, 0.9])).tolist() == [False, True, True]
+    assert older.accepts(np.array([0.4, 0.6, 0.9]), doubted=True).tolist() == [False, False, True]

@@ -99,3 +99,37 @@ def test_later_times_are_not_unfamiliar():
     X["date"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(1200) // 6, "D")
     model = fit(X[:600], y[:600], time=X.date[:600])
     assert model.predict_reliability(X[600:]).unfamiliar.mean() < 0.02
+
+
+def test_a_large_plot_of_land_is_doubted_on_the_scale_on_which_land_acts():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"land": random.lognormal(6, 0.6, 1000)})
+    model = fit(X, 10 * np.log(X.land) + random.normal(0, 5, 1000), "rf")
+    large = model.predict_reliability(pd.DataFrame({"land": [40_000.0]})).iloc[0]
+    error = 10 * np.log(40_000) - large.prediction
+    assert error / 3 < large.expected_error < 1.5 * error
+    assert large.prediction - error < large.lower < large.prediction + error < large.upper
+
+
+def test_a_wild_value_in_a_column_that_explains_nothing_costs_little():
+    model, (X, y) = fit(*slope(1000, 0), "rf"), slope(300, 1)
+    usual, wild = (model.predict_reliability(X.assign(z=z)) for z in (0.5, 999_999))
+    assert wild.unfamiliar.all()
+    assert coverage(wild, y) > 0.85
+    assert width(wild) < 1.5 * width(usual)
+
+
+def test_rows_just_beyond_the_range_must_meet_the_precision_by_themselves():
+    X, y = slope(1500, 0)
+    model = fit(X, y + 40 * X.x, "rf", tolerance=3, min_precision=0.8)
+    assert model.predict_reliability(X).accept.mean() > 0.95
+    beyond = model.predict_reliability(X.assign(x=np.linspace(1.01, 1.1, 1500)))
+    assert (beyond.p_within.between(0.5, 0.8) & ~beyond.unfamiliar).mean() > 0.2
+    assert (beyond.p_within[beyond.accept] >= 0.8).all()
+
+
+def test_a_tree_does_not_take_every_new_label_for_one_old_one():
+    X, y = shops(1000, 0, 8)
+    outputs = fit(X, y, "rt").predict_reliability(X.assign(shop="new"), corrected=True)
+    assert abs(outputs.prediction.mean() - y.mean()) > 1
+    assert outputs.corrected_prediction.mean() == pytest.approx(y.mean(), abs=0.3)

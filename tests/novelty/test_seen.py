@@ -3,11 +3,13 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.frozen import FrozenEstimator
+from sklearn.neighbors import KNeighborsRegressor
 
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.columns.fingerprints import row_fingerprints
 from ipr_mlflow.columns.schema import Schema
-from tests.samples import line
+from tests.samples import coverage, line
 
 
 def fitted(X, y):
@@ -58,3 +60,19 @@ def test_fingerprints_are_the_same_in_every_release_and_library():
     assert row_fingerprints(Schema.from_table(X), X, np.array([2.5])).tolist() == [
         4718371322031480052
     ]
+
+
+def test_recalibrating_leaves_out_the_rows_of_training():
+    (X, y), (X_new, y_new) = line(), line(seed=1)
+    with pytest.warns(UserWarning, match="400 of these 800 rows .* are left out"):
+        mixed = fitted(X, y).conformalize(pd.concat([X, X_new]), pd.concat([y, y_new]))
+    assert len(mixed.fitted_.calibration.scores) == 400
+
+
+def test_a_frozen_models_own_rows_do_not_calibrate_it():
+    (X, y), (X_new, y_new) = line(), line(2000, seed=1)
+    frozen = FrozenEstimator(KNeighborsRegressor(1).fit(X[:200], y[:200]))
+    model = ReliabilityRegressor(frozen, "constant", confidence_level=0.6)
+    with pytest.warns(UserWarning, match="200 of these 400 rows .* are left out"):
+        model.fit(X, y, outcome_data=(X[:200], y[:200]))
+    assert coverage(model.predict_reliability(X_new), y_new) == pytest.approx(0.6, abs=0.1)

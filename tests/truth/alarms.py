@@ -10,4 +10,6 @@ def no_alarm(trial):
         return None  # its PITs are those of the fitted model
     table = trial.table
     time = table.options.get("time", table.options.get("groups"))
+    if "block" in table.X:  # `fit` was not told of these blocks, but `monitor` needs them
+        time = table.blocks
     return Figure(watch(trial.model, table.X, table.y, time=time).metrics["alarm"], 0)

@@ -9,8 +9,8 @@ from ipr_mlflow.decisions.outputs import quantile_name
 from tests.truth.alarms import no_alarm
 from tests.truth.figures import Figure, average, excess, worst
 from tests.truth.stages import LEVEL, MIN_PRECISION, QUANTILES
-from tests.truth.tables import FAMILIES
-from tests.truth.totals import block_total, random_total, unfamiliar
+from tests.truth.tables import FAMILIES, INPUTS
+from tests.truth.totals import COVERAGE_GAP, block_total, random_total, unfamiliar
 
 # What is promised of `auto`. The other methods may be off by twice as much.
 MEAN_BIAS, PROBABILITY_BIAS, ERROR_BIAS = 0.05, 0.035, 0.1
@@ -30,6 +30,15 @@ def interval(trial):
     tail = (1 - LEVEL) / 2
     ends = {"lower": tail, "upper": 1 - tail}
     return worst(quantile_at(trial, trial.column(name), p) for name, p in ends.items())
+
+
+def new_rows(trial):
+    """By how much new codes or later dates, and their blocks' totals, are held too seldom."""
+    if not INPUTS[trial.case.inputs].shown:
+        return None
+    outside = (trial.truth < trial.column("lower")) | (trial.truth > trial.column("upper"))
+    rows = average(outside - (1 - LEVEL), COVERAGE_GAP)
+    return worst(excess(figure) for figure in (rows, block_total(trial)))
 
 
 def quantiles(trial):
@@ -92,6 +101,7 @@ def accept(trial):
 
 ANSWERS = {
     "interval": interval,
+    "new_rows": new_rows,
     "quantiles": quantiles,
     "support": support,
     "mean": mean,

@@ -51,4 +51,5 @@ def figures_of(case):
     """The figure of each stage and answer."""
     trials = (trial_of(case, stage) for stage in STAGES)
     found = {(t.stage, name): check(t) for t in trials for name, check in ANSWERS.items()}
-    return {key: figure for key, figure in found.items() if figure is not None}
+    unchecked = INPUTS[case.inputs].unchecked
+    return {key: fig for key, fig in found.items() if fig is not None and key[1] not in unchecked}

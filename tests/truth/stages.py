@@ -53,7 +53,9 @@ def conformalized(case):
 
 def updated(case):
     model, table = copy.copy(fitted(case)), case.table(1)
-    time = table.options.get("time", np.arange(len(table.X)))
+    time = table.options.get(
+        "time", table.blocks if "block" in table.X else np.arange(len(table.X))
+    )
     for rows in np.array_split(np.arange(len(time)), N_CALLS):
         model.update(table.X.iloc[rows], table.y[rows], time=time[rows])
     return model

@@ -53,6 +53,8 @@ class Inputs(NamedTuple):
     column: Callable | None = None  # from a generator and a count: a column, and its part of s
     distinct: int = N_ROWS  # how many different rows there are
     together: str = ""  # "groups" or "time": rows come in blocks that share a shock
+    shown: Callable | None = None  # from the blocks' numbers, a column; `fit` is then told nothing
+    unchecked: tuple = ()  # the answers that are not promised of such rows
     biased: bool = False  # training keeps few of the low targets, and weights make up for it
 
 
@@ -81,6 +83,12 @@ def many_labels(r, n):
     return [f"shop {k}" for k in shop], 0.15 * np.sin(shop)
 
 
+NEW_CODES = Inputs(together="groups", unchecked=("unfamiliar",))
+# All later rows share the model's error about the last days, so one fit's distributions lie to one
+# side. They are wide enough for that: what is promised is their coverage, totals and `accept`.
+ONE_SIDED = ("interval", "quantiles", "mean", "p_above", "p_within", "expected_error", "no_alarm")
+LATER = Inputs(together="time", unchecked=(*ONE_SIDED, "unfamiliar", "block_total"))
+
 INPUTS = {
     "plain": Inputs(),
     "a flag": Inputs(flag),
@@ -91,6 +99,9 @@ INPUTS = {
     "many labels": Inputs(many_labels),
     "groups": Inputs(together="groups"),
     "time": Inputs(together="time"),
+    "new codes as text": NEW_CODES._replace(shown=lambda k: [f"P{number}" for number in k]),
+    "new codes as numbers": NEW_CODES._replace(shown=lambda k: k * 7919 % 100_003),
+    "later dates": LATER._replace(shown=lambda k: pd.to_datetime(k + 19_000, unit="D")),
     "weights": Inputs(biased=True),
 }
 
@@ -127,8 +138,12 @@ def draw(family, inputs, period, seed=0, *, to_learn_from=False):
     blocks, options = np.arange(n), {}
     if inputs.together:
         blocks //= BLOCK_ROWS
-        signals += r.normal(0, 0.07, (n // BLOCK_ROWS, N_WORLDS))[blocks]
-        options[inputs.together] = blocks + period * n // BLOCK_ROWS
+        numbers, shock = blocks + period * n // BLOCK_ROWS, 0.15 if inputs.shown else 0.07
+        signals += r.normal(0, shock, (n // BLOCK_ROWS, N_WORLDS))[blocks]
+        if inputs.shown:
+            X["block"] = inputs.shown(numbers)
+        else:
+            options[inputs.together] = numbers
     worlds = family.draw(signals, r).astype(float)
     if not biased:
         return Table(X, worlds, blocks, options)

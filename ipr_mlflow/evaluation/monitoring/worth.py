@@ -14,7 +14,7 @@ before. A lasting change enters such successive differences only once, so it can
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.novelty.baseline import SPELL, Baseline
+from ipr_mlflow.novelty.baseline import PERIOD_ROWS, Baseline
 
 UNMEASURED = 0.2  # the intraclass correlation to expect where no pair of rows has shown it yet
 MOST_PERSISTENT = 0.9  # a bias that never changes would otherwise make all labels worthless
@@ -37,7 +37,9 @@ def worth_among_all(labels: pd.DataFrame, baseline: Baseline | None, *, timed: b
     sizes = blocks["size"].to_numpy()
     trained_size = baseline.block_size if baseline else None
     trained_effect = baseline.design_effect if baseline else 1.0
-    expected = (trained_effect - 1) / (trained_size or SPELL) + UNMEASURED / (trained_size or 1)
+    expected = (trained_effect - 1) / (trained_size or PERIOD_ROWS) + UNMEASURED / (
+        trained_size or 1
+    )
     unmeasured_rows = (sizes - (trained_size or 1)).clip(0)
     effects = np.maximum(
         design_effects(baseline, sizes if timed else None),
