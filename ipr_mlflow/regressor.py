@@ -495,7 +495,7 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         return Labelled.arrived(X, y, **per_row)
 
     def by_target(self, names: Sequence[str] = ()) -> dict[str, Self]:
-        """A model of each of several targets alone. With their `names`, the models are unfitted.
+        """A model of each target alone. With the `names` of several, the models are unfitted.
 
         Examples
         --------
@@ -506,6 +506,8 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         >>> model.by_target()["b"].predict(X).shape
         (100,)
         """
+        if not names and not self.target_names_:
+            return {self.target_name_ or "": self}
         states, params = {} if names else self.fitted_.states, self.get_params(deep=False)
         names = names or list(states)
         models = {name: type(self)(**params_for(name, params, names)) for name in names}

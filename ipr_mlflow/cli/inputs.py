@@ -2,7 +2,7 @@
 
 import warnings
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,8 @@ from ipr_mlflow.data.names import find_column, matches
 from ipr_mlflow.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ipr_mlflow.columns.timeline import Timeline
     from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -33,7 +35,7 @@ def read(
     arguments: Namespace,
     source: str,
     kinds: Mapping[str, Kind] | None = None,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     *,
     labelled: bool = True,
 ) -> Dataset:
@@ -45,7 +47,7 @@ def read(
         )
     data = load_dataset(
         source,
-        arguments.target or target,
+        [name for name in arguments.target or () if name] or target,
         drop=getattr(arguments, "drop", ()),
         options=options,
         kinds=kinds,
@@ -61,7 +63,7 @@ def read_training(
     arguments: Namespace,
     source: str,
     kinds: Mapping[str, Kind] | None = None,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
 ) -> Dataset:
     """Rows to learn from. A column of groups or weights is no input unless it is kept."""
     data = read(arguments, source, kinds, target)
@@ -77,9 +79,18 @@ def read_training(
     aside = list({name for role in roles for name in matches(role, data.X) if name not in kept})
     data = replace(data, X=data.X.drop(columns=aside), dropped=data.dropped.join(data.X[aside]))
     logged = matches(getattr(arguments, "prediction_column", None) or "", data.X)
-    for warning in suspicious_columns(data.X.drop(columns=[*logged, *on_timeline]), data.y):
-        warnings.warn(warning, stacklevel=1)
+    inputs = data.X.drop(columns=[*logged, *on_timeline])
+    for y in each_target(data):
+        for warning in suspicious_columns(inputs.loc[y.index], y):
+            warnings.warn(warning, stacklevel=1)
     return data
+
+
+def each_target(data: Dataset) -> list["pd.Series"]:
+    """Each without its gaps."""
+    assert data.y is not None
+    table = data.y if data.y.ndim == 2 else data.y.to_frame()
+    return [table[name].dropna() for name in table]
 
 
 def timeline_of(arguments: Namespace, data: Dataset) -> "Timeline | None":
@@ -118,6 +129,6 @@ def judged(arguments: Namespace, model: "ReliabilityRegressor") -> tuple[Dataset
     return data, options | {"source": data.source}
 
 
-def target_of(model: "ReliabilityRegressor", source: str) -> str | None:
+def target_of(model: "ReliabilityRegressor", source: str) -> str | list[str] | None:
     """The default for --target: a built-in set has its own, and a file the model's."""
-    return None if source in BUILT_IN else model.target_name_
+    return None if source in BUILT_IN else model.target_names_ or model.target_name_

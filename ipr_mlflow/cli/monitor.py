@@ -13,7 +13,7 @@ OPTIONS = {
     "data": [
         Option("model_uri", MODEL_URI),
         Option("data", DATA),
-        options.single("--target", "the column of labels, if any (default: the model's target)"),
+        Option("--target", "the column of labels, if any (default: the model's)", action="append"),
         options.single("--time", "the column by which to report each period"),
         Option("--period", "such as D, W or M (default: chosen from the data)"),
         options.single("--by", "also watch each value of this column, such as store"),
@@ -38,10 +38,10 @@ def run(arguments: Namespace) -> Result:
 
     stored = fetch(arguments.model_uri)
     kinds = kinds_to_read(stored.model, arguments.data, filled(ReadOptions, arguments))
-    target = stored.model.target_name_
     data = read(arguments, arguments.data, kinds, labelled=False)
-    if data.y is None and target and matches(target, data.dropped):
-        data = read(arguments, arguments.data, kinds, target, labelled=False)
+    targets = [name for name in stored.model.by_target() if name and matches(name, data.dropped)]
+    if data.y is None and targets:
+        data = read(arguments, arguments.data, kinds, targets, labelled=False)
     chosen = per_row(arguments, data) | given(arguments, ["period", "confidence_level", "fail_if"])
     result = ipr_mlflow.monitor(stored, data.X, data.y, source=data.source, **chosen)
     if arguments.json or sys.__stdout__ is None or sys.__stdout__.isatty():

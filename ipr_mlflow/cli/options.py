@@ -31,19 +31,13 @@ class Option:
 class Once(Action):
     """A later setting may override an earlier one. But a second column or file would be lost."""
 
-    remedy = "Leave one out."
-
     def __call__(self, parser: Any, arguments: Any, name: Any, option_string: Any = None) -> None:
         earlier = getattr(arguments, self.dest)
         if earlier and name and earlier != name:
             raise ArgumentError(
-                self, f"takes one value, got {earlier!r} and {name!r}. {self.remedy}"
+                self, f"takes one value, got {earlier!r} and {name!r}. Leave one out."
             )
         setattr(arguments, self.dest, name or earlier)
-
-
-class OneTarget(Once):
-    remedy = "A model has one target. Train one model for each, with the other in --drop."
 
 
 def names(text: str) -> tuple[str, ...]:
@@ -112,7 +106,7 @@ def _columns(name: str, help: str) -> Option:
 DATA = "a CSV, TSV, Parquet or Excel file, or a built-in name such as diabetes"
 MODEL_URI = "such as models:/prices/1, models:/prices@champion or a folder"
 
-TARGET = Option("--target", "the column to predict", action=OneTarget)
+TARGET = Option("--target", "the column to predict; repeat it for several", action="append")
 DROP = _columns("--drop", "columns to leave out, such as id,name")
 GROUP = single("--group", "a column whose rows are held out together, such as a patient")
 TIME = single("--time", "a column that orders the rows in time")

@@ -33,6 +33,13 @@ OPTIONS = {
         options.single(
             "--total-by", "write a total for each value of these columns, in place of rows"
         ),
+        Option(
+            "--scenarios",
+            "write this many draws of all rows together, as a long table",
+            options.count,
+        ),
+        Option("--seed", "of those draws (default: 0)", options.count, default=0),
+        Option("--joint", "with several targets: all of a row's intervals hold at once", bool),
     ],
     "more columns": [
         Option(
@@ -59,16 +66,25 @@ def run(arguments: Namespace) -> Result:
     from ipr_mlflow.data import ReadOptions
     from ipr_mlflow.decisions.outputs import REQUEST_OPTIONS
     from ipr_mlflow.jobs.predict import score_file, total_file
+    from ipr_mlflow.jobs.scenarios import draw_file
 
     request, by = given(arguments, list(REQUEST_OPTIONS)), arguments.total_by
+    n_scenarios = arguments.scenarios
     if by is not None and (for_rows := [name for name in request if name != "confidence_level"]):
         raise InputError(
             f"--{for_rows[0]} adds a column to each row, but --total-by writes totals in place of "
             "rows. Leave one of them out."
         )
+    if n_scenarios is not None and (request or by is not None):
+        other = next(iter(request), "total_by").replace("_", "-")
+        raise InputError(
+            f"--scenarios writes draws, to which --{other} adds nothing. Leave it out."
+        )
     model = ipr_mlflow.load_model(arguments.model_uri)
     job = (model, arguments.data, arguments.output, filled(ReadOptions, arguments))
-    if by is None:
+    if n_scenarios is not None:
+        summary = draw_file(*job, n_scenarios, prefix=arguments.prefix, seed=arguments.seed)
+    elif by is None:
         summary = score_file(*job, prefix=arguments.prefix, **request)
     else:
         summary = total_file(*job, by, prefix=arguments.prefix, **request)

@@ -4,15 +4,14 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ipr_mlflow.cli.inputs import given, per_row, read, timeline_of, unlabelled_note
-from ipr_mlflow.columns.labelled import Labelled
+from ipr_mlflow.cli.inputs import each_target, given, per_row, read, timeline_of, unlabelled_note
 from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.core.digest import digest
 from ipr_mlflow.data import Dataset
 from ipr_mlflow.data.names import find_column, matches
 from ipr_mlflow.jobs.settings import tolerance_settings
 from ipr_mlflow.novelty.scan import dropped_code
-from ipr_mlflow.regressor import ReliabilityRegressor
+from ipr_mlflow.regressor import ReliabilityRegressor, read_labelled
 
 
 def model_settings(arguments: Namespace, data: Dataset) -> dict[str, Any]:
@@ -35,15 +34,14 @@ def training_options(arguments: Namespace, data: Dataset) -> dict[str, Any]:
         "source": data.source,
         "notes": [unlabelled_note(data)] if data.n_unlabelled else [],
     }
-    assert data.y is not None
     if (code := _dropped_code(arguments, data)) is not None:
         chosen["groups"] = data.column(code)
         chosen["notes"].append(f"Rows of one {code} err alike, so the test is on new ones.")
-    kinds, target = Schema.from_table(data.X).kinds, data.y.name
+    kinds, target = Schema.from_table(data.X).kinds, [y.name for y in each_target(data)]
     if arguments.test:
         test = read(arguments, arguments.test, kinds, target)
         columns = per_row(arguments, test, optional=["group", "time", "weight"])
-        chosen["test"] = Labelled.checked(test.X, test.y, **columns)
+        chosen["test"] = read_labelled(None, test.X, test.y, **columns)
     if arguments.outcome_data:
         own = read(arguments, arguments.outcome_data, kinds, target)
         chosen["outcome_data"] = own.X, own.y
@@ -61,4 +59,6 @@ def _dropped_code(arguments: Namespace, data: Dataset) -> Any:
     if getattr(arguments, "like", None):  # which drops all that its model does without
         names = list(data.dropped)
     dropped = data.dropped[list(dict.fromkeys(names))]
-    return dropped_code(data.X, data.y, dropped.loc[:, dropped.notna().all()])
+    dropped = dropped.loc[:, dropped.notna().all()]
+    codes = (dropped_code(data.X.loc[y.index], y, dropped.loc[y.index]) for y in each_target(data))
+    return next((code for code in codes if code is not None), None)

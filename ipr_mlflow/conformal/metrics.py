@@ -31,6 +31,9 @@ _METRICS = [
     Metric("reliability_corr", "higher", "The correlation of the expected and the true error."),
     Metric("reliability_rmse", "lower", "The RMSE of the expected error against the true one."),
     Metric("picp", None, "Coverage: the share of targets inside their interval."),
+    Metric(
+        "picp_joint", None, "The share of rows whose targets are all inside their joint intervals."
+    ),
     Metric("outcome_rmse", "lower", "The prediction's root mean squared error."),
     Metric(
         "reliability_spearman", "higher", "The rank correlation of the expected and the true error."

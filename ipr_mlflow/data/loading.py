@@ -41,7 +41,7 @@ class Dataset:
     name: str
     source: str
     X: pd.DataFrame
-    y: pd.Series | None
+    y: pd.Series | pd.DataFrame | None
     dropped: pd.DataFrame
     n_unlabelled: int
     left_as_text: Mapping[str, str]  # columns of `dropped` that could not be typed, and why
@@ -61,7 +61,7 @@ class Dataset:
 
 def load_dataset(
     source: str,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     *,
     drop: Sequence[str] = (),
     options: ReadOptions = _DEFAULTS,
@@ -71,6 +71,7 @@ def load_dataset(
 ) -> Dataset:
     """Read a file or a built-in set into memory.
 
+    With several targets `y` is a table, in which a row may lack some.
     `kinds` names a trained model's columns: `X` is then exactly those, and the rest are set
     aside in `dropped`. Rows with no target are left out and counted, unless `labelled=False`.
     The index counts from 0, or if `numbered` holds the rows' numbers in the file.
@@ -91,29 +92,29 @@ def load_dataset(
             cells = pd.concat(table.blocks)
         source, name = str(path), Path(path.name.removesuffix(".gz")).stem
 
-    if target is not None:
-        _check_one_target(target, cells)
-        target = _find(target, cells, table)
-    elif labelled:
+    targets = _find_targets(target or (), cells, table)
+    if labelled and not targets:
         raise InputError(f"Name the column to predict with --target: {listing(list(cells))}.")
     if kinds is None:
-        unwanted = [target, *_find_all(drop, cells, table)]
+        unwanted = [*targets, *_find_all(drop, cells, table)]
         features = {name: _find(name, cells, table) for name in cells if name not in unwanted}
         labels = _find_all(options.categories, cells, table)
     else:
         features = {name: _find(name, cells, table) for name in kinds}
         labels = [features[name] for name, kind in kinds.items() if kind == "category"]
         labels += [found for name in options.categories for found in matches(name, cells)]
-    used = [name for name in [*features.values(), target] if name is not None]
+    used = [*features.values(), *targets]
     reader = ColumnReader(cells, options, table.usual_decimal, labels, used)
 
-    y = None if target is None else reader.read_target(cells[target])
-    reader.warn(cells[[] if target is None else [target]])
+    y = pd.DataFrame({name: reader.read_target(cells[name]) for name in targets}, cells.index)
+    reader.warn(cells[targets])
     n_rows = len(cells)
-    if labelled and y is not None:
-        cells, y = cells[y.notna()], y.dropna()
+    if labelled:
+        has_any = y.notna().any(axis="columns")
+        cells, y = cells[has_any], y[has_any]
         if y.empty:
-            raise InputError(f"{table.name} has no row with a value for {target!r}. Add such rows.")
+            named = " or ".join(map(repr, targets))
+            raise InputError(f"{table.name} has no row with a value for {named}. Add such rows.")
 
     if kinds is None:
         X = _inferred(cells[list(features)], reader, table)
@@ -121,13 +122,13 @@ def load_dataset(
         X = _with_readings(X, features, reader)
     else:
         X = _typed(cells, features, kinds, _trained(kinds), reader)
-    dropped, left_as_text = _set_aside(cells, [*features.values(), target], reader)
+    dropped, left_as_text = _set_aside(cells, [*features.values(), *targets], reader)
     index = cells.index if numbered else pd.RangeIndex(len(cells))
     return Dataset(
         name=name,
         source=source,
         X=X.set_axis(index),
-        y=None if y is None else y.set_axis(index),
+        y=y.set_axis(index).squeeze("columns") if targets else None,
         dropped=dropped.set_axis(index),
         n_unlabelled=n_rows - len(cells),
         left_as_text=left_as_text,
@@ -185,13 +186,13 @@ def _find(name: str, cells: pd.DataFrame, table: Table) -> str:
     return find_column(name, cells, table.name, table.advice)
 
 
-def _check_one_target(target: str, cells: pd.DataFrame) -> None:
-    names = str(target).split(",")
-    if not matches(target, cells) and all(matches(name, cells) for name in names):
-        raise InputError(
-            f"A model has one target, but {target!r} names {len(names)}. Train one model for "
-            "each, with the others in --drop."
-        )
+def _find_targets(target: str | Sequence[str], cells: pd.DataFrame, table: Table) -> list[str]:
+    """A name that no column has may be a list with commas."""
+    names = []
+    for name in [target] if isinstance(target, str) else target:
+        parts = name.split(",")
+        names += parts if not matches(name, cells) and matches(parts[0], cells) else [name]
+    return list(dict.fromkeys(_find(name, cells, table) for name in names))
 
 
 def _find_all(names: Sequence[str], cells: pd.DataFrame, table: Table) -> list[str]:

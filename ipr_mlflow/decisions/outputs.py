@@ -104,6 +104,9 @@ _REQUEST_OPTIONS = [
     RequestOption(
         "reasons", "long", "Adds reasons, naming up to this many columns, and unfamiliar_reason.", 0
     ),
+    RequestOption(
+        "joint", "boolean", "All of a row's intervals hold at once, with several targets.", False
+    ),
 ]
 OUTPUTS = {output.name: output for output in _OUTPUTS}
 REQUEST_OPTIONS = {option.name: option for option in _REQUEST_OPTIONS}

@@ -17,11 +17,13 @@ from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.assessment.memorised import memorisation_warning
 from ipr_mlflow.evaluation.assessment.other_scale import check_scale
+from ipr_mlflow.evaluation.targets import targets_of
 from ipr_mlflow.jobs.frozen import frozen_predictions, rows_for_frozen
 from ipr_mlflow.jobs.train import train
 from ipr_mlflow.learners.own import is_fitted
 from ipr_mlflow.regressor import ReliabilityRegressor, read_labelled
 from ipr_mlflow.serving.source import SourceModel
+from ipr_mlflow.targets.settings import OneOutput
 from ipr_mlflow.tracking import uris
 from ipr_mlflow.tracking.result import Result
 from ipr_mlflow.tracking.runs import open_store
@@ -61,16 +63,22 @@ def attach(model_uri: Any, X: Any, y: Any, **options: Any) -> Result:
     if options.get("n_trials") is None and options.get("timeout") is None:
         options["n_trials"] = 0
 
-    rows = rows_for_frozen(model, read_labelled(model.settings.timeline, X, y))
+    labelled = read_labelled(model.timeline, X, y)
+    own_rows = {
+        target: rows_for_frozen(target.model, target.rows(labelled))
+        for target in targets_of(model, labelled)
+    }
     if isinstance(source, SourceModel):
-        _check_predictions_are_kept(source, model, rows)
+        for target, rows in own_rows.items():
+            _check_predictions_are_kept(source, target.model, rows)
     whose = source.uri if isinstance(source, SourceModel) else f"a {type(source).__name__}"
     what = "the exponential of those" if model.log_target else "those"
     notes = [f"The predictions are {what} of {whose}.", *options.pop("notes", ())]
     # With the model's training rows at hand, `fit` looks for the very rows instead.
-    if options.get("outcome_data") is None and (warning := _memorised(model, rows)):
-        warnings.warn(warning, stacklevel=2)
-        notes.append(warning)
+    for target, rows in own_rows.items() if options.get("outcome_data") is None else ():
+        if warning := _memorised(target.model, rows):
+            notes += target.says([warning])
+            warnings.warn(notes[-1], stacklevel=2)
     return train(model, X, y, notes=notes, **options)
 
 
@@ -104,7 +112,10 @@ def _check_predictions_are_kept(
     source: SourceModel, model: ReliabilityRegressor, rows: Labelled
 ) -> None:
     rows, ours = frozen_predictions(model, rows)
-    theirs = np.asarray(source.predict_untouched(rows.X), float).ravel()
+    theirs = source.predict_untouched(rows.X)
+    if isinstance(one_output := model.outcome.estimator, OneOutput):
+        theirs = one_output.pick(theirs)
+    theirs = np.asarray(theirs, float).ravel()
     if model.log_target:
         check_scale(ours, rows.target, log_target=True)  # before the exponential can overflow
         theirs = np.exp(theirs)

@@ -13,6 +13,7 @@ import pandas as pd
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.monitoring.periods import as_logged
+from ipr_mlflow.evaluation.targets import Target
 from ipr_mlflow.tracking import cautions, records, registry, runs
 from ipr_mlflow.tracking.registry import Stored
 from ipr_mlflow.tracking.result import Result
@@ -50,11 +51,13 @@ class Job:
     def log_metrics(self, metrics: Mapping[str, float]) -> dict[str, float]:
         return runs.log_metrics(self.run_id, metrics, self.model_id, self.dataset)
 
-    def log_periods(self, periods: pd.DataFrame, metrics: Sequence[str]) -> None:
+    def log_periods(self, periods: pd.DataFrame, metrics: Sequence[str], target: Target) -> None:
         """These belong to the run alone. On the model's page they would bury its own figures."""
-        series = {f"period/{name}": periods[name] for name in metrics if name in periods}
+        series = {
+            target.key(f"period/{name}"): periods[name] for name in metrics if name in periods
+        }
         runs.log_series(self.run_id, series, dataset=self.dataset)
-        runs.log_table(as_logged(periods), "periods.json")
+        runs.log_table(as_logged(periods), target.key("periods.json"))
 
     def finish(self, summary: Sequence[str], *, mark: str = "", **fields: Any) -> Result:
         """Describe the run. `fields` are the result's, and `mark` goes before the run's name."""

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.formats import number
 from ipr_mlflow.evaluation.monitoring.conditions import Condition
-from ipr_mlflow.evaluation.monitoring.watch import watch
+from ipr_mlflow.evaluation.monitoring.watch import Monitoring, watch
 from ipr_mlflow.evaluation.report.monitoring import (
     monitoring_figure,
     monitoring_summary,
     periods_table,
 )
 from ipr_mlflow.evaluation.report.monitoring_verdict import monitoring_verdict, values_table
-from ipr_mlflow.jobs.job import running
+from ipr_mlflow.evaluation.targets import Target, summed_up, targets_of
+from ipr_mlflow.jobs.job import Job, running
 from ipr_mlflow.tracking import banners, records, registry, runs
 from ipr_mlflow.tracking.registry import Stored
 from ipr_mlflow.tracking.result import Result
@@ -63,33 +65,51 @@ def monitor(
     conditions = Condition.all_of(fail_if)
     stored = registry.fetch(model_uri)
     per_row = {"time": time, "by": by, "ids": ids}
-    watched = watch(stored.model, X, y, period=period, confidence_level=confidence_level, **per_row)
-    failed = [condition for condition in conditions if condition.holds(watched.metrics)]
-    verdict = [str(monitoring_verdict(watched))] + [
-        f"Failed: {each.text} holds, since {each.metric} is {_value(watched.metrics[each.metric])}."
-        for each in failed
+    options = per_row | {"period": period, "confidence_level": confidence_level}
+    model, n_rows = stored.model, len(as_table(X))
+    watches = {
+        target: watch(target.model, X, target.labels(y, n_rows, model.target_names_), **options)
+        for target in targets_of(model)
+    }
+    measured = summed_up({target: watched.metrics for target, watched in watches.items()})
+    failed = {each.text: name for each in conditions if (name := each.met_by(measured))}
+    verdict = [
+        line
+        for target, watched in watches.items()
+        for line in target.says([str(monitoring_verdict(watched))])
+    ]
+    verdict += [
+        f"Failed: {text} holds, since {name} is {_value(measured[name])}."
+        for text, name in failed.items()
     ]
 
     with running("monitor", f"monitor on {records.data_name(source)}", source) as job:
         stored = job.uses(stored)
         job.reads(X, None, "monitoring")
-        runs.log_params({"rows": watched.n_rows, "period": period})
-        runs.log_params({"confidence_level": watched.confidence_level})
+        level = next(iter(watches.values())).confidence_level
+        runs.log_params({"rows": n_rows, "period": period, "confidence_level": level})
         runs.log_params({"fail_if": ", ".join(each.text for each in conditions) or None})
-        metrics = job.log_metrics(watched.metrics)
-        job.log_periods(watched.periods, [] if watched.time is None else list(metrics))
-        runs.log_figure(monitoring_figure(watched), "figures/monitoring.png")
-        if watched.alarms.raised:
-            runs.log_table(values_table(watched), "values.json")
-        if watched.n_tested:
-            banners.show_check(stored, job.run_id, watched.n_tested, job.data_name, verdict)
+        metrics, details, tables = job.log_metrics(measured), [], []
+        for target, watched in watches.items():
+            _log_watch(job, target, watched)
+            details += target.says(monitoring_summary(watched))
+            tables += ["", *([target.name] if target.name else []), *periods_table(watched)]
+        if n_tested := max(watched.n_tested for watched in watches.values()):
+            banners.show_check(stored, job.run_id, n_tested, job.data_name, verdict)
         return job.finish(
-            [*verdict, *monitoring_summary(watched), "", *periods_table(watched)],
-            mark="alarm" if watched.alarm else "",
+            [*verdict, *details, *tables],
+            mark="alarm" if any(watched.alarm for watched in watches.values()) else "",
             model_uri=stored.uri,
             metrics=metrics,
-            failed=[condition.text for condition in failed] if conditions else None,
+            failed=list(failed) if conditions else None,
         )
+
+
+def _log_watch(job: Job, target: Target, watched: Monitoring) -> None:
+    job.log_periods(watched.periods, [] if watched.time is None else list(watched.metrics), target)
+    runs.log_figure(monitoring_figure(watched), target.key("figures/monitoring.png"))
+    if watched.alarms.raised:
+        runs.log_table(values_table(watched), target.key("values.json"))
 
 
 def _value(metric: float) -> str:

@@ -38,13 +38,13 @@ def score_file(
     unfamiliar = _Unfamiliar(model)
 
     def scored() -> Iterator[pd.DataFrame]:
-        for rows, X in _batches(model, source, options, dict.fromkeys(named.values(), "number")):
+        for rows, X in read_for(model, source, options, dict.fromkeys(named.values(), "number")):
             per_row = {key: X[name] for key, name in named.items()}
             if name := named.get("tolerance"):
                 per_row["tolerance"] = _with_percent_signs(X[name], rows[matches(name, rows)[0]])
             outputs = model.predict_reliability(X, **request | per_row)
-            unfamiliar.add(X[outputs.unfamiliar])
-            yield _beside(rows, without_formulas(outputs, output), prefix)
+            unfamiliar.add(X[outputs.filter(regex="unfamiliar$").any(axis="columns")])
+            yield beside(rows, without_formulas(outputs, output), prefix)
 
     wrote = f"Wrote {write_batches(output, scored()):,} row(s) to {output}."
     return [wrote, *unfamiliar.summary("and marked unfamiliar")]
@@ -61,27 +61,29 @@ def total_file(
     confidence_level: float | None = None,
 ) -> list[str]:
     """Write a total for each value of `by`, a column or a comma list, and say what was written."""
-    if Path(source).expanduser().resolve() == Path(output).expanduser().resolve():
-        raise InputError(f"The totals would replace the rows of {source}. Name another output.")
-
+    check_not_replaced(source, output)
     unfamiliar = _Unfamiliar(model)
     is_list = "," in by and not _has_column(source, options, by)
     names = [name.strip() for name in by.split(",")] if is_list else [by]
 
     def batches() -> Iterator[tuple[pd.DataFrame, Any]]:
-        for _, X in _batches(model, source, options, dict.fromkeys(names, "category")):
-            answers = model.answer(X)
-            unfamiliar.add(X[answers.notes["unfamiliar"]])
+        for _, X in read_for(model, source, options, dict.fromkeys(names, "category")):
+            unfamiliar.add(X[model.fitted_.unfamiliar_reasons(model.fitted_.select(X)) != ""])
             yield X, X[names] if is_list else by
 
     def totals() -> Iterator[pd.DataFrame]:
         table = model.total_of_batches(batches(), confidence_level)
         values = table.index.to_frame(index=False).convert_dtypes()
-        yield _beside(values, table.reset_index(drop=True), prefix)
+        yield beside(values, table.reset_index(drop=True), prefix)
 
     # Given a generator, the writer refuses a bad destination before any work is done.
     wrote = f"Wrote {write_batches(output, totals()):,} total(s) to {output}."
     return [wrote, *unfamiliar.summary("so totals with these unfamiliar rows are less sure")]
+
+
+def check_not_replaced(source: str, output: str | Path) -> None:
+    if Path(source).expanduser().resolve() == Path(output).expanduser().resolve():
+        raise InputError(f"The output would replace the rows of {source}. Name another output.")
 
 
 @dataclass
@@ -115,18 +117,22 @@ def _has_column(source: str, options: ReadOptions, name: str) -> bool:
     return any(matches(name, first_row) for first_row, _ in islice(batches, 1))
 
 
-def _batches(
-    model: ReliabilityRegressor, source: str, options: ReadOptions, more: dict[str, Kind]
+def read_for(
+    model: ReliabilityRegressor,
+    source: str,
+    options: ReadOptions,
+    more: dict[str, Kind] | None = None,
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Batches of the rows as they are, and of the model's columns with any `more`."""
     kinds = kinds_to_read(model, source, options)
-    kinds = kinds | {name: kind for name, kind in more.items() if name not in kinds}
+    kinds = kinds | {name: kind for name, kind in (more or {}).items() if name not in kinds}
     with tqdm(desc="Predicting", unit=" rows", delay=2) as bar:
         for rows, X in read_batches(source, kinds, options, numbered=True):
             yield rows, X
             bar.update(len(rows))
 
 
-def _beside(rows: pd.DataFrame, outputs: pd.DataFrame, prefix: str) -> pd.DataFrame:
+def beside(rows: pd.DataFrame, outputs: pd.DataFrame, prefix: str) -> pd.DataFrame:
     outputs = outputs.add_prefix(prefix)
     if clashes := [name for name in outputs if name in rows]:
         raise InputError(

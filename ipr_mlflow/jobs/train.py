@@ -13,9 +13,9 @@ from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.errors import InputError
-from ipr_mlflow.evaluation.assessment.judging import assess
 from ipr_mlflow.evaluation.promotion.holdout import check_retrained, split_off_test
-from ipr_mlflow.evaluation.report.summary import summary
+from ipr_mlflow.evaluation.report.examination import examine
+from ipr_mlflow.evaluation.targets import targets_of
 from ipr_mlflow.forecasts.suggestion import suggested_timeline
 from ipr_mlflow.jobs.frozen import check_frozen
 from ipr_mlflow.jobs.job import check_destination, running
@@ -35,6 +35,8 @@ from ipr_mlflow.tracking.result import Result
 from ipr_mlflow.tuning import tune_with_history
 from ipr_mlflow.tuning.objectives import DEFAULT_OBJECTIVE, check_objective
 from ipr_mlflow.tuning.search import DEFAULT_TRIALS
+
+MOST_NAMED = 3  # of the targets, in a run's name
 
 
 def train(
@@ -107,8 +109,9 @@ def train(
     check_savable(model, allow_pickle=allow_pickle)
     check_destination(register, alias, promote=promote)
     per_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "by": by}
-    rows = read_labelled(model.settings.timeline, X, y, **per_row)
-    check_frozen(model, rows)
+    rows = read_labelled(model.timeline, X, y, **per_row)
+    for target in targets_of(model, rows):
+        check_frozen(target.model, target.rows(rows))
     contest = Contest.open(register, alias) if register and promote else None
     everything, rows, test = _split(model, rows, test, test_share, contest)
     if refit:
@@ -130,7 +133,7 @@ def train(
         fit = partial(_fitted, model, outcome_data)
         tested = fit(rows)
         with stage(f"Testing on {len(test):,} rows"):
-            assessment = assess(tested, test, show_rows=show_rows)
+            examination = examine(tested, test, show_rows=show_rows)
         if refit is None:
             refit = refits_by_default(tested, rows, test)
         champion = contest.champion if contest else None
@@ -150,13 +153,13 @@ def train(
         with stage("Logging the model"):
             params = records.model_params(logged) | {"target": logged.target_name_, "refit": refit}
             runs.log_params(params)
-            findings = summary(assessment)
-            card = Card(logged, notes, findings, assessment.metrics)
+            findings = examination.summary
+            card = Card(logged, notes, findings, examination.metrics)
             new = publish(card, name, allow_pickle=allow_pickle)
             job.model_id = new.model_id
-            metrics = job.log_metrics(records.metrics_of(assessment))
-            records.log_figures(assessment)
-            tuned = records.log_trials(job.run_id, trials)
+            metrics = job.log_metrics(examination.metrics)
+            records.log_figures(examination)
+            tuned = records.log_trials(job.run_id, tested, trials)
             if register:
                 new = new.register(register, links)
         ruling = Ruling()
@@ -167,7 +170,7 @@ def train(
         facts = {"Model": records.model_in_words(new.uri), "Data": job.data_name}
         details = [*ruling.reasons, *records.blend_note(logged), *tuned]
         subject = register or job.data_name
-        records.log_report(assessment, subject, notes, facts, ruling.finding, details)
+        records.log_report(examination, subject, notes, facts, ruling.finding, details)
         decided = [ruling.headline] if ruling.promoted else ruling.lines
         lines = [*decided, *notes, *findings]
         lines += _timeline_advice(model, rows)
@@ -190,7 +193,7 @@ def _split(
         everything, champion = rows, contest.champion if contest else None
         rows, test = split_off_test(rows, test_share, model.random_state, champion, model.timeline)
     else:
-        test = test if isinstance(test, Labelled) else Labelled.checked(*test)
+        test = test if isinstance(test, Labelled) else read_labelled(None, *test)
         test = read_labelled(model.timeline, test.X, test.y, by=test.by, **test.fit_options)
         everything = rows + test
     if len(rows) < (needed := rows_needed(model.confidence_level)):
@@ -205,8 +208,8 @@ def _name(model: ReliabilityRegressor, rows: Labelled, source: str | None) -> st
     """The data, the target and any learners that were chosen by name: "flats price lr knn"."""
     stages = [choice for choice in (model.outcome, model.reliability) if isinstance(choice, str)]
     chosen = [] if set(stages) == {"auto"} else stages
-    target = [rows.y.name] if isinstance(rows.y.name, str) else []
-    return " ".join([records.data_name(source), *target, *chosen])
+    targets = [name for name in pd.DataFrame(rows.y) if isinstance(name, str)]
+    return " ".join([records.data_name(source), *targets[:MOST_NAMED], *chosen])
 
 
 def _tuned(

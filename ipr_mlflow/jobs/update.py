@@ -2,8 +2,9 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ipr_mlflow.conformal.metrics import METRICS, reliability_metrics
@@ -13,8 +14,10 @@ from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.monitoring.conditions import Condition
 from ipr_mlflow.evaluation.monitoring.watch import watch
 from ipr_mlflow.evaluation.promotion.backtest import Backtest, replay
+from ipr_mlflow.evaluation.promotion.gate import Decision, rivals_of
 from ipr_mlflow.evaluation.promotion.gross_miss import gross_miss
 from ipr_mlflow.evaluation.report.backtest import backtest_figure, backtest_summary
+from ipr_mlflow.evaluation.targets import Target, rejoined, summed_up, targets_of, with_labels
 from ipr_mlflow.jobs.job import Job, check_destination, running
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.tracking import pruning, records, registry, runs
@@ -90,9 +93,10 @@ def update(
     name = register or registry.name_in(uri)
     alias = alias or registry.alias_in(uri) or registry.DEFAULT_ALIAS
     _check_options(name, prune, promote=promote, force=force, delete_files=delete_files)
-    conditions = _known(Condition.all_of(fail_if))
+    conditions = Condition.all_of(fail_if)
     check_destination(name, alias, promote=promote)
     stored = registry.fetch(model_uri)
+    _check_known(conditions, stored.model)
     rows = stored.model.arrived(X, y, time=time, ids=ids).not_empty()
     if rows.time is None:
         raise InputError("update replays the rows in order, so it needs time. Pass their dates.")
@@ -105,12 +109,21 @@ def update(
         runs.log_params({"period": period, "confidence_level": level, "prune": prune})
         runs.log_params({"fail_if": ", ".join(each.text for each in conditions) or None})
         runs.log_params({"force": force or None, "delete_files": delete_files or None})
-        updated = copy.copy(stored.model)
-        backtest = replay(updated, rows, level, period)
-        failures = _failures(conditions, stored.model, backtest)
-        miss = gross_miss(stored.model, rows, backtest) if promote else None
-        objections = [*failures.values(), *([str(miss)] if miss and not force else [])]
-        found = backtest_summary(backtest, learned=not objections)
+        backtests, misses = {}, []
+        for target, own in with_labels(stored.model, rows):
+            learning = replace(target, model=copy.copy(target.model))
+            backtests[learning] = backtest = replay(learning.model, own, level, period)
+            if promote and (miss := gross_miss(target.model, own, backtest)):
+                misses.append(target.finds(miss))
+        updated = rejoined(stored.model, list(backtests))
+        failures = _failures(conditions, stored.model, backtests)
+        objections = [*failures.values(), *([] if force else map(str, misses))]
+        found = [
+            line
+            for target, backtest in backtests.items()
+            for line in target.says(backtest_summary(backtest, learned=not objections))
+        ]
+        decide = partial(_decided, updated, backtests)
 
         made: dict[str, Any] = {"model_uri": stored.uri}
         ruling, new_id = Ruling(), None
@@ -119,24 +132,23 @@ def update(
             stays = f"No version was made, and {stored.uri} stays as it is."
             headline = [*objections, stays]
             ruling = Ruling("refused", stays, objections) if promote else ruling
-        elif backtest.intake.learned:
+        elif any(backtest.intake.learned for backtest in backtests.values()):
             note = f"Updated from {stored.pinned_uri}. Its predictions are the same."
             origin = f"These figures are from a backtest on the new labels of {job.data_name}."
+            tested = summed_up({target: own.metrics for target, own in backtests.items()})
             changed = replace(stored, model=updated)
-            new = publish_changed(changed, "updated", [note], [origin, *found], backtest.metrics)
+            new = publish_changed(changed, "updated", [note], [origin, *found], tested)
             new = new.register(name, {pruning.UPDATED_FROM: stored.pinned_uri}) if name else new
             made, new_id = {"model_uri": new.uri, "version": new.version}, new.model_id
             if contest and force:
-                decision, overruled = (
-                    backtest.decide(contest.champion),
-                    [miss.sentence] if miss else [],
-                )
+                overruled = [miss.sentence for miss in misses]
+                decision = decide(contest.champion)
                 ruling = contest.force(job.run_id, str(new.version), decision, overruled)
             elif contest:
                 # A champion that arrives meanwhile may be a new fit, which these rows cannot judge.
-                ruling = contest.decide(job.run_id, str(new.version), backtest.decide, rounds=1)
+                ruling = contest.decide(job.run_id, str(new.version), decide, rounds=1)
             headline = ruling.lines or [f"The updated model is {new.uri}."]
-        made["metrics"] = _log_backtest(job, backtest, new_id)
+        made["metrics"] = _log_backtests(job, backtests, level, new_id)
         made["failed"] = list(failures) if conditions else None
 
         if name and prune and not objections:
@@ -158,32 +170,52 @@ def _check_options(
         raise InputError("force overrules the checks of promote. Add that, or leave force out.")
 
 
-def _known(conditions: list[Condition]) -> list[Condition]:
+def _check_known(conditions: list[Condition], model: ReliabilityRegressor) -> None:
+    known = {*CONDITIONS, *(each.key(name) for each in targets_of(model) for name in CONDITIONS)}
     for condition in conditions:
-        if condition.metric not in CONDITIONS:
+        if condition.metric not in known:
             raise InputError(
                 f"fail_if names {condition.metric!r}, but the metrics are {', '.join(CONDITIONS)}."
             )
-    return conditions
 
 
 def _failures(
-    conditions: list[Condition], model: ReliabilityRegressor, backtest: Backtest
+    conditions: list[Condition], model: ReliabilityRegressor, backtests: Mapping[Target, Backtest]
 ) -> dict[str, str]:
     """Each condition that holds of the new labels as `model` served them, with a sentence."""
-    rows, level, metrics = backtest.rows, backtest.confidence_level, backtest.counts
-    if not len(rows):  # a quiet night is no mistake
-        conditions = [each for each in conditions if each.metric in metrics]
-    elif conditions:
-        metrics |= reliability_metrics(rows.target, backtest.unchanged, level)
-        with warnings.catch_warnings(action="ignore"):  # the update has given them
-            metrics |= watch(model, rows.X, rows.y, time=rows.time, confidence_level=level).metrics
+    if not conditions:
+        return {}
+    served = {target.name: target.model for target in targets_of(model)}
+    metrics = summed_up(
+        {each: _as_served(served[each.name], own) for each, own in backtests.items()}
+    )
+    if len(backtests) < len(served) or not all(len(own.rows) for own in backtests.values()):
+        conditions = [each for each in conditions if each.metric in metrics]  # a quiet night
     return {
-        each.text: f"Failed: {each.text} holds, since {each.metric} is "
-        f"{exact(metrics[each.metric], 3)} on the new labels as they were served."
+        each.text: f"Failed: {each.text} holds, since {name} is "
+        f"{exact(metrics[name], 3)} on the new labels as they were served."
         for each in conditions
-        if each.holds(metrics)
+        if (name := each.met_by(metrics))
     }
+
+
+def _as_served(model: ReliabilityRegressor, backtest: Backtest) -> dict[str, float]:
+    rows, level = backtest.rows, backtest.confidence_level
+    if not len(rows):
+        return backtest.counts
+    with warnings.catch_warnings(action="ignore"):  # the update has given them
+        watched = watch(model, rows.X, rows.y, time=rows.time, confidence_level=level)
+    scored = reliability_metrics(rows.target, backtest.unchanged, level)
+    return backtest.counts | scored | watched.metrics
+
+
+def _decided(
+    updated: ReliabilityRegressor,
+    backtests: Mapping[Target, Backtest],
+    champion: ReliabilityRegressor | None,
+) -> Decision:
+    rivals = rivals_of(updated, champion)
+    return Decision.joined({each: own.decide(rivals[each.name]) for each, own in backtests.items()})
 
 
 def _contest(stored: Stored, name: str, alias: str) -> Contest:
@@ -194,15 +226,19 @@ def _contest(stored: Stored, name: str, alias: str) -> Contest:
     return Contest(name, alias, held_by, None) if is_champion else Contest.open(name, alias)
 
 
-def _log_backtest(job: Job, backtest: Backtest, new_id: str | None) -> dict[str, float]:
+def _log_backtests(
+    job: Job, backtests: Mapping[Target, Backtest], level: float, new_id: str | None
+) -> dict[str, float]:
     """The old model gets the metrics without the update, and the new one the others."""
-    own = backtest.metrics | backtest.counts | {"confidence_level": backtest.confidence_level}
-    metrics = replace(job, model_id=new_id).log_metrics(own)
-    if len(backtest.rows):
-        periods = backtest.periods
-        job.log_periods(periods, [name for name in periods if name not in ("period", "rows")])
-        runs.log_figure(backtest_figure(backtest), "figures/backtest.png")
-    return metrics | job.log_metrics(backtest.metrics_without)
+    updated = summed_up({target: own.metrics | own.counts for target, own in backtests.items()})
+    metrics = replace(job, model_id=new_id).log_metrics(updated | {"confidence_level": level})
+    for target, backtest in backtests.items():
+        if len(backtest.rows):
+            periods = backtest.periods
+            job.log_periods(periods, list(periods.columns.drop(["period", "rows"])), target)
+            runs.log_figure(backtest_figure(backtest), target.key("figures/backtest.png"))
+    unchanged = summed_up({target: own.metrics_without for target, own in backtests.items()})
+    return metrics | job.log_metrics(unchanged)
 
 
 def _pruned(name: str, n_kept: int, *, delete_files: bool) -> list[str]:

@@ -43,10 +43,15 @@ class Limits:
                     f"A request with reasons may have {most:,} rows, got {n_rows:,}. "
                     "Send it in parts, or ask for the reasons of the least reliable rows only."
                 )
+        n_targets = len(model.target_names_) or 1
         n_quantiles = np.size(params.get("quantiles", []))
-        if _exceeded(n_rows * (len(OUTPUTS) + n_quantiles), self.max_cells, MOST_CELLS) is None:
+        if (
+            _exceeded(n_rows * n_targets * (len(OUTPUTS) + n_quantiles), self.max_cells, MOST_CELLS)
+            is None
+        ):
             return  # this spares an ordinary request the exact count
-        n_columns = len(model.output_columns(**{**params, "quantiles": None})) + n_quantiles
+        n_columns = len(model.output_columns(**{**params, "quantiles": None}))
+        n_columns += n_targets * n_quantiles
         if (most := _exceeded(n_rows * n_columns, self.max_cells, MOST_CELLS)) is not None:
             raise InputError(
                 f"An answer may have {most:,} cells, but {n_rows:,} rows of {n_columns:,} "

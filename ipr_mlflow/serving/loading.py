@@ -26,7 +26,10 @@ def load_folder(folder: Path) -> ReliabilityRegressor:
         )
     model = read_model(folder, flavors[FLAVOR_NAME])
     if source := source_of(model):
-        source.folder = model.outcome_.estimator.estimator.folder = str(folder.resolve() / SOURCE)
+        # Each target's fitted outcome was saved with a copy of it.
+        wrapped = [alone.outcome_.estimator.estimator for alone in model.by_target().values()]
+        for each in [source, *(getattr(inner, "estimator", inner) for inner in wrapped)]:
+            each.folder = str(folder.resolve() / SOURCE)
     return model
 
 

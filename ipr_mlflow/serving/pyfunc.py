@@ -53,19 +53,43 @@ class ServedModel:
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         with _as_bad_request():
-            table, params = self._as_table(data), dict(params or {})
-            names_itself = params.pop("model_id", False)
-            self._check_share(params.get("tolerance"))
-            if (percent := params.pop("tolerance_percent", None)) is not None:
-                params["tolerance"] = f"{percent:.10f}%"
-            self.limits.check(self.model, len(table), params)
-            outputs = self.model.predict_reliability(table, **params)
+            table, named = self._as_table(data), requests.named_columns(params or {})
+            params = requests.signed_params(params or {}, self.params_of_source)
+            names_itself, _ = params.pop("model_id", False), params.pop("total_by", None)
+            _check_present(named, table)
+            if by := named.pop("total_by", None):
+                outputs = self._totals(table, by, params)
+            else:
+                columns = {param: table[name] for param, (name,) in named.items()}
+                outputs = self._rows(table, params, columns)
         if names_itself:
             outputs["model_id"] = self.described.model_id or self.described.model_uuid
         return outputs
 
     def get_raw_model(self) -> ReliabilityRegressor:
         return self._installed_model
+
+    def _rows(self, table: Any, params: dict[str, Any], columns: dict[str, Any]) -> pd.DataFrame:
+        """`columns` has the values of the params that name a column."""
+        self._check_share(params.get("tolerance"))
+        if (percent := params.pop("tolerance_percent", None)) is not None:
+            params["tolerance"] = f"{percent:.10f}%"
+        self.limits.check(self.model, len(table), params | dict.fromkeys(columns, 0))
+        return self.model.predict_reliability(table, **params | columns)
+
+    def _totals(self, table: pd.DataFrame, by: list[str], params: dict[str, Any]) -> pd.DataFrame:
+        level = params.pop("confidence_level", None)
+        if for_rows := [name for name, value in params.items() if value]:
+            raise InputError(
+                f"{for_rows[0]} adds to each row, but total_by answers with totals in place of "
+                "rows. Leave one of them out."
+            )
+        self.limits.check(self.model, len(table), {})
+        totals = self.model.predict_total(table, by, level)
+        values = totals.index.to_frame(index=False).astype(object)
+        if clashes := [name for name in values if name in totals]:
+            raise InputError(f"total_by names {clashes}, as the answer does. Rename the column.")
+        return values.where(values.notna(), None).join(totals.reset_index(drop=True))
 
     def _check_share(self, tolerance: Any) -> None:
         """The estimator only warns of this, and whoever sends a request sees no warning."""
@@ -113,6 +137,13 @@ def _as_bad_request() -> Iterator[None]:
         yield
     except InputError as error:
         raise MlflowException.invalid_parameter_value(str(error)) from error
+
+
+def _check_present(named: dict[str, list[str]], table: Any) -> None:
+    for param, names in named.items():
+        given = list(getattr(table, "columns", []))
+        if absent := [name for name in names if name not in given]:
+            raise InputError(f"{param} names {absent}, but the request's columns are {given}.")
 
 
 def _from_json(data: dict[Any, Any] | list[Any]) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from functools import cache, wraps
 from typing import Any
 
+import numpy as np
 from mlflow.pyfunc import PyFuncModel
 
 from ..decisions.outputs import REQUEST_OPTIONS, RequestOption, percentage
@@ -17,6 +18,9 @@ from ..errors import InputError
 
 _OWN_PARAMS = [
     RequestOption("tolerance_percent", "double", 'What a tolerance such as "10%" stands for.'),
+    RequestOption(
+        "total_by", "string", "Answers with a total for each value of these columns.", many=True
+    ),
     RequestOption("model_id", "boolean", "Adds model_id, which a version's source names.", False),
 ]
 PARAMS = REQUEST_OPTIONS | {option.name: option for option in _OWN_PARAMS}
@@ -31,10 +35,25 @@ def look_at_requests_first(kind: type) -> None:
     @wraps(mlflows_own)
     def predict(self: PyFuncModel, data: Any, params: Any = None) -> Any:
         if type(served := getattr(self, "_model_impl", None)) is kind:
+            if isinstance(params, dict) and named_columns(params):
+                # MLflow's check would drop those that are no inputs. The model has its own checks.
+                return served.predict(data, params)  # type: ignore[union-attr]
             data, params = served.as_signed(data, params)  # type: ignore[union-attr]
         return mlflows_own(self, data, params)
 
     PyFuncModel.predict = predict
+
+
+def named_columns(params: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The params that name columns of the request, with those names."""
+    named = {
+        param: [name]
+        for param in ("above", "tolerance")
+        if isinstance(name := params.get(param), str) and percentage(name) is None
+    }
+    if np.size(by := params.get("total_by", [])) and by is not None:
+        named["total_by"] = [str(name) for name in np.ravel(by)]
+    return named
 
 
 def signed_params(params: Mapping[str, Any], ignored: Collection[str]) -> dict[str, Any]:

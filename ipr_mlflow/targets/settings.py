@@ -59,8 +59,11 @@ class OneOutput(EstimatorPart, RegressorMixin, BaseEstimator, name="one_output")
         return True
 
     def predict(self, X: Any) -> np.ndarray:
+        return self.pick(own.predict(self.estimator, Rows(np.empty((len(X), 0)), table=X)))
+
+    def pick(self, outputs: Any) -> np.ndarray:
         """Outputs go by name if they have the targets' names, and otherwise by position."""
-        outputs = pd.DataFrame(own.predict(self.estimator, Rows(np.empty((len(X), 0)), table=X)))
+        outputs = pd.DataFrame(outputs)
         if set(self.targets) <= set(outputs.columns):
             return outputs[self.target].to_numpy()
         if outputs.shape[1] != len(self.targets):

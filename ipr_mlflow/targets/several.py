@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..model import fitting, summing
 from ..model.fitted import Fitted
 from ..model.settings import Settings, draw_seed
 from ..reliability.base import Method
-from ..updates.updating import Intake
+from ..updates.updating import Intake, Updates
 from .copula import Copula
 from .distribution import JointDistribution
 from .labelled import LabelledTargets
@@ -85,6 +86,26 @@ class Several(Part, name="several"):
         return sorted(
             {name for state in self.states.values() for name in state.stages_keeping_rows}
         )
+
+    @property
+    def updates(self) -> list[Updates]:
+        return [state.updates for state in self.states.values() if state.updates]
+
+    @property
+    def new_rows(self) -> list[Any]:
+        return [figures for state in self.states.values() for figures in state.new_rows]
+
+    @property
+    def filled_columns(self) -> list[Any]:
+        return []
+
+    def example_row(self) -> dict[Any, Any]:
+        return {column.name: column.typical for column in self.schema.columns}
+
+    def unfamiliar_reasons(self, table: pd.DataFrame) -> np.ndarray:
+        """The first that any target gives."""
+        reasons = [state.unfamiliar_reasons(state.select(table)) for state in self.states.values()]
+        return reduce(lambda first, other: np.where(first != "", first, other), reasons)
 
     def select(self, X: Any) -> pd.DataFrame:
         return self.schema.select(X)

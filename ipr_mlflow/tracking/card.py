@@ -20,12 +20,12 @@ from ipr_mlflow.tracking.links import PORT, REPORT, serve_command
 from ipr_mlflow.tracking.runs import LONGEST_DESCRIPTION
 
 HEADLINE = (
-    *("reliability_corr", "reliability_rmse", "picp", "picp_raw", "outcome_rmse"),
+    *("reliability_corr", "reliability_rmse", "picp", "picp_joint", "picp_raw", "outcome_rmse"),
     *("accept_share", "accept_precision"),
 )
 ROOM_FOR_WARNINGS = 1_000  # characters
 SHOWN_PARAMS = set(PARAMS) - {"tolerance_percent"}  # requests write it as a tolerance
-TYPES = {"double": "number", "long": "whole number", "boolean": "true or false"}
+TYPES = {"double": "number", "long": "whole number", "string": "text", "boolean": "true or false"}
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Card:
         return markdown.shortened(page, LONGEST_DESCRIPTION)
 
     def _purpose(self) -> str:
-        target = markdown.text(self.model.target_name_ or "a number")
+        target = markdown.text(", ".join(self.model.by_target()) or "a number")
         level = round_percent(self.model.confidence_level)
         opening = f"Predicts **{target}**, with each row's expected error and its {level} interval."
         return " ".join([opening, *map(markdown.text, self.notes)])
@@ -132,7 +132,8 @@ class Card:
     def _params(self) -> str:
         """Those of the signature, since MLflow drops any other."""
         specs = (self.signature or signature(self.model)).params or []
-        rows = [self._param(spec) for spec in specs if spec.name in SHOWN_PARAMS]
+        shown = SHOWN_PARAMS - (set() if self.model.target_names_ else {"joint"})
+        rows = [self._param(spec) for spec in specs if spec.name in shown]
         if not rows:
             return "Its signature has none, so a request's params are ignored."
         table = markdown.table(["param", "type", "default", "unit", "effect"], rows)
@@ -157,12 +158,15 @@ class Card:
             default = model.tolerance
         return (
             spec.name,
-            "list of numbers" if option.many else TYPES[option.type],
+            f"list of {TYPES[option.type]}s" if option.many else TYPES[option.type],
             "none" if default in (None, []) else json.dumps(default, default=float),
             units.get(spec.name, ""),
             re.split(r"(?<=\.) ", option.meaning)[0],  # the rest speaks of other models' units
         )
 
     def _outputs(self) -> str:
-        columns = [(output.name, output.meaning) for output in self.model.output_columns()]
-        return markdown.table(["column", "meaning"], columns)
+        models = self.model.by_target().values()
+        columns = {each.name: each.meaning for alone in models for each in alone.output_columns()}
+        table = markdown.table(["column", "meaning"], list(columns.items()))
+        several = "Each target has its own, as `<target>_<column>`.\n\n"
+        return several + table if self.model.target_names_ else table

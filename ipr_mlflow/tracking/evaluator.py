@@ -32,7 +32,6 @@ class ReliabilityEvaluator(ModelEvaluator):
     ) -> EvaluationResult | None:
         if "ipr" not in getattr(getattr(model, "metadata", None), "flavors", {}):
             return None
-        from ipr_mlflow.columns.labelled import Labelled
         from ipr_mlflow.tracking import records, runs
         from ipr_mlflow.tracking.registry import Stored
 
@@ -43,7 +42,7 @@ class ReliabilityEvaluator(ModelEvaluator):
         options = {key: config[key] for key in OPTIONS if key in config}
         described = model.metadata
         stored = Stored(_estimator(model), f"model {described.model_uuid}", described.model_id)
-        rows = Labelled.checked(X, dataset.labels_data, **columns)
+        rows = stored.model.labelled(X, dataset.labels_data, **columns)
         records.tag_test_rows(rows, dataset.name)
         metrics, _ = records.log_evaluation(run_id, stored, rows, dataset.name, options)
         # No model id: MLflow itself logs the returned metrics against the model.

@@ -177,7 +177,9 @@ def _metadata(model: ReliabilityRegressor) -> dict[str, Any]:
     metadata = {
         "keeps_training_rows": bool(keepers),
         "training_rows_kept_by": keepers,
-        "keeps_training_words": model.fitted_.reader.keeps_words,
+        "keeps_training_words": any(
+            alone.fitted_.reader.keeps_words for alone in model.by_target().values()
+        ),
         "column_kinds": dict(model.schema_.kinds),
     }
     return metadata | ({"source_model": source.uri} if (source := source_of(model)) else {})

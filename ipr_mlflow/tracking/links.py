@@ -10,8 +10,9 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
+from ipr_mlflow.evaluation.report import REPORT
+
 PORT = 5001
-REPORT = "report.html"
 HAS_REPORT = "ipr.report"  # a tag of the run
 TEST_ROWS = "ipr.test_rows"  # a tag, which is the same for runs that share their test rows
 VIEW = "reliability"

@@ -15,19 +15,20 @@ from mlflow.data.meta_dataset import MetaDataset
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.digest import digest
-from ipr_mlflow.evaluation.assessment.judging import Assessment, assess
 from ipr_mlflow.evaluation.finding import Finding
-from ipr_mlflow.evaluation.report.figures import figures
-from ipr_mlflow.evaluation.report.page import render_report
-from ipr_mlflow.evaluation.report.summary import as_records, summary
+from ipr_mlflow.evaluation.report.examination import Examination, examine
+from ipr_mlflow.evaluation.report.page import Heading
 from ipr_mlflow.evaluation.report.tuning import loss_in_words, tuning_figure, tuning_summary
-from ipr_mlflow.learners import LEARNERS, OUTCOMES, blend_weights
+from ipr_mlflow.evaluation.targets import targets_of
+from ipr_mlflow.learners import LEARNERS, OUTCOMES, Stage, blend_weights
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.serving.source import source_of
 from ipr_mlflow.tracking import banners, cautions, uris
 from ipr_mlflow.tracking.links import HAS_REPORT, REPORT, TEST_ROWS
 from ipr_mlflow.tracking.registry import Stored
 from ipr_mlflow.tracking.runs import Dataset, log_params, log_series
+
+STAGES: tuple[Stage, ...] = ("outcome", "reliability")
 
 
 def data_name(source: str | None) -> str:
@@ -44,7 +45,9 @@ def log_data(X: Any, y: Any, source: str | None, context: str) -> Dataset:
 
 def tag_test_rows(rows: Labelled, data: str) -> None:
     """Rows are known by their targets, so runs that use other columns of them still match."""
-    mlflow.set_tag(TEST_ROWS, f"{digest(np.sort(rows.target))[:6]}: {len(rows):,} of {data}")
+    mlflow.set_tag(
+        TEST_ROWS, f"{digest(np.sort(rows.target, axis=0))[:6]}: {len(rows):,} of {data}"
+    )
 
 
 def log_csv(table: pd.DataFrame, file: str) -> None:
@@ -54,16 +57,26 @@ def log_csv(table: pd.DataFrame, file: str) -> None:
 def model_params(model: ReliabilityRegressor) -> dict[str, Any]:
     """The settings, with each stage's hyperparameters under its own prefix."""
     params = model.get_params(deep=False)
-    for stage in ("outcome", "reliability"):
-        choice, chosen = params[stage], params.pop(f"{stage}_params") or {}
-        if not isinstance(choice, str):
-            params[stage] = " ".join(repr(choice).split())
-        elif choice in (OUTCOMES if stage == "outcome" else LEARNERS):
+    for stage in STAGES:
+        del params[f"{stage}_params"]
+        if not isinstance(params[stage], str):
+            params[stage] = " ".join(repr(params[stage]).split())
+    for target in targets_of(model):
+        params |= {
+            target.key(name): value for name, value in _hyperparameters(target.model).items()
+        }
+    return params | ({"outcome": source.uri} if (source := source_of(model)) else {})
+
+
+def _hyperparameters(model: ReliabilityRegressor) -> dict[str, Any]:
+    params = {}
+    for stage in STAGES:
+        choice, chosen = getattr(model, stage), getattr(model, f"{stage}_params") or {}
+        if isinstance(choice, str) and choice in (OUTCOMES if stage == "outcome" else LEARNERS):
             chosen = OUTCOMES[choice].defaults(stage) | chosen
         params |= {f"{stage}.{name}": value for name, value in chosen.items()}
     blend = blend_weights(model.outcome_)
-    params |= {f"blend.{member}": f"{weight:.3f}" for member, weight in blend.items()}
-    return params | ({"outcome": source.uri} if (source := source_of(model)) else {})
+    return params | {f"blend.{member}": f"{weight:.3f}" for member, weight in blend.items()}
 
 
 def role_params(rows: Labelled) -> dict[str, Any]:
@@ -77,6 +90,10 @@ def role_params(rows: Labelled) -> dict[str, Any]:
 
 
 def blend_note(model: ReliabilityRegressor) -> list[str]:
+    return [line for target in targets_of(model) for line in target.says(_blend(target.model))]
+
+
+def _blend(model: ReliabilityRegressor) -> list[str]:
     largest_first = sorted(blend_weights(model.outcome_).items(), key=lambda item: -item[1])
     members = [f"{weight:.0%} {member}" for member, weight in largest_first if weight >= 0.005]
     return (
@@ -84,7 +101,7 @@ def blend_note(model: ReliabilityRegressor) -> list[str]:
     )
 
 
-def log_trials(run_id: str, trials: pd.DataFrame) -> list[str]:
+def log_trials(run_id: str, model: ReliabilityRegressor, trials: pd.DataFrame) -> list[str]:
     """Log the trials, and say how each stage went.
 
     They are no runs of their own, so that every run in the UI is a tested model.
@@ -93,32 +110,27 @@ def log_trials(run_id: str, trials: pd.DataFrame) -> list[str]:
         return []
     as_text = trials["params"].map(lambda params: json.dumps(params, default=str))
     mlflow.log_table(trials.assign(params=as_text), "tuning_trials.json")
-    said = []
-    for stage, own in trials.groupby("stage"):
+    said, targets = [], {target.name: target for target in targets_of(model)}
+    named = trials if "target" in trials else trials.assign(target="")
+    for (name, stage), own in named.groupby(["target", "stage"]):
+        key = targets[name].key
         # A trial that was stopped has the loss of fewer folds, which compares with no other.
         loss = own["loss"].where(own["state"] == "complete")
         best_trial = own["trial"][own["best"]]
         # A lower loss that is within noise does not win, and so is not the best.
         best = loss.where(own["best"] | (own["trial"] == 0)).ffill()
         series = {"best": best, "best_trial": best_trial, "loss": loss}
-        log_series(run_id, {f"tuning/{stage}_{name}": values for name, values in series.items()})
-        log_params({f"tuning.{stage}_loss": loss_in_words(own)})
-        mlflow.log_figure(tuning_figure(own), f"tuning/{stage}.png")
-        said.append(tuning_summary(own))
+        log_series(
+            run_id, {key(f"tuning/{stage}_{what}"): values for what, values in series.items()}
+        )
+        log_params({key(f"tuning.{stage}_loss"): loss_in_words(own)})
+        mlflow.log_figure(tuning_figure(own), key(f"tuning/{stage}.png"))
+        said += targets[name].says([tuning_summary(own)])
     return said
 
 
-def metrics_of(assessment: Assessment) -> dict[str, float]:
-    return assessment.metrics | {"confidence_level": assessment.confidence_level}
-
-
-def log_figures(assessment: Assessment) -> None:
-    for name, figure in figures(assessment).items():
-        mlflow.log_figure(figure, f"figures/{name}.png")
-
-
 def log_report(
-    assessment: Assessment,
+    examination: Examination,
     subject: str,
     notes: Sequence[str],
     facts: Mapping[str, str],
@@ -126,11 +138,18 @@ def log_report(
     details: Sequence[str] = (),
 ) -> None:
     """A report is written once, so this comes after the version and the gate's ruling."""
-    title = f"Reliability of {subject}"
-    page = render_report(assessment, title, notes, facts, cautions.lines(notes), ruling, details)
-    mlflow.log_text(page, REPORT)
-    mlflow.log_dict({"findings": as_records(assessment)}, "findings.json")
+    heading = Heading(
+        f"Reliability of {subject}", notes, facts, cautions.lines(notes), ruling, details
+    )
+    for path, page in examination.pages(heading).items():
+        mlflow.log_text(page, path)
+    mlflow.log_dict({"findings": [each.record for each in examination.findings]}, "findings.json")
     mlflow.set_tag(HAS_REPORT, REPORT)
+
+
+def log_figures(examination: Examination) -> None:
+    for path, figure in examination.figures().items():
+        mlflow.log_figure(figure, path)
 
 
 def model_in_words(uri: str) -> str:
@@ -145,18 +164,18 @@ def log_evaluation(
 
     Returns the metrics, which are yet to be logged, and the summary.
     """
-    assessment = assess(stored.model, rows, **options)
+    examination = examine(stored.model, rows, **options)
     notes = warn_if_seen(stored.model, rows)
-    log_params({"confidence_level": assessment.confidence_level})
-    log_figures(assessment)
+    log_params({"confidence_level": examination.first.confidence_level})
+    log_figures(examination)
     facts = {"Model": model_in_words(stored.pinned_uri), "Data": data}
-    log_report(assessment, stored.uri, notes, facts)
-    findings = summary(assessment)
+    log_report(examination, stored.uri, notes, facts)
+    findings = examination.summary
     if not notes:
         banners.show_check(stored, run_id, len(rows), data, findings)
     which = f" (version {stored.version})" if stored.pinned_uri != stored.uri else ""
     judged = f"Judged {stored.uri}{which} on {len(rows):,} rows of {data}."
-    return metrics_of(assessment), [judged, *notes, *findings]
+    return examination.metrics, [judged, *notes, *findings]
 
 
 def warn_if_seen(model: ReliabilityRegressor, rows: Labelled) -> list[str]:

@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from ipr_mlflow import InputError, ReliabilityRegressor
-from ipr_mlflow.cli.parser import parse
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import Schema
 from ipr_mlflow.data import ReadOptions, load_dataset, read_batches
@@ -132,13 +131,10 @@ def test_a_model_of_labels_still_gets_labels_from_a_file_that_was_read_as_durati
     assert fitted(like.X, like.y).schema_.kinds == {"trip": "category"}
 
 
-def test_two_targets_are_refused(tmp_path, capsys):
-    assert parse(["train", "--target", "a", "--target", "a"]).target == "a"
-    with pytest.raises(SystemExit, match="2"):
-        parse(["train", "--target", "a", "--target", "b"])
-    assert "Train one model for each" in capsys.readouterr().err
-    with pytest.raises(InputError, match="Train one model for each"):
-        load_dataset(saved(tmp_path, a=[1], b=[2], x=[3]), "a,b")
+@pytest.mark.parametrize("target", ["a,b", "A, b", ["a", "b", "a"]])
+def test_no_target_of_several_becomes_an_input(target, tmp_path):
+    data = load_dataset(saved(tmp_path, a=[1, None, None], b=[2, 5, None], x=[3, 4, 6]), target)
+    assert (list(data.X), list(data.y), len(data.y), data.n_unlabelled) == (["x"], ["a", "b"], 2, 1)
 
 
 def test_reasons_in_a_csv_file_are_no_formulas(tmp_path):

@@ -5,6 +5,7 @@ import pytest
 
 from ipr_mlflow import ReliabilityRegressor, save_model
 from tests.samples import assert_same, flats
+from tests.targets.tables import households, quick
 
 
 @pytest.mark.slow
@@ -16,6 +17,7 @@ def test_spark_returns_every_column_as_pandas_does(tmp_path, monkeypatch):
     model = ReliabilityRegressor(tolerance=30, min_precision=0.8, random_state=0).fit(*flats())
     X, _ = flats(100, seed=1)
     save_model(model, "model")
+    save_model(several := quick().fit(*households()), "several")
     settings = {"spark.ui.enabled": "false", "spark.sql.session.timeZone": "UTC"}
     with sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as spark:
         score = mlflow.pyfunc.spark_udf(spark, "model", params={"confidence_level": 0.8})
@@ -24,6 +26,11 @@ def test_spark_returns_every_column_as_pandas_does(tmp_path, monkeypatch):
         params, kinds = {"quantiles": [0.95], "reasons": 2}, "q95 double, reasons string"
         score = mlflow.pyfunc.spark_udf(spark, "model", kinds, params=params)
         more = rows.withColumn("ipr", score()).orderBy("index").select("ipr.*").toPandas()
+        new, _ = households(50, seed=1)
+        score = mlflow.pyfunc.spark_udf(spark, "several", params={"joint": True})
+        rows = spark.createDataFrame(new.reset_index()).withColumn("ipr", score())
+        joint = rows.orderBy("index").select("ipr.*").toPandas()
+    assert_same(joint, several.predict_reliability(new, joint=True))
     assert list(scored)[-2:] == ["p_within", "accept"]
     assert_same(scored, model.predict_reliability(X, 0.8))
     expected = model.predict_reliability(X, **params)

@@ -1,9 +1,11 @@
 """Set a table's test rows aside, so that a retrained model can be compared with the one in use."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ipr_mlflow.columns.folds import hold_out
 from ipr_mlflow.columns.inputs import Reader
@@ -25,7 +27,8 @@ def split_table(
     A challenger and a `champion` can be compared only on rows that are new to both, so those are
     tested on. Some of them are left to train on, or the challenger could be no better.
     """
-    blocks = Reader(rows.X, keep_table=False).rows(rows, seed).blocks
+    as_one = replace(rows, y=pd.DataFrame(rows.y).sum(axis=1))  # copies agree in all targets
+    blocks = Reader(rows.X, keep_table=False).rows(as_one, seed).blocks
     if champion is not None:
         seen = as_champion(champion.without_updates().has_seen, rows.X, rows.y)
         enough = max(ENOUGH_ROWS, rows_needed(champion.confidence_level))

@@ -18,7 +18,7 @@ COMPARISONS = {
     "=": operator.eq,
 }
 _CONDITION = re.compile(
-    rf"(\w+)(?:\s*({'|'.join(COMPARISONS)})\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?))?"
+    rf"((?:[\w-]+/)?\w+)(?:\s*({'|'.join(COMPARISONS)})\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?))?"
 )
 
 
@@ -46,10 +46,13 @@ class Condition:
         metric, comparison, limit, is_percent = found.groups()
         return cls(text, metric, comparison or ">", float(limit or 0) / (100 if is_percent else 1))
 
-    def holds(self, metrics: Mapping[str, float]) -> bool:
+    def met_by(self, metrics: Mapping[str, float]) -> str | None:
+        """The metric that it holds of, if any. Without a target's name, it is tried on each."""
         if self.metric not in metrics:
             hint = "" if "true_mae" in metrics else " The others need labels, and there are none."
             raise InputError(
                 f"fail_if names {self.metric!r}, but the metrics are {', '.join(metrics)}.{hint}"
             )
-        return COMPARISONS[self.comparison](metrics[self.metric], self.limit)
+        names = [name for name in metrics if name.endswith(f"/{self.metric}")] + [self.metric]
+        compare = COMPARISONS[self.comparison]
+        return next((name for name in names if compare(metrics[name], self.limit)), None)

@@ -6,8 +6,9 @@ What the rows leave in doubt goes against the challenger while the champion is s
 the champion once its coverage is shown to be too low.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.metrics import reliability_metrics
 from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.core.formats import counted, round_percent
+from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.assessment.promise import Promise
 from ipr_mlflow.evaluation.finding import Finding, Verdict
 from ipr_mlflow.evaluation.kinds import kind_of
@@ -26,6 +28,7 @@ from ipr_mlflow.evaluation.promotion import comparisons
 from ipr_mlflow.evaluation.promotion.comparisons import Rival, refuses
 from ipr_mlflow.evaluation.promotion.trial import Trial
 from ipr_mlflow.evaluation.resampling import MIN_BLOCKS
+from ipr_mlflow.evaluation.targets import Target, summed_up, targets_of
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 MIN_ROWS = 30
@@ -43,6 +46,13 @@ class Decision:
     findings: list[Finding]
     metrics: dict[str, float]  # the challenger's
     confidence_level: float
+
+    @classmethod
+    def joined(cls, decisions: Mapping[Target, Self]) -> Self:
+        """It passes if every target does."""
+        found = [target.finds(each) for target, own in decisions.items() for each in own.findings]
+        metrics = summed_up({target: own.metrics for target, own in decisions.items()})
+        return cls(found, metrics, next(iter(decisions.values())).confidence_level)
 
     @property
     def passed(self) -> bool:
@@ -75,8 +85,40 @@ def check_promotion(
     Labels that the champion was updated on stay, and it is judged as it stood before it had them.
     """
     level = challenger.confidence_level if confidence_level is None else confidence_level
+    rivals = rivals_of(challenger, champion)
+    return Decision.joined(
+        {
+            target: _check_target(target.model, rivals[target.name], target.rows(rows), level, seed)
+            for target in targets_of(challenger)
+        }
+    )
+
+
+def rivals_of(
+    challenger: ReliabilityRegressor, champion: ReliabilityRegressor | None
+) -> dict[str, ReliabilityRegressor | None]:
+    """The champion's model of each of the challenger's targets, by the name of its `Target`."""
+    ours = [target.name for target in targets_of(challenger)]
+    if champion is None:
+        return dict.fromkeys(ours)
+    theirs = {target.name: target.model for target in targets_of(champion)}
+    if set(theirs) != set(ours):
+        raise InputError(
+            f"The champion predicts {list(champion.by_target())}, and this model "
+            f"{list(challenger.by_target())}. Register it under another name, or promote by force."
+        )
+    return {name: theirs[name] for name in ours}
+
+
+def _check_target(
+    challenger: ReliabilityRegressor,
+    champion: ReliabilityRegressor | None,
+    rows: Labelled,
+    level: float,
+    seed: int,
+) -> Decision:
     challenger = challenger.knowing(rows.X, rows.y)
-    rows = rows[check_weights(rows.sample_weight, len(rows)) > 0]
+    rows = rows[check_weights(rows.sample_weight, len(rows)) > 0] if len(rows) else rows
     fresh = rows[~challenger.has_seen(rows.X, rows.y)]
     before = champion and len(fresh) and kind_of(champion.timeline_).before(champion, fresh)
     if before:

@@ -8,8 +8,9 @@ from ipr_mlflow.columns.timeline import Timeline
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.kinds import kind_of
 from ipr_mlflow.evaluation.kinds.splitting import as_champion
-from ipr_mlflow.evaluation.promotion.gate import Decision, check_promotion
+from ipr_mlflow.evaluation.promotion.gate import Decision, check_promotion, rivals_of
 from ipr_mlflow.evaluation.promotion.trial import Trial
+from ipr_mlflow.evaluation.targets import with_labels
 from ipr_mlflow.model.settings import draw_seed
 from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -55,11 +56,16 @@ def errors_have_changed(
     """
     if champion.fitted_.updates:
         return True
-    level = challenger.confidence_level
-    ours = challenger.predict_reliability(test.X, level)
-    theirs = as_champion(champion.predict_reliability, test.X, level)
-    trial = Trial.from_rows(test, ours, level)
-    return any(trial.coverage(outputs).high < level for outputs in (ours, theirs))
+    level, rivals = challenger.confidence_level, rivals_of(challenger, champion)
+    for target, rows in with_labels(challenger, test):
+        rival = rivals[target.name]
+        assert rival
+        ours = target.model.predict_reliability(rows.X, level)
+        theirs = as_champion(rival.predict_reliability, rows.X, level)
+        trial = Trial.from_rows(rows, ours, level)
+        if any(trial.coverage(outputs).high < level for outputs in (ours, theirs)):
+            return True
+    return False
 
 
 def halves_in_time(rows: Labelled) -> tuple[Labelled, Labelled]:

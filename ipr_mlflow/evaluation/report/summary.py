@@ -1,7 +1,6 @@
 """The few findings with which the console, the run and the report open, and what to do next."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from ipr_mlflow.evaluation.assessment import findings
 from ipr_mlflow.evaluation.assessment.judging import Assessment
@@ -16,14 +15,12 @@ USE_IT = Finding(
 
 def summary(assessment: Assessment) -> list[str]:
     """How good the model is, whether and on which rows it can be trusted, and what to do next."""
-    found = main_findings(assessment)
+    return in_sentences(main_findings(assessment))
+
+
+def in_sentences(found: Sequence[Finding]) -> list[str]:
     advice = " ".join(finding.advice for finding in to_act_on(found))
     return [*(finding.sentence for finding in found), f"Next: {advice}"]
-
-
-def as_records(assessment: Assessment) -> list[dict[str, Any]]:
-    """The same findings for a program to read, with their figures' confidence intervals."""
-    return [finding.record for finding in main_findings(assessment)]
 
 
 def main_findings(a: Assessment) -> list[Finding]:
