@@ -38,6 +38,7 @@ nav:
       - tuning.md
       - report.md
       - decisions.md
+      - targets.md
       - forecasts.md
       - serving.md
       - production.md
@@ -46,6 +47,7 @@ nav:
       - compare.md
       - networks.md
   - Methods:
+      - methods/scenarios.md
       - methods/judging.md
       - methods/alarm.md
       - methods/wrong-labels.md
@@ -54,6 +56,7 @@ nav:
       - results/accuracy.md
       - results/truth.md
       - results/decisions.md
+      - results/targets.md
       - results/drift.md
       - results/alarm.md
       - results/forecasts.md

@@ -22,6 +22,7 @@ _HOMES = {
     "promote": "jobs.promote",
     "update": "jobs.update",
     "PredictiveDistribution": "conformal.distribution",
+    "JointDistribution": "targets.distribution",
     "scorer": "tuning.scoring",
 }
 __all__ = list(_HOMES)
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from ipr_mlflow.jobs.update import update as update
     from ipr_mlflow.networks import VarianceNetwork as VarianceNetwork
     from ipr_mlflow.regressor import ReliabilityRegressor as ReliabilityRegressor
+    from ipr_mlflow.targets.distribution import JointDistribution as JointDistribution
     from ipr_mlflow.tracking.flavor import load_model as load_model
     from ipr_mlflow.tracking.flavor import log_model as log_model
     from ipr_mlflow.tracking.flavor import save_model as save_model
