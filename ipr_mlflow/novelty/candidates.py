@@ -22,7 +22,9 @@ FINER = 0.8  # of the variance within a value, which a further column must leave
 FEWEST_TIMES, LONGEST_CYCLE = 8, 31  # hours and days of the month count up too, but come back
 MOST_SKIPPED = 2  # steps that a counter spans for each of its values
 IN_STEP = 0.99  # the rank correlation of two columns that tell the same time
-TIME_NAME = re.compile(r"(t|time|timestamp|date|day|week|month|period)[ _]?(i\w*|n\w*|count\w*)?")
+TIME_NAME = re.compile(
+    r"(t|time|timestamp|date|day|week|month|period)([ _]?(index|idx|id|no|nr|num|number|counter))?"
+)
 
 
 class Candidates:
@@ -56,7 +58,9 @@ class Candidates:
                 if ranks.corr(pd.Series(times_in(column, self.sample)).rank()) > IN_STEP
             ]
             left = [column for column in others if column not in alike]
-            yield Clock.from_table([first, *alike], self.table)
+            clock = Clock.from_table([first, *alike], self.table)
+            if clock.start < clock.end:
+                yield clock
 
     def codes(self, clock: Clock | None = None) -> Iterator[Code]:
         """The most telling first, and none that the clock decides or that repeats another."""

@@ -73,11 +73,8 @@ def measure_doubts(
     Fitting again is costly, so only the clock and the strongest codes of many values get it. For
     other codes, and for a model that cannot be fitted again, the scan's quick model stands in.
     """
+    evidence, table = _counted(evidence, table)
     outcome, rows = evidence.final.model, evidence.final.source
-    if evidence.outcome_rows is not None:  # of a frozen model, whose own rows are never predicted
-        rows, table = evidence.held_out, table.iloc[evidence.positions]
-        evidence = replace(evidence, final=replace(evidence.final, source=rows))
-        evidence.positions = np.arange(len(rows))
     logged = outcome.predict(rows) if is_logged(outcome) else 0.0
     left = rows.but(target=to_additive(outcome, rows.target) - logged)
     trials = scan(reader.encoder, table, left, evidence.seed)
@@ -95,6 +92,19 @@ def measure_doubts(
             widening = Widening.from_calibrated(calibrated)
             doubts.append(_fitted(trial.axis, as_new, widening, reported=refitted is not None))
     return tuple(doubts)
+
+
+def _counted(evidence: Evidence, table: pd.DataFrame) -> tuple[Evidence, pd.DataFrame]:
+    """Without the rows that have no weight, or that a frozen model was trained on."""
+    if evidence.outcome_rows is not None:
+        rows, kept = evidence.held_out, evidence.positions
+    else:
+        kept = np.flatnonzero(evidence.final.source.weight_or_ones)
+        if len(kept) == len(table):
+            return evidence, table
+        rows = evidence.final.source[kept]
+    final, positions = replace(evidence.final, source=rows), kept.searchsorted(evidence.positions)
+    return replace(evidence, final=final, positions=positions), table.iloc[kept]
 
 
 def _is_covered(

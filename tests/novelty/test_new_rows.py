@@ -200,3 +200,9 @@ def test_among_dropped_columns_the_code_is_found_and_a_leak_is_not():
     dropped = X[["patient"]].assign(leak=y.round(), row=X.index)
     assert dropped_code(X.drop(columns="patient"), y, dropped) == "patient"
     assert dropped_code(X, y, dropped[["leak", "row"]]) is None
+
+
+def test_early_days_without_weight_are_not_learned_from():
+    X, y = days(lambda day: 0.1 * day, 200)
+    model = ReliabilityRegressor("rt", "constant").fit(X, y, sample_weight=X.index >= 800)
+    assert model.fitted_.new_rows[0].n_values < 30
