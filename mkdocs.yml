@@ -47,6 +47,7 @@ nav:
       - compare.md
       - networks.md
   - Methods:
+      - methods/new-rows.md
       - methods/scenarios.md
       - methods/judging.md
       - methods/alarm.md
@@ -55,6 +56,7 @@ nav:
   - Results:
       - results/accuracy.md
       - results/truth.md
+      - results/new-rows.md
       - results/decisions.md
       - results/targets.md
       - results/drift.md

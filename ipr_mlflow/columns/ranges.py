@@ -63,9 +63,8 @@ def edges(ordered: np.ndarray) -> tuple[float, float]:
 def blurred(values: np.ndarray) -> np.ndarray:
     """The values, with each that under 5 rows have replaced by a mean of at least 5 neighbours.
 
-    Too few rare values beside a common one become that one. The order is kept.
-
-    Source: Domingo-Ferrer and Mateo-Sanz (2002), on microaggregation.
+    This is known as microaggregation. Too few rare values beside a common one become that one.
+    The order is kept.
     """
     if len(values) < LEAST_ROWS:
         return np.full(len(values), _mean(values)) if len(values) else values
