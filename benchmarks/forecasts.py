@@ -1,10 +1,13 @@
-"""Intervals for four logs of forecasts, night after night; a peer's own; and a very large log.
+"""Intervals for logs of forecasts, night after night, beside a baseline and the models' own.
 
     IPR_DATA_DIR=… OMP_NUM_THREADS=1 python benchmarks/forecasts.py logs [NAME…]
+    IPR_DATA_DIR=… OMP_NUM_THREADS=1 python benchmarks/forecasts.py own [NAME…]
+    IPR_DATA_DIR=… OMP_NUM_THREADS=1 python benchmarks/forecasts.py useless [NAME…]
+    IPR_DATA_DIR=… OMP_NUM_THREADS=1 python benchmarks/forecasts.py cqr [NAME…]
     IPR_DATA_DIR=… OMP_NUM_THREADS=1 python benchmarks/forecasts.py peer [NAME…]
     OMP_NUM_THREADS=1 python benchmarks/forecasts.py size
 
-`peer` needs statsforecast. docs/results/forecasts.md has the protocol and the figures.
+`cqr` needs MAPIE, and `peer` statsforecast. docs/results/forecasts.md has the protocols and figures.
 """
 
 import os
@@ -25,6 +28,8 @@ from ipr_mlflow.storage import to_files
 LEVEL, BASELINE_ERRORS = 0.9, 40
 LOGS = ["flu", "tourism", "m5", "m4_hourly"]
 INPUTS = ["series", "cutoff", "date", "forecast"]
+QUANTILES = {0.05: "q5", 0.1: "q10", 0.25: "q25", 0.75: "q75", 0.9: "q90", 0.95: "q95"}
+TABLES, TABLE_ROWS, TABLE_SPLITS = ["concrete", "wine", "bike", "protein"], 4_000, 2
 # For the peer: the frequency, the season, which is also the horizon, and the steps between cutoffs.
 PEER_LOGS = {"tourism": ("QS", 4, 1), "m5": ("D", 7, 7), "m4_hourly": ("h", 24, 24)}
 PEER_SERIES = 20
@@ -40,10 +45,10 @@ def start_of(log, name=""):
     return pd.Timestamp("2024-07-01" if name == "flu" else cutoffs[len(cutoffs) // 2])
 
 
-def unfitted():
+def unfitted(quantiles=None):
     timeline = Timeline(time="date", series="series", cutoff="cutoff")
     settings = {"bounds": (0, None), "confidence_level": LEVEL, "random_state": 0}
-    return ReliabilityRegressor(LoggedPredictions("forecast"), timeline=timeline, **settings)
+    return ReliabilityRegressor(LoggedPredictions("forecast", quantiles), timeline=timeline, **settings)
 
 
 def replay(log, start, model=None):
@@ -61,6 +66,17 @@ def replay(log, start, model=None):
             found.append(total.assign(actual=actual, cutoff=cutoff).reset_index(names=by))
     rows = pd.concat(rows)
     return rows.join(baseline(log)), *(pd.concat(found) for found in totals.values())
+
+
+def nightly(log, start, quantiles=None):
+    """Each later row with its interval, and nothing more."""
+    X, known = log[INPUTS + list((quantiles or {}).values())], log.date <= start
+    model, answers, learned = unfitted(quantiles).fit(X[known], log.actual[known]), [], start
+    for cutoff, asked in X[log.cutoff >= start].groupby("cutoff"):
+        arrived = (log.date > learned) & (log.date <= cutoff)
+        model, learned = model.update(X[arrived], log.actual[arrived]), cutoff
+        answers.append(model.predict_reliability(asked))
+    return log.join(pd.concat(answers), how="inner"), model
 
 
 def baseline(log):
@@ -139,6 +155,76 @@ def logs(names):
         found[name] = figures(log, start_of(log, name))[1] | {"s": time.process_time() - started}
         show({name: found[name]})
     print(f"Geometric mean: {np.exp(np.mean([np.log(f['ratio']) for f in found.values()])):.3f}")
+
+
+def own(names):
+    """Chronos-2's forecasts with its own quantiles."""
+    found = {}
+    for name in names or LOGS:
+        log = read(f"chronos_{name}").assign(own_lower=lambda d: d.q5, own_upper=lambda d: d.q95)
+        rows, model = nightly(log, start := start_of(log), QUANTILES)
+        known = log[log.date <= start]
+        found[name] = {
+            "ratio": score(rows, known) / score(rows, known, "own_"),
+            "coverage": held(rows).mean(),
+            "its own coverage": held(rows, "own_").mean(),
+            "its share": model.reliability_.shares["own"],
+        }
+    show(found)
+    print(f"Mean: {np.mean([figures['ratio'] for figures in found.values()]):.3f}")
+
+
+def useless(names):
+    """The same logs with each row's quantiles taken from another row, against none at all."""
+    found = {}
+    for name in names or LOGS:
+        log, columns = read(f"chronos_{name}"), list(QUANTILES.values())
+        offsets = log[columns].sub(log.forecast, axis=0).sample(frac=1, random_state=0)
+        log[columns] = log.forecast.to_numpy()[:, None] + offsets.to_numpy()
+        start = start_of(log)
+        (rows, model), (plain, _) = nightly(log, start, QUANTILES), nightly(log, start)
+        known = log[log.date <= start]
+        found[name] = {
+            "with them ÷ without": score(rows, known) / score(plain, known),
+            "their share": model.reliability_.shares["own"],
+        }
+    show(found)
+
+
+def cqr(names):
+    """Without a timeline: boosted quantiles are logged, and MAPIE and we calibrate them."""
+    from mapie.regression import ConformalizedQuantileRegressor
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    from ipr_mlflow.data import load
+
+    found = {}
+    for name in names or TABLES:
+        data, runs = load(name), []
+        for seed in range(TABLE_SPLITS):
+            rows = np.random.default_rng(seed).permutation(len(data.y))[:TABLE_ROWS]
+            X, y = data.X.iloc[rows].select_dtypes("number"), data.y.iloc[rows].to_numpy()
+            train, known, test = np.split(np.arange(len(y)), [len(y) // 2, 3 * len(y) // 4])
+            boosters = [
+                HistGradientBoostingRegressor(loss="quantile", quantile=level, random_state=seed)
+                for level in (0.05, 0.95, 0.5)
+            ]
+            logged = X.copy()
+            for column, booster in zip(["q5", "q95", "median"], boosters, strict=True):
+                logged[column] = booster.fit(X.iloc[train], y[train]).predict(X)
+
+            mapie = ConformalizedQuantileRegressor(boosters, confidence_level=LEVEL, prefit=True)
+            theirs = mapie.conformalize(X.iloc[known], y[known]).predict_interval(X.iloc[test])[1]
+            outcome = LoggedPredictions("median", {0.05: "q5", 0.95: "q95"})
+            model = ReliabilityRegressor(outcome, confidence_level=LEVEL, random_state=seed)
+            ours = model.fit(logged.iloc[known], y[known]).predict_reliability(logged.iloc[test])
+            ends = np.sort(theirs[:, :, 0]).T, ours[["lower", "upper"]].to_numpy().T
+            scores = [interval_scores(y[test], *each, LEVEL).mean() for each in ends]
+            coverages = [((low <= y[test]) & (y[test] <= high)).mean() for low, high in ends]
+            runs.append([scores[1] / scores[0], *coverages, model.fitted_.own_quantiles.share])
+        figures = ["ours ÷ MAPIE's", "MAPIE's coverage", "our coverage", "its share"]
+        found[name] = dict(zip(figures, np.mean(runs, axis=0), strict=True))
+    show(found)
 
 
 def peer_log(name):
@@ -229,4 +315,5 @@ def show(found):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    {"logs": logs, "peer": peer, "size": size}[sys.argv[1]](sys.argv[2:])
+    benchmarks = {each.__name__: each for each in (logs, own, useless, cqr, peer, size)}
+    benchmarks[sys.argv[1]](sys.argv[2:])

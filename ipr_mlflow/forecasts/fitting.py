@@ -1,7 +1,6 @@
 """`fit` for a model with a timeline."""
 
-from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,26 +8,20 @@ import pandas as pd
 from ..columns.fingerprints import cell_fingerprints
 from ..columns.inputs import Reader
 from ..columns.labelled import Labelled
-from ..columns.timeline import as_column
-from ..conformal.estimate import Estimate
 from ..core.autologging import no_autologging
 from ..core.rows import Rows
 from ..decisions.reasons import Background
-from ..decisions.totals import Covariance
 from ..learners.logged import LoggedQuantiles
 from ..model import calibrating, fitting
-from ..model.calibrating import calibration_of, measured_on
 from ..model.settings import Settings, draw_seed
 from ..novelty.familiarity import Familiarity
 from ..novelty.seen import SeenRows
 from ..reliability.base import gather_evidence
-from ..reliability.mixing import periods_of
-from .credibility import credible
+from .calibrating import Kind, calibration_of, measured
 from .folds import rolling_folds, whole_forecasts
 from .history import History, Labels
 from .log import check_settings, outcome_folds, read_log
 from .pooled import Forecasts, fit_rolling
-from .predictor import ForecastPredictor
 from .rhythm import Rhythm
 from .usual import Usual
 from .wild import WildValues, warn_of
@@ -36,8 +29,6 @@ from .wild import WildValues, warn_of
 STAGE_2_FOLDS = 2
 NEW_LABEL = "\ue000"  # a character for private use, and no word
 MOST_ROWS = 30_000  # that stage 2 learns from; the histories have all
-
-Kind = TypeVar("Kind", bound=ForecastPredictor)
 
 
 def fit(kind: type[Kind], settings: Settings, labelled: Labelled, outcome_data: Any) -> Kind:
@@ -92,7 +83,7 @@ def fit(kind: type[Kind], settings: Settings, labelled: Labelled, outcome_data: 
         usual=usual,
         wild=wild,
     )
-    return _measured(fitted, held_out, estimate, held_out_table)
+    return measured(fitted, held_out, estimate, held_out_table)
 
 
 def _as_new_series(reader: Reader, settings: Settings, table: pd.DataFrame) -> Rows:
@@ -101,19 +92,3 @@ def _as_new_series(reader: Reader, settings: Settings, table: pd.DataFrame) -> R
     for name in settings.timeline.series_columns:
         table[name] = NEW_LABEL if reader.schema.column(name).kind == "category" else np.nan
     return reader.read(table)[0]
-
-
-def _measured(fitted: Kind, rows: Rows, estimate: Estimate, table: pd.DataFrame) -> Kind:
-    """With what the folds' rows show of the calibration's credibility, and for totals."""
-    stamps = fitted.stamps(table)
-    pits = fitted.calibrated(estimate, table).pit(rows.target, stamps.ids / 2.0**64)
-    fitted = replace(fitted, calibration=credible(fitted.calibration, pits, rows.blocks))
-    calibrated, groupings = fitted.calibrated(estimate, table), fitted.groupings(table)
-    # Errors persist from one time to the next, so only whole periods tell a bias from luck.
-    in_periods = rows.but(blocks=periods_of(rows.blocks))
-    covariance = Covariance.of(
-        in_periods, calibrated, groupings, [], folds=np.zeros(len(rows), int)
-    )
-    times = pd.Series(as_column(stamps.time, stamps.clock))
-    fitted = replace(fitted, covariance=covariance)
-    return measured_on(fitted, rows, estimate, table, times)

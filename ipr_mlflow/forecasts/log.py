@@ -43,7 +43,7 @@ def check_settings(settings: Settings, outcome_data: Any) -> None:
 def read_log(settings: Settings, labelled: Labelled) -> tuple[Reader, pd.DataFrame, Stamps, Rows]:
     """The rows once each, in the order of time."""
     timeline = settings.timeline
-    reader = _reader(settings, timeline, labelled.X)
+    reader = _reader(settings, timeline, labelled)
     table = reader.schema.select(labelled.X)
     stamps = timeline.read_log(reader.schema, table)
     timeline.check_order(stamps, table.index)
@@ -94,9 +94,9 @@ def unknown_to(outcome: Any, timeline: Timeline) -> list[Any]:
     return [name for name in timeline.columns if name not in known]
 
 
-def _reader(settings: Settings, timeline: Timeline, X: Any) -> Reader:
+def _reader(settings: Settings, timeline: Timeline, labelled: Labelled) -> Reader:
     """Times never recur, so they are no features. A series' name is one for our learners only."""
-    named, table = isinstance(settings.outcome, str), as_table(X)
+    named, X, table = isinstance(settings.outcome, str), labelled.X, as_table(labelled.X)
     logged = logged_columns(settings.outcome, table.columns)
     is_ours = named or bool(logged)
     if is_ours:  # no estimator needs the times as the text that they were
@@ -104,7 +104,14 @@ def _reader(settings: Settings, timeline: Timeline, X: Any) -> Reader:
         for name in timeline.time_columns:
             X[name] = timeline.typed(X, name)
     aside = timeline.time_columns if named else timeline.columns
-    reader = Reader(X, keep_table=not is_ours, not_features=aside, logged=logged, featureless=True)
+    reader = Reader(
+        X,
+        keep_table=not is_ours,
+        not_features=aside,
+        logged=logged,
+        featureless=True,
+        labelled=labelled,
+    )
     if reader.original and not is_ours:
         hidden = unknown_to(settings.outcome, timeline)
         given = [own for own in reader.original.columns if own.column.name not in hidden]

@@ -31,8 +31,17 @@ from ..learners.logged import LoggedPredictions, LoggedQuantiles
 from ..reliability.auto.shape import LEVELS
 from ..reliability.auto.solvers import quantiles
 from ..reliability.base import Method, gather_evidence
-from ..reliability.mixing import SHARES, Offer, as_estimate, likely_share, lowest_target, mixed
+from ..reliability.mixing import (
+    SHARES,
+    Offer,
+    as_estimate,
+    believed_miss,
+    likely_share,
+    lowest_target,
+    mixed,
+)
 from ..reliability.own_quantiles import OwnQuantiles
+from .effects import InputEffects
 from .history import MIDDLE, History, Past, Recent
 from .intermittent import Intermittent
 from .scale import Scale
@@ -85,14 +94,17 @@ class Pooled(Part, name="pooled"):
     optional: dict[str, Any] = field(default_factory=dict)  # those sets that the log allows
     shares: dict[str, float] = field(default_factory=dict)  # of each of those
     shifts: Shifts | None = None
+    effects: InputEffects | None = None
+    chance_bias: Any = (0.0, 0.0)  # the part of the median's α and β that may be luck
 
     @classmethod
     def fit(cls, forecasts: Forecasts, method: Method, earlier: Losses, seed: int) -> Self:
         """`method` is unfitted, and stays so. `earlier` are the rows' losses in earlier folds."""
         rows, method = forecasts.rows, copy.deepcopy(method)
-        scale = Scale.fit(rows, forecasts.past, len(np.unique(forecasts.series)))
+        effects, n_series = InputEffects.fit(rows), len(np.unique(forecasts.series))
+        scale = Scale.fit(effects.removed_from(rows) if effects else rows, forecasts.past, n_series)
         residual = rows.target - rows.prediction
-        unit, clues = _clues(scale, forecasts)
+        unit, clues = _clues(scale, effects, forecasts)
         plain = quantiles(LEVELS)(_horizon_terms(forecasts), residual / unit, rows.weight_or_ones)
 
         ranges = np.vstack([np.quantile(clues, [0, 0.5, 1], axis=0), clues.std(axis=0) + 1e-9])
@@ -105,6 +117,7 @@ class Pooled(Part, name="pooled"):
         estimate, held = method.fit(evidence), evidence.positions
         scores = np.quantile(estimate.score(evidence.held_out.target), LEVELS)
         pooled = cls(scale, plain, _new_series(scale, forecasts), ranges, method, scores)
+        pooled = pooled.but(effects=effects, chance_bias=_chance_bias(plain, rows))
         earlier = {name: losses[held] for name, losses in earlier.items()}
         return pooled._with_shares(forecasts.take(held), unit[held], estimate, earlier)
 
@@ -122,7 +135,7 @@ class Pooled(Part, name="pooled"):
 
     def estimate_and_offers(self, forecasts: Forecasts) -> tuple[Estimate, dict[str, Offer]]:
         prediction, past = forecasts.rows.prediction, forecasts.past
-        unit, clues = _clues(self.scale, forecasts)
+        unit, clues = _clues(self.scale, self.effects, forecasts)
         by_method = self.method.estimate(_for_method(forecasts.rows, clues, self.ranges), NO_ERROR)
         offers = {"learned": self._learned(forecasts, unit, by_method)}
         errors = offers["learned"].taken(self.learned_share)
@@ -141,8 +154,9 @@ class Pooled(Part, name="pooled"):
         """The learned set against the plain one, each with the new one's share in it."""
         terms, newness = _horizon_terms(forecasts), _newness(forecasts.past)
         new = self.scale.at_size(forecasts.rows.prediction)[:, None] * (terms @ self.new)
+        luck = (terms @ self.chance_bias)[:, None]
         plain, learned = (
-            mixed(unit[:, None] * scaled, new, newness)
+            mixed(unit[:, None] * (scaled - luck), new, newness)
             for scaled in (terms @ self.plain, by_method.targets_at(self.scores))
         )
         return Offer(plain, learned, unit)
@@ -206,6 +220,12 @@ def _new_series(scale: Scale, forecasts: Forecasts) -> np.ndarray:
     return found * (1 + 1 / np.sqrt(n_series))
 
 
+def _chance_bias(plain: np.ndarray, rows: Rows) -> np.ndarray:
+    """Forecasts that were too low for one season need not be so in the next."""
+    [believed] = believed_miss(np.sign(rows.target - rows.prediction), 0.0, rows.blocks)
+    return (1 - believed) * plain[:, len(LEVELS) // 2]
+
+
 def _newness(past: Past) -> np.ndarray:
     return np.exp2(-past.of_series.weight[:, MIDDLE])
 
@@ -214,7 +234,9 @@ def _horizon_terms(forecasts: Forecasts) -> np.ndarray:
     return np.column_stack([np.ones(len(forecasts.rows)), np.sqrt(forecasts.steps_ahead) - 1])
 
 
-def _clues(scale: Scale, forecasts: Forecasts) -> tuple[np.ndarray, np.ndarray]:
+def _clues(
+    scale: Scale, effects: InputEffects | None, forecasts: Forecasts
+) -> tuple[np.ndarray, np.ndarray]:
     """Each row's scale, and its history in terms that mean the same for a series of any size."""
     prediction, past = forecasts.rows.prediction, forecasts.past
     terms = scale.terms(prediction, past)
@@ -236,7 +258,7 @@ def _clues(scale: Scale, forecasts: Forecasts) -> tuple[np.ndarray, np.ndarray]:
         forecasts.steps_ahead,
         forecasts.phases,
     ]
-    return unit, np.column_stack(clues)
+    return unit * effects.factor(forecasts.rows) if effects else unit, np.column_stack(clues)
 
 
 def _for_method(rows: Rows, clues: np.ndarray, ranges: np.ndarray) -> Rows:

@@ -17,6 +17,7 @@ from .auto.solvers import pinball
 SHARES = np.linspace(0, 1, 5)  # that are tried
 MASS = np.diff([0, *(LEVELS[1:] + LEVELS[:-1]) / 2, 1])  # what each level stands for
 N_PERIODS = 8
+CLEAR = 3  # standard errors
 
 
 class Offer(NamedTuple):
@@ -66,6 +67,17 @@ def likely_share(losses: np.ndarray, blocks: np.ndarray) -> float:
     regret = by_period.sub(by_period[by_period.sum().idxmin()], axis="index")
     t = (regret.mean() / regret.sem()).fillna(0)
     return float(np.average(SHARES, weights=np.exp(-(t**2) / 2)))
+
+
+def believed_share(t: Any) -> np.ndarray:
+    """Of an effect of t standard errors: 1 - (3 / t)², or 0. This is Breiman's (1995) garrote."""
+    return 1 - (CLEAR / np.maximum(np.abs(t), CLEAR)) ** 2
+
+
+def believed_miss(hits: np.ndarray, expected: Any, blocks: np.ndarray) -> np.ndarray:
+    """How far to believe that each column's mean is not as expected, going by whole periods."""
+    by_period = pd.DataFrame(hits).groupby(periods_of(blocks)).mean()
+    return believed_share(((by_period.mean() - expected) / by_period.sem()).fillna(0).to_numpy())
 
 
 def periods_of(blocks: np.ndarray) -> np.ndarray:

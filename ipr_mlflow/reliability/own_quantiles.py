@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
 from ..columns.folds import k_folds
@@ -20,10 +19,9 @@ from ..core.rows import Rows
 from ..learners.logged import LoggedQuantiles
 from .auto.shape import LEVELS, with_tails
 from .auto.solvers import weighted_quantiles
-from .mixing import Offer, as_estimate, likely_share, lowest_target, mean_size, mixed, periods_of
+from .mixing import Offer, as_estimate, believed_miss, likely_share, lowest_target, mean_size, mixed
 
 FARTHEST = 50  # times our mean error; a logged quantile beyond that counts as lying there
-REFUTED = 3  # standard errors
 N_FOLDS = 5
 
 
@@ -98,12 +96,9 @@ def _meant_scores(logged: LoggedQuantiles) -> np.ndarray:
 def _believed_scores(scores: np.ndarray, meant: np.ndarray, rows: Rows) -> np.ndarray:
     """From the meant scores toward those found, as far as the periods agree in refuting them.
 
-    A level that is missed by t standard errors moves by the share 1 - (3 / t)², or not at all. So
-    one bad season does not overrule the forecaster.
+    So one bad season does not overrule the forecaster.
     """
-    below = pd.DataFrame(scores[:, None] < meant).groupby(periods_of(rows.blocks)).mean()
-    t = ((below.mean() - LEVELS) / below.sem()).fillna(0).abs().to_numpy()
-    moved = 1 - (REFUTED / np.maximum(t, REFUTED)) ** 2
+    moved = believed_miss(scores[:, None] < meant, LEVELS, rows.blocks)
     found = weighted_quantiles(scores, rows.weight_or_ones, LEVELS)
     return np.sort(meant + moved * (found - meant))
 
