@@ -48,7 +48,9 @@ def start_of(log, name=""):
 def unfitted(quantiles=None):
     timeline = Timeline(time="date", series="series", cutoff="cutoff")
     settings = {"bounds": (0, None), "confidence_level": LEVEL, "random_state": 0}
-    return ReliabilityRegressor(LoggedPredictions("forecast", quantiles), timeline=timeline, **settings)
+    return ReliabilityRegressor(
+        LoggedPredictions("forecast", quantiles), timeline=timeline, **settings
+    )
 
 
 def replay(log, start, model=None):

@@ -167,20 +167,24 @@ class Pooled(Part, name="pooled"):
         """With the other sets, and every share. `by_method` is out of the method's own folds."""
         rows = forecasts.rows
 
-        def share_of(name: str, offer: Offer) -> float:
-            losses = earlier[name]
-            if np.isnan(losses).all():  # the first fold goes by the rows that it learns from
-                losses = offer.losses(rows, lowest_target(rows))
-            judged = ~np.isnan(losses[:, 0])
-            return likely_share(losses[judged], rows.blocks[judged])
+        def by_own_rows(offer: Offer) -> float:
+            return likely_share(offer.losses(rows, lowest_target(rows)), rows.blocks)
 
-        offer = self._learned(forecasts, unit, by_method)
-        learned_share, optional, shares = share_of("learned", offer), {}, {}
+        def by_folds(name: str, offer: Offer) -> float:
+            judged = ~np.isnan(earlier[name][:, 0])
+            if not judged.any():  # no fold is earlier than the first
+                return by_own_rows(offer)
+            return likely_share(earlier[name][judged], rows.blocks[judged])
+
+        # Earlier folds are hard on the method, which had few rows then. Its own folds flatter it,
+        # since they learn from later rows too.
+        offer, optional, shares = self._learned(forecasts, unit, by_method), {}, {}
+        learned_share = (by_folds("learned", offer) + by_own_rows(offer)) / 2
         errors = offer.taken(learned_share)
         for name, source in forecasts.sources.items():
             if found := OPTIONAL_SETS[name].fit(rows, source, errors):
                 offer = Offer(errors, found.quantiles(rows.prediction, source, errors), unit)
-                optional[name], shares[name] = found, share_of(name, offer)
+                optional[name], shares[name] = found, by_folds(name, offer)
                 errors = offer.taken(shares[name])
         shifts = Shifts.fit(forecasts.past, self.scale.at_size(rows.prediction))
         return self.but(

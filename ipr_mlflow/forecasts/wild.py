@@ -1,8 +1,9 @@
 """Name a runaway forecast or a mistyped actual, so that it does not teach or calibrate stage 2.
 
 A label's *miss* is its error over the sum of two usual errors: its series' at the cutoff, and that
-of all series at the size of its forecast or actual, whichever is smaller. It is wild if that is far
-beyond the largest miss of a typical time, so a log whose errors are heavy-tailed keeps its tails.
+of all series at its forecast's size, as far as its actual or its series' past bear that size out.
+It is wild if that is far beyond the largest miss of a typical time, so a log whose errors are
+heavy-tailed keeps its tails.
 """
 
 import warnings
@@ -15,7 +16,7 @@ import pandas as pd
 from ..core.formats import exact, written_time
 from ..core.parts import Part
 from ..core.rows import Rows
-from .history import Labels, Recent
+from .history import LONG, Labels, Recent
 from .scale import Scale
 
 MARGIN = 10  # times the largest miss of a typical time
@@ -58,5 +59,6 @@ def warn_of(labels: Labels, names: np.ndarray) -> None:
 
 
 def _misses(scale: Scale, prediction: np.ndarray, target: np.ndarray, recent: Recent) -> np.ndarray:
-    smaller = np.minimum(np.abs(prediction), np.abs(target))
-    return np.abs(target - prediction) / (recent.error.max(axis=1) + scale.at_size(smaller))
+    believed = np.maximum(np.abs(target), recent.size[:, LONG])
+    size = np.minimum(np.abs(prediction), np.where(believed > 0, believed, np.inf))
+    return np.abs(target - prediction) / (recent.error.max(axis=1) + scale.at_size(size))

@@ -62,11 +62,11 @@ def lowest_target(rows: Rows) -> float:
 
 
 def likely_share(losses: np.ndarray, blocks: np.ndarray) -> float:
-    """The mean of the shares, of which one that loses by t standard errors counts exp(-t² / 2)."""
+    """The mean of the shares. One that loses by t standard errors counts as Student's density."""
     by_period = pd.DataFrame(losses).groupby(periods_of(blocks)).sum()
     regret = by_period.sub(by_period[by_period.sum().idxmin()], axis="index")
     t = (regret.mean() / regret.sem()).fillna(0)
-    return float(np.average(SHARES, weights=np.exp(-(t**2) / 2)))
+    return float(np.average(SHARES, weights=(1 + t**2 / (N_PERIODS - 1)) ** (-N_PERIODS / 2)))
 
 
 def believed_share(t: Any) -> np.ndarray:
