@@ -44,8 +44,8 @@ class Scale(Part, name="series_scale"):
         errors = rows.error[rows.error > 0]
         floor = FLOOR * float(np.median(errors)) if len(errors) else 1e-12
         terms = _powers(rows.prediction)
-        typical = np.maximum([_tame_mean(term) for term in terms.T], 1e-300)
-        start = (_tame_mean(rows.error) + floor) / typical * (terms.any(axis=0) / terms.shape[1])
+        typical = np.maximum([tame_mean(term) for term in terms.T], 1e-300)
+        start = (tame_mean(rows.error) + floor) / typical * (terms.any(axis=0) / terms.shape[1])
         curve = _fit_weights(terms, rows, start, floor, prior_rows=0)
         return cls(floor, curve, blend=np.empty(0), dispersion=np.empty(0))
 
@@ -109,7 +109,7 @@ def _powers(prediction: np.ndarray) -> np.ndarray:
     return np.abs(prediction)[..., None] ** np.array([0, 0.5, 1])
 
 
-def _tame_mean(sizes: np.ndarray) -> float:
+def tame_mean(sizes: np.ndarray) -> float:
     """A mean that a few wild values cannot move."""
     positive = sizes[sizes > 0]
     return float(sizes.clip(max=np.quantile(positive, 0.9)).mean()) if len(positive) else 0.0

@@ -28,6 +28,7 @@ from ipr_mlflow.evaluation.assessment.metrics import (
     misleads,
 )
 from ipr_mlflow.evaluation.assessment.new_rows import judge_new_rows
+from ipr_mlflow.evaluation.assessment.own_intervals import judge_own_intervals
 from ipr_mlflow.evaluation.assessment.promise import Promise
 from ipr_mlflow.evaluation.assessment.review import kept_curve, review_table
 from ipr_mlflow.evaluation.assessment.segments import find_segments
@@ -84,6 +85,7 @@ class Assessment:
     acceptance: Acceptance | None
     checks: dict[str, Finding]
     new_rows: list[Finding]
+    own_intervals: list[Finding]  # one, if the model's own quantiles were logged
     least_reliable: pd.DataFrame | None  # only with `show_rows`
     forecasts: Forecasts | None  # with a timeline
 
@@ -198,6 +200,9 @@ def assess(
             Tested(model, rows, outputs, answers.distribution, level, bootstrap, seed)
         ),
         new_rows=list(judge_new_rows(model, table, judged, promise, bootstrap)),
+        own_intervals=list(
+            judge_own_intervals(model, table, target, answers.distribution, level, bootstrap)
+        ),
         least_reliable=least_reliable(model, table, target, judged, level) if show_rows else None,
         forecasts=forecasts,
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from ipr_mlflow.core.formats import number
 from ipr_mlflow.errors import InputError
+from ipr_mlflow.forecasts.scale import tame_mean
 
 LEAST_ROWS = 20
 LARGEST_FACTOR = 5  # between the sizes of predictions and targets
@@ -33,7 +34,7 @@ def check_scale(prediction: np.ndarray, target: np.ndarray, *, log_target: bool 
             "Give the target in the model's units, or wrap the model so that it answers in the "
             "target's. If it predicts the natural logarithm, pass --log-target."
         )
-    sizes = number(np.abs(prediction).mean()), number(np.abs(target).mean())
+    sizes = number(tame_mean(np.abs(prediction))), number(tame_mean(np.abs(target)))
     raise InputError(
         f"The model's predictions are on another scale than the target: their mean size is "
         f"{sizes[0]}, and the target's {sizes[1]}. {remedy}"
@@ -50,10 +51,11 @@ def _are_logarithms(prediction: np.ndarray, target: np.ndarray) -> bool:
 
 def _differ_in_size(prediction: np.ndarray, target: np.ndarray) -> bool:
     """A weak model of a target around zero has small predictions too, but errs on both sides."""
-    smaller, larger = sorted([np.abs(prediction).mean(), np.abs(target).mean()])
+    predicted = tame_mean(np.abs(prediction))  # one runaway forecast is no other scale
+    smaller, larger = sorted([predicted, tame_mean(np.abs(target))])
     if larger <= LARGEST_FACTOR * smaller:
         return False
-    if _is_one_sided(prediction, target) or np.abs(prediction).mean() == larger:
+    if _is_one_sided(prediction, target) or predicted == larger:
         return True
     return bool(np.ptp(prediction)) and np.corrcoef(prediction, target)[0, 1] > CLEAR_CORRELATION
 

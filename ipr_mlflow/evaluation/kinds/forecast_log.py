@@ -77,8 +77,15 @@ class ForecastLog(Table):
         tests = super().testing(model, table, served)["tests"]
         is_repeat = pd.Series(stamps.ids).where(tests, 0).duplicated()
         tests &= ~is_repeat & ((served["status"] == "served") | ~history.is_forgotten(stamps))
-        has_hindsight = stamps.cutoff < history.latest
+        has_hindsight = stamps.cutoff < history.known_until(stamps)
+        # The intervals follow a series that has left its forecasts, which must not hide that.
+        prediction, target = served[["prediction", "target"]].to_numpy(float).T
+        side = _state(model).lasting_misses(table, prediction, target)
+        ends = {
+            end: served[end].mask(side != 0, 1.0 * (side > 0)) for end in ("pit_low", "pit_high")
+        }
         return served.assign(
+            **ends,
             tests=tests,
             copies=tests.groupby(stamps.key("series", "time")).transform("sum").clip(lower=1),
             unfamiliar=served["unfamiliar"] & ~(tests & has_hindsight),
