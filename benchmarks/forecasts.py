@@ -7,7 +7,7 @@
     IPR_DATA_DIR=… OMP_NUM_THREADS=1 python benchmarks/forecasts.py peer [NAME…]
     OMP_NUM_THREADS=1 python benchmarks/forecasts.py size
 
-`cqr` needs MAPIE, and `peer` statsforecast. docs/results/forecasts.md has the protocols and figures.
+`cqr` needs MAPIE, and `peer` statsforecast. docs/results/forecasts.md has protocols and figures.
 """
 
 import os
@@ -29,7 +29,13 @@ LEVEL, BASELINE_ERRORS = 0.9, 40
 LOGS = ["flu", "tourism", "m5", "m4_hourly"]
 INPUTS = ["series", "cutoff", "date", "forecast"]
 QUANTILES = {0.05: "q5", 0.1: "q10", 0.25: "q25", 0.75: "q75", 0.9: "q90", 0.95: "q95"}
-TABLES, TABLE_ROWS, TABLE_SPLITS = ["concrete", "wine", "bike", "protein"], 4_000, 2
+TARGETS = {
+    "concrete": "compressive_strength",
+    "housing": "MEDV",
+    "kin8nm": "y",
+    "power_plant": "PE",
+}
+TABLE_ROWS, TABLE_SPLITS = 4_000, 3
 # For the peer: the frequency, the season, which is also the horizon, and the steps between cutoffs.
 PEER_LOGS = {"tourism": ("QS", 4, 1), "m5": ("D", 7, 7), "m4_hourly": ("h", 24, 24)}
 PEER_SERIES = 20
@@ -198,14 +204,12 @@ def cqr(names):
     from mapie.regression import ConformalizedQuantileRegressor
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    from ipr_mlflow.data import load
-
     found = {}
-    for name in names or TABLES:
-        data, runs = load(name), []
+    for name in names or TARGETS:
+        data, runs = pd.read_csv(Path(os.environ["IPR_DATA_DIR"], f"{name}.csv.gz")), []
         for seed in range(TABLE_SPLITS):
-            rows = np.random.default_rng(seed).permutation(len(data.y))[:TABLE_ROWS]
-            X, y = data.X.iloc[rows].select_dtypes("number"), data.y.iloc[rows].to_numpy()
+            rows = np.random.default_rng(seed).permutation(len(data))[:TABLE_ROWS]
+            X, y = data.drop(columns=TARGETS[name]).iloc[rows], data[TARGETS[name]].to_numpy()[rows]
             train, known, test = np.split(np.arange(len(y)), [len(y) // 2, 3 * len(y) // 4])
             boosters = [
                 HistGradientBoostingRegressor(loss="quantile", quantile=level, random_state=seed)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
+from ipr_mlflow.cli.options import OnePrediction, names
 from ipr_mlflow.data import BUILT_IN, Dataset, Kind, ReadOptions, load_dataset, suspicious_columns
 from ipr_mlflow.data.names import find_column, matches
 from ipr_mlflow.errors import InputError
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ipr_mlflow.columns.timeline import Timeline
+    from ipr_mlflow.learners import LoggedPredictions
     from ipr_mlflow.regressor import ReliabilityRegressor
 
 ROLES = {"group": "groups", "time": "time", "weight": "sample_weight", "by": "by", "id": "ids"}
@@ -69,16 +71,18 @@ def read_training(
     data = read(arguments, source, kinds, target)
     if kinds is not None:
         return data
+    from ipr_mlflow.learners.logged import logged_columns
+
     timeline = timeline_of(arguments, data)
+    logged = logged_columns(logged_outcome(arguments, data), data.X.columns)
     on_timeline = timeline.columns if timeline else []
-    needed = [*given(arguments, ["calibrate_by", "prediction_column"]).values(), *on_timeline]
+    needed = [*given(arguments, ["calibrate_by"]).values(), *logged, *on_timeline]
     kept = [
         find_column(name, data.X, data.name) for name in [*getattr(arguments, "keep", ()), *needed]
     ]
     roles = given(arguments, ["group", "weight"]).values()
     aside = list({name for role in roles for name in matches(role, data.X) if name not in kept})
     data = replace(data, X=data.X.drop(columns=aside), dropped=data.dropped.join(data.X[aside]))
-    logged = matches(getattr(arguments, "prediction_column", None) or "", data.X)
     inputs = data.X.drop(columns=[*logged, *on_timeline])
     for y in each_target(data):
         for warning in suspicious_columns(inputs.loc[y.index], y):
@@ -91,6 +95,25 @@ def each_target(data: Dataset) -> list["pd.Series"]:
     assert data.y is not None
     table = data.y if data.y.ndim == 2 else data.y.to_frame()
     return [table[name].dropna() for name in table]
+
+
+def logged_outcome(arguments: Namespace, data: Dataset) -> "LoggedPredictions | None":
+    """--prediction-column makes one."""
+    from ipr_mlflow.learners import LoggedPredictions
+
+    name = getattr(arguments, "prediction_column", None)
+    quantiles = getattr(arguments, "quantile_columns", None)
+    if not name:
+        if quantiles:
+            raise InputError("--quantile-columns needs --prediction-column, such as the median.")
+        return None
+    if arguments.outcome:
+        raise InputError("--prediction-column is the outcome already. Leave out --outcome.")
+    if len(names(name)) > 1 and not matches(name, data.X):
+        raise InputError(f"--prediction-column names {name}. {OnePrediction.remedy}")
+    if quantiles:
+        quantiles = {p: find_column(column, data.X, data.name) for p, column in quantiles.items()}
+    return LoggedPredictions(find_column(name, data.X, data.name), quantiles)
 
 
 def timeline_of(arguments: Namespace, data: Dataset) -> "Timeline | None":

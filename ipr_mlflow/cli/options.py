@@ -31,13 +31,23 @@ class Option:
 class Once(Action):
     """A later setting may override an earlier one. But a second column or file would be lost."""
 
+    remedy = "Leave one out."
+
     def __call__(self, parser: Any, arguments: Any, name: Any, option_string: Any = None) -> None:
         earlier = getattr(arguments, self.dest)
         if earlier and name and earlier != name:
             raise ArgumentError(
-                self, f"takes one value, got {earlier!r} and {name!r}. Leave one out."
+                self, f"takes one value, got {earlier!r} and {name!r}. {self.remedy}"
             )
         setattr(arguments, self.dest, name or earlier)
+
+
+class OnePrediction(Once):
+    remedy = (
+        "A model has one column of predictions. If these are rival models', train on each, with "
+        "the others in --drop. If there is one for each horizon, stack them into rows with a time "
+        "and a cutoff, as pandas.melt does."
+    )
 
 
 def names(text: str) -> tuple[str, ...]:
@@ -59,6 +69,22 @@ def bounds(text: str) -> tuple[float | None, ...]:
     if len(ends) != 2:
         raise ArgumentTypeError(f"must be LOW,HIGH, such as 0,100 or 0,None, got {text!r}")
     return tuple(None if end.lower() in ("", "none", "null") else float(end) for end in ends)
+
+
+def quantile_columns(text: str) -> dict[float, str]:
+    if text.lower() == "none":
+        return {}
+    pairs = [pair.partition(":") for pair in names(text)]
+    try:
+        columns = {float(level): name.strip() for level, _, name in pairs}
+    except ValueError:
+        columns = {}
+    if len(columns) < len(pairs) or not all(0 < p < 1 and name for p, name in columns.items()):
+        raise ArgumentTypeError(
+            "must be LEVEL:COLUMN pairs with different levels between 0 and 1, such as "
+            f"0.05:q5,0.95:q95, got {text!r}"
+        )
+    return columns
 
 
 def json_object(text: str) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from argparse import Namespace
 import ipr_mlflow
 from ipr_mlflow.cli import options
 from ipr_mlflow.cli.options import DATA, Option
-from ipr_mlflow.errors import InputError
 from ipr_mlflow.tracking.result import Result
 
 OPTIONS = {
@@ -20,7 +19,18 @@ OPTIONS = {
     "what the model answers": options.ANSWERS,
     "testing and promoting": options.TESTING,
     "a log of predictions or forecasts": [
-        options.single("--prediction-column", "a system's logged predictions, as the outcome"),
+        Option(
+            "--prediction-column",
+            "a system's logged predictions, as the outcome",
+            action=options.OnePrediction,
+        ),
+        Option(
+            "--quantile-columns",
+            "its own quantiles, such as 0.05:q5,0.95:q95, or none (default: those that Nixtla or "
+            "Prophet wrote)",
+            options.quantile_columns,
+            action=options.Once,
+        ),
         *options.FORECASTS,
         options.OUTCOME_DATA,
     ],
@@ -41,10 +51,8 @@ OPTIONS = {
 
 
 def run(arguments: Namespace) -> Result:
-    from ipr_mlflow.cli.inputs import read_training, target_of
+    from ipr_mlflow.cli.inputs import logged_outcome, read_training, target_of
     from ipr_mlflow.cli.training import model_settings, training_options
-    from ipr_mlflow.data.names import find_column
-    from ipr_mlflow.learners import LoggedPredictions
 
     model, kinds, target = ipr_mlflow.ReliabilityRegressor(random_state=0), None, None
     if arguments.like:
@@ -52,11 +60,8 @@ def run(arguments: Namespace) -> Result:
         kinds, target = model.schema_.kinds, target_of(model, arguments.data)
     data = read_training(arguments, arguments.data, kinds, target)
     settings, chosen = model_settings(arguments, data), training_options(arguments, data)
-    if arguments.prediction_column:
-        if arguments.outcome:
-            raise InputError("--prediction-column is the outcome already. Leave out --outcome.")
-        column = find_column(arguments.prediction_column, data.X, data.name)
-        settings["outcome"] = LoggedPredictions(column)
+    if logged := logged_outcome(arguments, data):
+        settings["outcome"] = logged
     if arguments.like:
         # Hyperparameters belong to their learner, and go when that is replaced.
         for stage in ("outcome", "reliability"):

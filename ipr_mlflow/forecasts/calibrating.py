@@ -43,12 +43,14 @@ FARTHEST = 10
 def calibration_of(
     settings: AnswerSettings, schema: Schema, rows: Rows, estimate: Estimate, table: pd.DataFrame
 ) -> Calibration:
-    """A series moves on to other values, so only a pile at an end, such as 0, may shape the axis.
+    """A series moves on to other values, so the axis is not bent to fit those of training.
 
-    Without one it is not bent, and a target that was never negative, as in a summer, may yet be.
+    Nor is 0 a floor, since a summer's temperatures were never below it either. Only amounts that
+    pile up at an end need bends. For whole numbers, rounding makes the piles.
     """
     support = replace(Support.from_rows(rows), floor=-np.inf)
-    is_piled = np.isin(rows.target, [support.low, support.high]).mean() >= PILE_SHARE
+    at_an_end = np.isin(rows.target, [support.low, support.high]).mean()
+    is_piled = at_an_end >= PILE_SHARE and not support.whole
     pools = settings.pools(schema, table)
     return Calibration(
         rows, estimate, pools, relative=settings.relative, support=None if is_piled else support

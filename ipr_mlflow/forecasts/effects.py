@@ -1,7 +1,7 @@
 """The factor by which a row's other columns, such as a promotion, widen or narrow its errors.
 
 It is exp(x β), by gamma regression of the errors over g on the standardised features x. A
-coefficient counts only as far as it is clear, with the rows of one time taken to err together.
+coefficient counts only if it is clear, with the rows of one time taken to err together.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ import numpy as np
 from ..core.dependence import block_sums
 from ..core.parts import Part
 from ..core.rows import Rows
-from ..reliability.mixing import believed_share
+from ..reliability.mixing import CLEAR
 from .scale import WILD, Scale
 
 PRIOR_ROWS, ROUNDS, ALTERNATIONS = 10, 6, 3
@@ -62,4 +62,4 @@ def _clear_coefficients(inputs: np.ndarray, ratio: np.ndarray, rows: Rows) -> np
         coefficients += inverse @ (weighted @ surprise - PRIOR_ROWS * coefficients)
     by_time = np.array([block_sums(row * surprise, rows.blocks) for row in weighted])
     standard_error = np.linalg.norm(inverse @ by_time, axis=1) + 1e-12
-    return (coefficients * believed_share(coefficients / standard_error))[1:]
+    return np.where(np.abs(coefficients) > CLEAR * standard_error, coefficients, 0.0)[1:]

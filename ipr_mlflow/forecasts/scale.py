@@ -9,8 +9,9 @@ and drawn toward a steadier figure as if by one label. The scale is a blend of g
 The weights of both sums are not negative, and are fitted to the absolute errors.
 
 A series whose mean error over W labels is r times the usual may have broken. With the deviance
-D = 2 W (r - 1 - log r) and its mean φ in training, the quasi-likelihood ratio is exp(D / 2φ)
-(Wedderburn, 1974). With the probability that this gives, the mean takes the blend's place.
+D = 2 W (r - 1 - log r) and its dispersion φ in training, the quasi-likelihood ratio is
+exp(D / 2φ) (Wedderburn, 1974). With the probability that this gives, the mean takes the blend's
+place.
 """
 
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ PRIOR_ROWS, ROUNDS = 30, 5
 WILD = 10  # times the scale; a larger error counts as this large
 BREAK_ODDS = 1e-3
 LEAST_DISPERSION = 0.5  # that of decayed means of independent exponential errors
+CHI_SQUARE_99 = 6.63  # the 0.99 quantile of a deviance whose dispersion is 1
 FLOOR = 1e-3  # of the median error that is not 0
 
 
@@ -61,7 +63,10 @@ class Scale(Part, name="series_scale"):
         blend[[0, 1 + LONG]] += [-hindsight, hindsight]
         scale = scale.but(blend=blend)
         _, deviance = scale._departures(terms, past)
-        return scale.but(dispersion=deviance.mean(axis=0).clip(min=LEAST_DISPERSION))
+        # Spikes that were common in training, as after promotions, are no breaks.
+        by_tail = np.quantile(deviance, 0.99, axis=0) / CHI_SQUARE_99
+        dispersion = np.maximum(deviance.mean(axis=0), by_tail)
+        return scale.but(dispersion=dispersion.clip(min=LEAST_DISPERSION))
 
     def at_size(self, prediction: np.ndarray) -> np.ndarray:
         """g."""

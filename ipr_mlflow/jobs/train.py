@@ -12,6 +12,7 @@ from sklearn.base import clone
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.conformal.sample import rows_needed
+from ipr_mlflow.core.formats import round_percent
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.promotion.holdout import check_retrained, split_off_test
 from ipr_mlflow.evaluation.report.examination import examine
@@ -22,6 +23,7 @@ from ipr_mlflow.jobs.job import check_destination, running
 from ipr_mlflow.jobs.refit import check_refit, logged_model, refits_by_default
 from ipr_mlflow.jobs.stages import stage
 from ipr_mlflow.learners import LoggedPredictions
+from ipr_mlflow.learners.logged import quantile_columns
 from ipr_mlflow.learners.own import warn_if_fitted
 from ipr_mlflow.regressor import ReliabilityRegressor, read_labelled
 from ipr_mlflow.serving.source import source_of
@@ -145,6 +147,7 @@ def train(
             *notes,
             *_unweighted_test(rows, test),
             *_ids(tested),
+            *_recognised_quantiles(tested),
             *_other_inputs(tested),
             *records.warn_if_seen(tested, test),
             *refitted,
@@ -257,6 +260,17 @@ def _unweighted_test(rows: Labelled, test: Labelled) -> list[str]:
 def _ids(model: ReliabilityRegressor) -> list[str]:
     left_out = ", ".join(repr(name) for _, name in model.schema_.left_out)
     return [f"Left out {left_out}: an id is no input."] if left_out else []
+
+
+def _recognised_quantiles(model: ReliabilityRegressor) -> list[str]:
+    columns = quantile_columns(model.outcome, model.schema_.names)
+    if not columns or model.outcome.quantiles is not None:
+        return []
+    taken = ", ".join(f"{name} ({round_percent(level)})" for level, name in columns.items())
+    return [
+        f"Took {taken} as the model's own quantiles, which requests must have too. "
+        "--quantile-columns gives other levels."
+    ]
 
 
 def _other_inputs(model: ReliabilityRegressor) -> list[str]:

@@ -20,8 +20,8 @@ from . import own
 from .base_learners import Signals
 from .blend import MAX_WEIGHED_ROWS, Blend, weighing_splits
 from .effects import Effects, with_effects
+from .logged import LoggedPredictions
 from .named import OUTCOMES, RATIO_LOSSES, Stage, leaf_params, ratio_loss, sized_params
-from .own import LoggedPredictions
 from .plain import fit_plain
 from .pooled import pooled_quantiles
 from .scales import PowerScale, power_scale

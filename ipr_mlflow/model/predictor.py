@@ -145,7 +145,7 @@ class Predictor(Part):
                 unfamiliar |= doubt.is_unfamiliar(part)
             std_parts = self.outcome.std_parts(rows)
             batches.append({"prediction": rows.prediction, "unfamiliar": unfamiliar, **std_parts})
-            doubted.append((after[1].knots != after[-2].knots).any(axis=1))
+            doubted.append((after[-3].knots != after[-2].knots).any(axis=1))
             before_drift.append(after[-2])
             final.append(after[-1])
         notes = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

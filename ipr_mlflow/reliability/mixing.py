@@ -69,15 +69,15 @@ def likely_share(losses: np.ndarray, blocks: np.ndarray) -> float:
     return float(np.average(SHARES, weights=(1 + t**2 / (N_PERIODS - 1)) ** (-N_PERIODS / 2)))
 
 
-def believed_share(t: Any) -> np.ndarray:
-    """Of an effect of t standard errors: 1 - (3 / t)², or 0. This is Breiman's (1995) garrote."""
-    return 1 - (CLEAR / np.maximum(np.abs(t), CLEAR)) ** 2
-
-
 def believed_miss(hits: np.ndarray, expected: Any, blocks: np.ndarray) -> np.ndarray:
-    """How far to believe that each column's mean is not as expected, going by whole periods."""
+    """How far to believe that each column's mean is not as expected, going by whole periods.
+
+    A miss of t standard errors gets 1 - (3 / t)², or 0. That is the shrinkage of the non-negative
+    garrote (Breiman, 1995).
+    """
     by_period = pd.DataFrame(hits).groupby(periods_of(blocks)).mean()
-    return believed_share(((by_period.mean() - expected) / by_period.sem()).fillna(0).to_numpy())
+    t = ((by_period.mean() - expected) / by_period.sem()).fillna(0).abs().to_numpy()
+    return 1 - (CLEAR / np.maximum(t, CLEAR)) ** 2
 
 
 def periods_of(blocks: np.ndarray) -> np.ndarray:

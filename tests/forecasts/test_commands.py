@@ -18,6 +18,8 @@ AS_NIXTLA = ["--target", "y", "--prediction-column", "AutoETS", "--time", "ds", 
 
 def test_nixtlas_file_goes_through_every_command(cli):
     log = LOG.assign(store=LOG.store.str[1:]).rename(columns=NIXTLA)  # 00, 01 and so on
+    reach = stores(n_stores=10, n_cutoffs=70)["std"].mask(log.index % 9 == 0)  # with some gaps
+    log = log.assign(**{"AutoETS-lo-90": log.AutoETS - reach, "AutoETS-hi-90": log.AutoETS + reach})
     log = log.assign(y=log.y.where(log.ds <= day(66))).sort_values(["unique_id", "cutoff"])
     log[log.ds <= day(50)].to_csv("cv.csv", index=False)
     log[log.ds > day(50)].to_csv("later.csv", index=False)
@@ -28,6 +30,8 @@ def test_nixtlas_file_goes_through_every_command(cli):
         "train", "cv.csv", *AS_NIXTLA, *timeline, "--register", "d", "--promote", "--json"
     )
     assert trained["metrics"]["picp"] == pytest.approx(0.9, abs=0.08)
+    assert "Took AutoETS-lo-90 (5%), AutoETS-hi-90 (95%) as" in str(trained["summary"])
+    assert "its 90% intervals (AutoETS-lo-90 to AutoETS-hi-90) held" in str(trained["summary"])
     uri = "models:/d@champion" if trained["promoted"] else "models:/d/1"
     assert ipr_mlflow.load_model(uri).timeline == Timeline("ds", "unique_id", "cutoff")
     assert "its horizon of 17 days is beyond" in cli("predict", uri, "next.csv", "-o", "out.csv")
@@ -52,13 +56,48 @@ def test_nixtlas_file_goes_through_every_command(cli):
 @pytest.mark.slow
 def test_prophets_file_of_one_series_and_few_cutoffs(cli):
     log = stores(n_stores=1, n_cutoffs=6, n_horizons=90, every=45)
-    columns = {"ds": log.date, "yhat": log.forecast, "yhat_lower": log.forecast - 0.1}
+    columns = {"ds": log.date, "yhat": log.forecast, "trend": log.forecast.round()}
+    columns |= {"yhat_lower": log.forecast - 0.1, "yhat_upper": log.forecast + 0.1}
     pd.DataFrame(columns | {"y": log.actual, "cutoff": log.cutoff}).to_csv("cv.csv", index=False)
     options = ["--target", "y", "--prediction-column", "yhat", "--time", "ds", *QUICK]
     assert "Add --cutoff cutoff (" in cli("train", "cv.csv", *options, "--trials", 0)
     said = cli("train", "cv.csv", *options, "--cutoff", "cutoff", "--register", "p")
-    assert "every request must have the inputs yhat_lower." in said
+    assert "Took yhat_lower (10%), yhat_upper (90%) as the model's own quantiles" in said
+    assert "every request must have the inputs trend." in said
     assert ipr_mlflow.load_model("models:/p/1").fitted_.history.latest == log.date.max().timestamp()
+
+
+def test_quantile_columns_without_a_timeline(cli):
+    log = LOG[["store", "forecast", "actual"]].assign(low=LOG.forecast - 9, high=LOG.forecast + 9)
+    log.to_csv("log.csv", index=False)
+    options = ["log.csv", "--target", "actual", "--prediction-column", "forecast", *QUICK]
+    said = cli("train", *options, "--quantile-columns", "0.1:low,0.9:high", "--register", "q")
+    assert "its 80% intervals (low to high) held" in said
+    assert "Took" not in said
+    request = log.head(2).drop(columns="actual").assign(low=[np.nan, 1e4])
+    served = mlflow.pyfunc.load_model("models:/q/1").predict(request)
+    expected = ipr_mlflow.load_model("models:/q/1").predict_reliability(request)
+    np.testing.assert_allclose(served.upper, expected.upper)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--prediction-column forecast --prediction-column h2", "one for each horizon, stack"),
+        ("--prediction-column forecast,h2", "one for each horizon, stack"),
+        ("--prediction-column forecast --quantile-columns 5:h2", "such as 0.05:q5,0.95:q95"),
+        ("--prediction-column forecast --quantile-columns h2", "such as 0.05:q5,0.95:q95"),
+        ("--prediction-column forecast --quantile-columns 0.9:h3", "'h3'"),
+        ("--quantile-columns 0.9:h2", "needs --prediction-column"),
+    ],
+)
+def test_faulty_columns_of_predictions_are_refused(cli, capsys, options, message):
+    LOG.assign(h2=LOG.forecast).to_csv("log.csv", index=False)
+    try:
+        said = cli("train", "log.csv", "--target", "actual", *options.split(), status=2)
+    except SystemExit:  # the parser's own refusals
+        said = capsys.readouterr().err
+    assert message in said
 
 
 def test_a_faulty_file_is_refused_with_the_row(cli):

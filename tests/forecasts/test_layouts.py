@@ -49,7 +49,7 @@ def test_dates_written_as_20240131_or_as_spans_are_dates(write):
     ],
 )
 def test_a_horizon_in_place_of_a_cutoff_is_named(log, settings):
-    with pytest.raises(InputError, match="horizon.* each row's time less its horizon"):
+    with pytest.raises(InputError, match=r"horizon.* each row's time less its horizon"):
         fitted(log, **settings)
 
 

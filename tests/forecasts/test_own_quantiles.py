@@ -128,7 +128,15 @@ def test_the_run_tells_how_they_did_beside_ours(timeline):
     ],
 )
 def test_nixtlas_and_prophets_columns_are_recognised_for_the_chosen_forecast(column, expected):
-    names = "yhat_lower yhat_upper ETS-hi-95 ETS-lo-95 ETS-lo-80 ETS-hi-80 AutoETS-lo-50".split()
+    names = [
+        "yhat_lower",
+        "yhat_upper",
+        "ETS-hi-95",
+        "ETS-lo-95",
+        "ETS-lo-80",
+        "ETS-hi-80",
+        "AutoETS-lo-50",
+    ]
     names += ["NHITS-lo-90.0", "NHITS-hi-90.0", "SeasonalNaive-lo-90"]
     assert list(quantile_columns(LoggedPredictions(column), names).items()) == [*expected.items()]
     assert not quantile_columns(LoggedPredictions(column, {}), names)

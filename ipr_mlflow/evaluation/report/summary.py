@@ -27,7 +27,7 @@ def main_findings(a: Assessment) -> list[Finding]:
     """Accuracy, coverage and skill are always told. The rest is told only if it found something."""
     coverage = findings.coverage(a)
     if not a.error.known:
-        return [findings.accuracy(a), coverage, *a.new_rows]
+        return [findings.accuracy(a), coverage, *a.own_intervals, *a.new_rows]
     checks = [found for name, found in a.checks.items() if name in CAUSES or not coverage.failed]
     others = [
         findings.error_size(a),
@@ -38,7 +38,8 @@ def main_findings(a: Assessment) -> list[Finding]:
         findings.correction(a),
     ]
     quiet = (Verdict.PASSED, Verdict.UNKNOWN)
-    told = [findings.accuracy(a), coverage, *a.new_rows, findings.skill(a), findings.review_rule(a)]
+    told = [findings.accuracy(a), coverage, *a.own_intervals, *a.new_rows]
+    told += [findings.skill(a), findings.review_rule(a)]
     told += [found for found in others if found and found.verdict not in quiet]
     return [found for found in told if found]
 
