@@ -20,7 +20,7 @@ from ipr_mlflow.cli import main
 CHAMPION = "models:/shops@champion"
 MONITOR = f"monitor {CHAMPION} recent.csv --time date --id id --by region --fail-if alarm"
 UPDATE = f"update {CHAMPION} recent.csv --time date --id id --promote --prune 5"
-TRAIN = "train history.csv --time date --drop id --trials 0 --register shops --promote"
+TRAIN = "train history.csv --time date --drop id,date --trials 0 --register shops --promote"
 REGIONS = ["north", "east", "south", "west", "coast", "hills", "lakes", "plains"]
 
 
