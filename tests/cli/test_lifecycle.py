@@ -111,6 +111,24 @@ def test_a_week_after_demand_triples_the_champion_covers_again(store):
     assert coverage(logged.predict_reliability(X[day >= 67]), y[day >= 67]) > 0.8
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("dated", [False, True])
+def test_weekly_retraining_keeps_the_champion_covering_through_a_tripling(store, dated):
+    day = np.arange(24 * 84) // 24
+    X, y = line(len(day), even=True)
+    date = pd.Series(pd.Timestamp("2025-01-01") + pd.to_timedelta(day, "D"))
+    X, y = X.assign(date=date) if dated else X, (10 + y) * np.where(day < 56, 1, 3)
+    model = ipr_mlflow.ReliabilityRegressor("xgb", confidence_level=0.9, cv=5, random_state=0)
+    weekly = {"n_trials": 0, "register": "flats", "promote": True}
+    ipr_mlflow.log_model(model.fit(X[day < 56], y[day < 56]), registered_model_name="flats")
+    store.set_registered_model_alias("flats", "champion", "1")
+    for today in (63, 70, 77):
+        known, coming = day < today, (day >= today) & (day < today + 7)
+        ipr_mlflow.train(model, X[known], y[known], time=date[known], **weekly)
+        outputs = ipr_mlflow.load_model("models:/flats@champion").predict_reliability(X[coming])
+        assert coverage(outputs, y[coming]) >= 0.75, today
+
+
 def test_a_champion_of_format_1_can_be_challenged_monitored_and_updated(store, tmp_path):
     unpacked("format_1/calibrated_by", folder := tmp_path / "old")  # fitted on flats(400)
     store.create_registered_model("flats")

@@ -78,7 +78,10 @@ def _horizons(a: Assessment) -> Section | None:
         ],
         "Each forecast was answered from its series' errors up to its cutoff. Its horizon is how "
         "far it looks past that. A series' size is that of its mean forecast.",
-        [tables.parts(a, found.by_horizon, "Horizon"), tables.parts(a, found.by_size, "Size")],
+        [
+            tables.parts_with_width(a, found.by_horizon, "Horizon"),
+            tables.parts_with_width(a, found.by_size, "Size"),
+        ],
     )
 
 

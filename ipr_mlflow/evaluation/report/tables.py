@@ -34,6 +34,14 @@ def parts(a: Assessment, lines: pd.DataFrame, heading: str) -> Table:
     return [{heading: Cell(x.group), **_summary(a, x)} for x in lines.itertuples()]
 
 
+def parts_with_width(a: Assessment, lines: pd.DataFrame, heading: str) -> Table:
+    widths = (Cell(a.write(width)) for width in lines["width"])
+    return [
+        line | {"Mean width": width}
+        for line, width in zip(parts(a, lines, heading), widths, strict=True)
+    ]
+
+
 def levels(a: Assessment) -> Table:
     return [
         {
@@ -156,7 +164,6 @@ def _summary(a: Assessment, line: Any) -> dict[str, Cell]:
         "Expected": Cell(a.write(line.expected_error)),
         "Actual error": _with_interval(line, "error", a.write),
         "Coverage": _marked(_with_interval(line, "coverage", percent), line.falls_short),
-        "Mean width": Cell(a.write(line.width)),
     }
 
 

@@ -37,10 +37,12 @@ def test_nothing_is_cut_off(page, unit):
 
     asked = {"tolerance": 2 * unit, "min_precision": 0.8, "show_rows": True}
     X, y = with_long_names(1)
-    assessment = assess(fitted(*with_long_names(0)), X, y, by=X[LONG], **asked)
+    assessment = assess(
+        fitted(*with_long_names(0)), X, y, by=X[LONG].rename(f"{LONG}again"), **asked
+    )
     page.set_content(render_report(assessment, LONG, [LONG], {"Model": LONG}))
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-    assert page.locator("table").count() >= 8
+    assert page.locator("table").count() == 9
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     for width in WIDTHS:
         page.set_viewport_size({"width": width, "height": 800})
