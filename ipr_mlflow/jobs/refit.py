@@ -5,7 +5,11 @@ from collections.abc import Callable
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.kinds.forecast_log import brought_up_to_date
-from ipr_mlflow.evaluation.promotion.holdout import errors_have_changed, halves_in_time
+from ipr_mlflow.evaluation.promotion.holdout import (
+    errors_have_changed,
+    halves_in_time,
+    needs_recalibrating,
+)
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 
@@ -40,12 +44,22 @@ def logged_model(
         return tested, []
     elif champion and test.time is not None and errors_have_changed(tested, champion, test):
         earlier, latest = halves_in_time(test)
-        note = (
-            f"Errors have changed, so the logged model was refitted on all but the latest "
-            f"{len(latest):,} rows, and updated on those."
-        )
-        return fit(rows + earlier).update(latest.X, latest.y, time=latest.time), [note]
+        return _following(fit(rows + earlier), latest)
     return fit(everything), ["The logged model was refitted on every row after this test."]
+
+
+def _following(
+    model: ReliabilityRegressor, latest: Labelled
+) -> tuple[ReliabilityRegressor, list[str]]:
+    """The model once its intervals follow the `latest` rows, which it was not fitted on."""
+    note = (
+        "Errors have changed, so the logged model was refitted on all but the latest "
+        f"{len(latest):,} rows"
+    )
+    if needs_recalibrating(model, latest):
+        model.conformalize(latest.X, latest.y, **latest.fit_options)
+        return model, [f"{note}, and calibrated on those alone."]
+    return model.update(latest.X, latest.y, time=latest.time), [f"{note}, and updated on those."]
 
 
 def _roles_lacking(rows: Labelled, test: Labelled) -> list[str]:

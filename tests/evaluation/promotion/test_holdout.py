@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 
 from ipr_mlflow.columns.labelled import Labelled
-from ipr_mlflow.evaluation.promotion.holdout import errors_have_changed, split_off_test
+from ipr_mlflow.evaluation.promotion.holdout import (
+    errors_have_changed,
+    needs_recalibrating,
+    split_off_test,
+)
 from tests.evaluation.assessment.orders import fitted, orders
 
 X, Y = orders(2400, 0)
@@ -38,13 +42,19 @@ def test_three_weeks_that_are_all_new_give_the_gate_its_five_days():
 
 @pytest.mark.parametrize(("factor", "has_updates"), [(1, False), (3, False), (1, True)])
 def test_errors_have_changed_if_the_champion_fails_or_has_needed_updates(factor, has_updates):
-    """The challenger's own intervals are wide enough either way."""
+    """The challenger's own intervals are right either way."""
     y, old, tested = Y * np.where(DAY < 86, 1, factor), DAY < 80, DAY >= 93
     champion = fitted(X[old], y[old], "constant")
     if has_updates:
         champion.update(X[DAY == 80], y[DAY == 80], time=80)
-    challenger = fitted(
-        X[~tested], y[~tested] + np.resize([-300, 300], (~tested).sum()), "constant"
-    )
+    challenger = fitted(X[~tested], factor * Y[~tested], "constant")
     test = Labelled.checked(X, y, time=DAY)[tested]
     assert errors_have_changed(challenger, champion, test) == (factor > 1 or has_updates)
+
+
+@pytest.mark.parametrize(("noise", "expected"), [(1, False), (1.3, False), (4, True), (0.25, True)])
+def test_only_intervals_that_are_far_off_need_recalibrating(noise, expected):
+    model = fitted(X, Y, "constant")
+    rows = Labelled.checked(*orders(200, 1, lambda X: noise))
+    assert needs_recalibrating(model, rows) == expected
+    assert not needs_recalibrating(model, rows[np.arange(10)])  # too few to calibrate on
