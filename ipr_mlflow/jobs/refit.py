@@ -1,15 +1,13 @@
 """Which model `train` logs: the one that it tested, or one that has learned the test rows too."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.kinds.forecast_log import brought_up_to_date
-from ipr_mlflow.evaluation.promotion.holdout import (
-    errors_have_changed,
-    halves_in_time,
-    needs_recalibrating,
-)
+from ipr_mlflow.evaluation.promotion.holdout import errors_have_changed
+from ipr_mlflow.evaluation.promotion.recalibration import halves_in_time, needs_recalibrating
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 
@@ -27,6 +25,12 @@ def refits_by_default(tested: ReliabilityRegressor, rows: Labelled, test: Labell
     return has_clock and not tested.timeline_ and not _roles_lacking(rows, test)
 
 
+class Logged(NamedTuple):
+    model: ReliabilityRegressor
+    notes: list[str]  # if it is not the tested one
+    recalibrated: bool = False
+
+
 def logged_model(
     tested: ReliabilityRegressor,
     fit: Callable[[Labelled], ReliabilityRegressor],
@@ -34,32 +38,33 @@ def logged_model(
     champion: ReliabilityRegressor | None,
     *,
     refit: bool,
-) -> tuple[ReliabilityRegressor, list[str]]:
-    """The model, and a note if it is not the tested one. `split` is all rows, training and test."""
+) -> Logged:
+    """`split` is all rows, those of training, and those of the test."""
     everything, rows, test = split
     if tested.timeline_:
         if not refit and (updated := brought_up_to_date(tested, everything)):
-            return updated, ["The logged model was then updated on all later labels."]
+            return Logged(updated, ["The logged model was then updated on all later labels."])
     elif not refit:
-        return tested, []
-    elif champion and test.time is not None and errors_have_changed(tested, champion, test):
-        earlier, latest = halves_in_time(test)
-        return _following(fit(rows + earlier), latest)
-    return fit(everything), ["The logged model was refitted on every row after this test."]
+        return Logged(tested, [])
+    elif champion and test.time is not None:
+        recalibrates = needs_recalibrating(tested, test)
+        if recalibrates or errors_have_changed(tested, champion, test):
+            earlier, latest = halves_in_time(test)
+            return _following(fit(rows + earlier), latest, recalibrates=recalibrates)
+    return Logged(fit(everything), ["The logged model was refitted on every row after this test."])
 
 
-def _following(
-    model: ReliabilityRegressor, latest: Labelled
-) -> tuple[ReliabilityRegressor, list[str]]:
+def _following(model: ReliabilityRegressor, latest: Labelled, *, recalibrates: bool) -> Logged:
     """The model once its intervals follow the `latest` rows, which it was not fitted on."""
     note = (
         "Errors have changed, so the logged model was refitted on all but the latest "
         f"{len(latest):,} rows"
     )
-    if needs_recalibrating(model, latest):
+    if recalibrates:
         model.conformalize(latest.X, latest.y, **latest.fit_options)
-        return model, [f"{note}, and calibrated on those alone."]
-    return model.update(latest.X, latest.y, time=latest.time), [f"{note}, and updated on those."]
+        return Logged(model, [f"{note}, and calibrated on those alone."], recalibrated=True)
+    model.update(latest.X, latest.y, time=latest.time)
+    return Logged(model, [f"{note}, and updated on those."])
 
 
 def _roles_lacking(rows: Labelled, test: Labelled) -> list[str]:

@@ -139,7 +139,7 @@ def train(
         if refit is None:
             refit = refits_by_default(tested, rows, test)
         champion = contest.champion if contest else None
-        logged, refitted = logged_model(
+        logged, refitted, recalibrated = logged_model(
             tested, fit, (everything, rows, test), champion, refit=refit
         )
         notes = [
@@ -167,7 +167,7 @@ def train(
                 new = new.register(register, links)
         ruling = Ruling()
         if contest:
-            judge = partial(check_retrained, tested, rows, test)
+            judge = partial(check_retrained, tested, rows, test, recalibrated=recalibrated)
             ruling = contest.decide(job.run_id, str(new.version), judge)
 
         facts = {"Model": records.model_in_words(new.uri), "Data": job.data_name}

@@ -28,7 +28,11 @@ class Promise:
 
     @classmethod
     def from_model(cls, model: ReliabilityRegressor, level: float) -> Self:
-        deviation = math.sqrt(level * (1 - level) / calibration_worth(model))
+        return cls.from_calibration(calibration_worth(model), level)
+
+    @classmethod
+    def from_calibration(cls, n_rows: float, level: float) -> Self:
+        deviation = math.sqrt(level * (1 - level) / n_rows)
         margin = ndtri((1 + CONFIDENCE) / 2) * deviation
         return cls(level, min(max(margin, slight_gap(level)), serious_gap(level)))
 

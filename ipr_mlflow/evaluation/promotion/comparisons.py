@@ -89,8 +89,11 @@ def _beside_a_sound_champion(
         headline = "The interval score could be far worse"
         remedy = _ask_for_rows(trial, math.log(worst), math.log(WORST_RATIO))
         score = replace(score, verdict=Verdict.UNKNOWN, headline=headline, remedy=remedy)
-    # The score counts every miss, so a clearly better one is proof enough.
-    return [_coverage(trial, ours, promise, may_be_uncertain=worst < 1), score]
+    # The score counts every miss. So a clearly better one is proof enough, and so is one that
+    # cannot be far worse beside a clearly better prediction.
+    predicts_better = trial.ratio(trial.errors(ours), trial.errors(theirs)).high < 1
+    is_proved = worst < 1 or (predicts_better and worst <= WORST_RATIO)
+    return [_coverage(trial, ours, promise, may_be_uncertain=is_proved), score]
 
 
 def _beside_a_failing_champion(

@@ -26,6 +26,7 @@ from ipr_mlflow.evaluation.kinds.splitting import as_champion
 from ipr_mlflow.evaluation.monitoring.periods import in_periods
 from ipr_mlflow.evaluation.promotion import comparisons
 from ipr_mlflow.evaluation.promotion.comparisons import Rival, refuses
+from ipr_mlflow.evaluation.promotion.recalibration import can_cross_calibrate, cross_calibrated
 from ipr_mlflow.evaluation.promotion.trial import Trial
 from ipr_mlflow.evaluation.resampling import MIN_BLOCKS
 from ipr_mlflow.evaluation.targets import Target, summed_up, targets_of
@@ -38,6 +39,11 @@ REPLAYED = Finding(
     Verdict.NOTE,
     "The champion is kept updated, so both were judged with updates",
     remedy="Keep running update.",
+)
+RECALIBRATED = Finding(
+    Verdict.NOTE,
+    "The challenger was judged as recalibrated",
+    "each half of these rows was answered with a calibration on the other.",
 )
 
 
@@ -78,17 +84,21 @@ def check_promotion(
     rows: Labelled,
     *,
     confidence_level: float | None = None,
+    recalibrated: bool = False,
     seed: int = 0,
 ) -> Decision:
     """The gate's decision. Rows that either model was fitted on would flatter it, and are left out.
 
     Labels that the champion was updated on stay, and it is judged as it stood before it had them.
+    `recalibrated` says that the challenger will serve with a calibration on rows like these.
     """
     level = challenger.confidence_level if confidence_level is None else confidence_level
     rivals = rivals_of(challenger, champion)
     return Decision.joined(
         {
-            target: _check_target(target.model, rivals[target.name], target.rows(rows), level, seed)
+            target: _check_target(
+                target.model, rivals[target.name], target.rows(rows), level, seed, recalibrated
+            )
             for target in targets_of(challenger)
         }
     )
@@ -116,6 +126,7 @@ def _check_target(
     rows: Labelled,
     level: float,
     seed: int,
+    recalibrated: bool,
 ) -> Decision:
     challenger = challenger.knowing(rows.X, rows.y)
     rows = rows[check_weights(rows.sample_weight, len(rows)) > 0] if len(rows) else rows
@@ -136,10 +147,14 @@ def _check_target(
         return Decision([none_left, *notes], {}, level)
 
     rows, ours, theirs = answered
+    promise = Promise.from_model(challenger, level)
+    if recalibrated and can_cross_calibrate(rows, level):
+        ours = cross_calibrated(challenger, rows, level)
+        promise = Promise.from_calibration(len(rows) / 2, level)
+        notes.append(RECALIBRATED)
     trial, rival = Trial.from_rows(rows, ours, level, seed), None
     if champion is not None and theirs is not None:
         rival = Rival(champion, theirs, Promise.from_model(champion, level))
-    promise = Promise.from_model(challenger, level)
     found = _shortages(trial) or comparisons.compare(trial, ours, promise, rival, rows)
     metrics = reliability_metrics(rows.target, ours, level, rows.sample_weight)
     return Decision([*found, *notes], metrics, level)

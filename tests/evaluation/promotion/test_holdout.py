@@ -3,10 +3,11 @@ import pytest
 
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.evaluation.promotion.holdout import (
+    check_retrained,
     errors_have_changed,
-    needs_recalibrating,
     split_off_test,
 )
+from ipr_mlflow.evaluation.promotion.recalibration import cross_calibrated, needs_recalibrating
 from tests.evaluation.assessment.orders import fitted, orders
 
 X, Y = orders(2400, 0)
@@ -55,6 +56,27 @@ def test_errors_have_changed_if_the_champion_fails_or_has_needed_updates(factor,
 @pytest.mark.parametrize(("noise", "expected"), [(1, False), (1.3, False), (4, True), (0.25, True)])
 def test_only_intervals_that_are_far_off_need_recalibrating(noise, expected):
     model = fitted(X, Y, "constant")
-    rows = Labelled.checked(*orders(200, 1, lambda X: noise))
+    rows = Labelled.checked(*orders(200, 1, lambda X: noise), time=np.arange(200))
     assert needs_recalibrating(model, rows) == expected
     assert not needs_recalibrating(model, rows[np.arange(10)])  # too few to calibrate on
+
+
+def test_no_row_is_answered_by_a_calibration_that_has_its_label():
+    model, (X_new, y_new) = fitted(X, Y, "constant"), orders(200, 1)
+    time = np.arange(200)[::-1]
+    outputs, moved = (
+        cross_calibrated(model, Labelled.checked(X_new, y, time=time), 0.9)
+        for y in (y_new, y_new + 50 * (time >= 100))
+    )
+    np.testing.assert_array_equal(outputs["prediction"], model.predict(X_new))
+    assert ((outputs["upper"] == moved["upper"]) == (time >= 100)).all()
+
+
+def test_a_challenger_that_will_be_recalibrated_is_judged_so():
+    test = Labelled.checked(*orders(600, 1), time=np.arange(600) // 20)
+    champion, train = fitted(X, Y, "constant"), Labelled.checked(X, Y)
+    too_wide = fitted(X, Y, "constant").conformalize(*orders(500, 2, lambda X: 5))
+    assert not check_retrained(too_wide, train, test, champion).passed
+    assert check_retrained(too_wide, train, test, champion, recalibrated=True).passed
+    blind = fitted(X, np.random.default_rng(0).permutation(Y), "constant")
+    assert not check_retrained(blind, train, test, champion, recalibrated=True).passed
