@@ -110,7 +110,7 @@ def test_models_of_two_releases_and_the_package_load_in_one_process(folder, tmp_
     [package] = (later / "code").iterdir()
     for file in [later / "MLmodel", *package.rglob("*.py")]:
         text = file.read_text(encoding="utf-8").replace(package.name, "ipr_mlflow_0a")
-        file.write_text(re.sub(r"(?i)(format_version(:| =)) 3", r"\1 4", text), encoding="utf-8")
+        file.write_text(re.sub(r"(?i)(format_version(:| =)) 4", r"\1 5", text), encoding="utf-8")
     package.rename(package.with_name("ipr_mlflow_0a"))
     script = f"""
 import mlflow
@@ -166,7 +166,7 @@ def test_merged_requirements_keep_the_versions_in_use():
         ("manifest.json", lambda text: text.replace(b"0.95", b"0.59"), "changed"),
         (
             "MLmodel",
-            lambda text: text.replace(b"format_version: 3", b"format_version: 9"),
+            lambda text: text.replace(b"format_version: 4", b"format_version: 9"),
             "Upgrade",
         ),
         ("MLmodel", lambda text: text[: text.index(b"sha256")], "MLmodel file is damaged"),

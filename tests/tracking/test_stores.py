@@ -124,6 +124,7 @@ def test_accounts_with_few_rights(track, monkeypatch, tmp_path, empty_database):
         with pytest.warns(UserWarning, match="stopped after 0"):
             assert prune("prices", 1) == []
         become("admin")
+        accounts.revoke_user_permission("operator", "registered_model", "prices")
         accounts.grant_user_permission("operator", "registered_model", "prices", "MANAGE")
         become("operator")
         assert prune("prices", 1, delete_files=True) == ["4"]
