@@ -3,13 +3,10 @@
 import warnings
 from dataclasses import replace
 from inspect import signature
-from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from mlflow.models.model import ModelInfo
-from mlflow.pyfunc import PyFuncModel
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
@@ -83,12 +80,8 @@ def attach(model_uri: Any, X: Any, y: Any, **options: Any) -> Result:
 
 
 def _as_estimator(given: Any) -> Any:
-    if isinstance(given, ModelInfo):
-        given = given.model_uri
-    if isinstance(given, PyFuncModel) and not (given := uris.uri_of_loaded(given)):
-        raise InputError("This pyfunc does not know its folder. Pass the folder in its place.")
-    if isinstance(given, str | PathLike):
-        return SourceModel.fetch(uris.without_latest(given))
+    if uri := uris.uri_of(given):
+        return SourceModel.fetch(uris.without_latest(uri))
     if not (hasattr(given, "fit") and hasattr(given, "predict")):
         raise InputError(
             f"attach takes a model's URI or a fitted estimator, got a {type(given).__name__}. "

@@ -65,7 +65,7 @@ def monitor(
     conditions = Condition.all_of(fail_if)
     stored = registry.fetch(model_uri)
     per_row = {"time": time, "by": by, "ids": ids}
-    options = per_row | {"period": period, "confidence_level": confidence_level}
+    options: dict[str, Any] = per_row | {"period": period, "confidence_level": confidence_level}
     model, n_rows = stored.model, len(as_table(X))
     watches = {
         target: watch(target.model, X, target.labels(y, n_rows, model.target_names_), **options)

@@ -84,7 +84,7 @@ def promote(
         runs.log_params({"alias": alias, "promoted": ruling.promoted, "force": force or None})
         runs.log_params(level)
         metrics = job.log_metrics(ruling.decision.metrics | level)
-        judged = {"model_uri": stored.uri, "version": version, "metrics": metrics}
+        judged: dict[str, Any] = {"model_uri": stored.uri, "version": version, "metrics": metrics}
         return job.finish(ruling.lines, **judged, **ruling.fields)
 
 

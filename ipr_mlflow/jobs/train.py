@@ -179,7 +179,7 @@ def train(
         lines += _timeline_advice(model, rows)
         if register:
             lines.append(f"Registered as version {new.version} of {register}.")
-        made = {"model_uri": new.uri, "version": new.version, "metrics": metrics}
+        made: dict[str, Any] = {"model_uri": new.uri, "version": new.version, "metrics": metrics}
         result = job.finish(lines, **made, **ruling.fields)
     return replace(result, summary=[*result.summary, f"Serve: {serve_command(new.uri)}"])
 

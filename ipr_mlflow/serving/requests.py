@@ -34,11 +34,12 @@ def look_at_requests_first(kind: type) -> None:
 
     @wraps(mlflows_own)
     def predict(self: PyFuncModel, data: Any, params: Any = None) -> Any:
-        if type(served := getattr(self, "_model_impl", None)) is kind:
+        served: Any = getattr(self, "_model_impl", None)
+        if served.__class__ is kind:
             if isinstance(params, dict) and named_columns(params):
                 # MLflow's check would drop those that are no inputs. The model has its own checks.
-                return served.predict(data, params)  # type: ignore[union-attr]
-            data, params = served.as_signed(data, params)  # type: ignore[union-attr]
+                return served.predict(data, params)
+            data, params = served.as_signed(data, params)
         return mlflows_own(self, data, params)
 
     PyFuncModel.predict = predict

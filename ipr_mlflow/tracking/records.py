@@ -69,7 +69,7 @@ def model_params(model: ReliabilityRegressor) -> dict[str, Any]:
 
 
 def _hyperparameters(model: ReliabilityRegressor) -> dict[str, Any]:
-    params = {}
+    params: dict[str, Any] = {}
     for stage in STAGES:
         choice, chosen = getattr(model, stage), getattr(model, f"{stage}_params") or {}
         if isinstance(choice, str) and choice in (OUTCOMES if stage == "outcome" else LEARNERS):

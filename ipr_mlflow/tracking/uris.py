@@ -2,10 +2,13 @@
 
 import re
 from functools import partial
+from os import PathLike
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.models.model import ModelInfo
+from mlflow.pyfunc import PyFuncModel
 
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.tracking.runs import open_store
@@ -35,6 +38,17 @@ def model_id_in(model_uri: str | None) -> str | None:
     """The logged model's id in `models:/m-123abc`."""
     found = re.fullmatch(r"models:/(m-\w+)", model_uri or "")
     return found[1] if found else None
+
+
+def uri_of(model: Any) -> str | None:
+    """That of a URI, a path or one of MLflow's objects. None for anything else."""
+    if isinstance(model, ModelInfo):
+        return model.model_uri
+    if isinstance(model, PyFuncModel):
+        if not (uri := uri_of_loaded(model)):
+            raise InputError("This pyfunc does not know its folder. Pass the folder in its place.")
+        return uri
+    return str(model) if isinstance(model, str | PathLike) else None
 
 
 def uri_of_loaded(pyfunc: Any) -> str | None:
