@@ -28,7 +28,7 @@ PROTOCOL_PARAMS = ("binary_data_output",)  # clients of MLServer's V2 protocol a
 
 
 @cache
-def look_at_requests_first(kind: type) -> None:
+def look_at_requests_first(kind: type[Any]) -> None:
     """Pass each request for a model of this class through its method `as_signed`."""
     mlflows_own = PyFuncModel.predict
 
