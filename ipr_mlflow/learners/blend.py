@@ -20,12 +20,15 @@ from .base_learners import BaseLearners, Signals
 from .base_learners.committee import THOROUGH
 from .base_learners.gaussian_process import GaussianProcess
 from .base_learners.trends import Trends
-from .boosting import SQUARED, boost
+from .boosting import MAX_BINS, SQUARED, boost
 from .trees import Trees
 
 N_FOLDS, ENOUGH_ROWS, MAX_WEIGHED_ROWS = 3, 1_200, 4_000  # the last is for each fold
 PRIOR_ROWS = 3  # how strongly the weights are drawn to being spread out
 LEAST_WEIGHT = 0.02  # below which a member's weight is taken for noise
+# In a small table, the trees' time goes with their bins. So the features share this many, and one
+# more for each row, by their relevance.
+BINS, LEAST_BINS = 2_500, 8
 
 
 class Blend(EstimatorPart, BaseEstimator, name="blend_4"):
@@ -36,6 +39,7 @@ class Blend(EstimatorPart, BaseEstimator, name="blend_4"):
 
     base_learners_: BaseLearners
     trees_: Trees | None
+    n_bins_: np.ndarray  # how finely the trees may split each feature
     process_: GaussianProcess | None
     trends_: Trends
     shares_: dict[str, float]
@@ -60,10 +64,12 @@ class Blend(EstimatorPart, BaseEstimator, name="blend_4"):
     @one_blas_thread()
     def fit(self, rows: Rows) -> Self:
         rows = rows[rows.weight_or_ones > 0]
-        self.trees_ = self._boosted(rows)
         base, training = BaseLearners.fit(rows, self.random_state, THOROUGH)
         self.base_learners_, self.process_ = base, GaussianProcess(training)
         self.trends_ = Trends(training, base.views, base.splines, rows.features.shape[1])
+        relevance = training.relevance[: rows.features.shape[1]]
+        self.n_bins_ = (relevance * (BINS + len(rows))).clip(LEAST_BINS, MAX_BINS).astype(int)
+        self.trees_ = self._boosted(rows)
         names = [*base.names, "xgb", *GaussianProcess.names]
         self.shares_ = dict.fromkeys(names, 1 / len(names))
         return self
@@ -113,7 +119,8 @@ class Blend(EstimatorPart, BaseEstimator, name="blend_4"):
     def _boosted(self, rows: Rows) -> Trees:
         settings = self.get_params()
         n_rounds = settings.pop("n_estimators")
-        return boost(settings, n_rounds, rows.features, rows.target, rows.weight_or_ones)
+        data = rows.features, rows.target, rows.weight_or_ones
+        return boost(settings, n_rounds, *data, n_bins=self.n_bins_)
 
 
 def weighing_splits(rows: Rows) -> list[Split]:

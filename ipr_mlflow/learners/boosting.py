@@ -26,9 +26,13 @@ def boost(
     target: np.ndarray,
     weight: np.ndarray,
     start: np.ndarray | None = None,
+    n_bins: np.ndarray | None = None,
 ) -> Trees:
-    """Trees with XGBoost's `settings`, which add to `start` if there is one."""
-    matrix = training_matrix(settings, features, target, weight, start)
+    """Trees with XGBoost's `settings`, which add to `start` if there is one.
+
+    `n_bins` gives each feature its own `max_bin`.
+    """
+    matrix = training_matrix(settings, features, target, weight, start, n_bins)
     booster = new_booster(settings, matrix)
     for step in range(n_rounds):
         booster.update(matrix, step)
@@ -41,13 +45,16 @@ def training_matrix(
     target: np.ndarray,
     weight: np.ndarray,
     start: np.ndarray | None = None,
+    n_bins: np.ndarray | None = None,
 ) -> xgboost.DMatrix:
     """Not a `QuantileDMatrix`: that calls back into Python, where a Ctrl-C would be lost."""
     rounded = np.array(features, np.float32, order="F")
     if settings.get("tree_method") != "exact":  # which splits between values anyway
         generator = np.random.default_rng(settings.get("seed", settings.get("random_state")))
-        for column in rounded.T:
-            column[:] = _rounded_down(column, settings.get("max_bin") or MAX_BINS, generator)
+        if n_bins is None:
+            n_bins = np.full(rounded.shape[1], settings.get("max_bin") or MAX_BINS)
+        for column, count in zip(rounded.T, n_bins, strict=True):
+            column[:] = _rounded_down(column, count, generator)
     return xgboost.DMatrix(rounded, target, weight=weight, base_margin=start, nthread=1)
 
 

@@ -46,7 +46,7 @@ class BaseLearners(Part, name="base_learners_4"):
         forest, errors, relevance = Forest.grow(everything, targets, weight, rows.blocks, seed)
         views = views.ranked(relevance)
         view = views.view(features, rows.labels)
-        training = Training(view, targets, scales, weight, relevance[views.even_order], seed)
+        training = Training(view, targets, scales, weight, relevance, seed)
         learners = [
             Committee(training, effort),
             forest,

@@ -17,7 +17,7 @@ class Training(NamedTuple):
     targets: np.ndarray  # (rows, 2): on the target's own scale and on its warp, standardised
     scales: Scales
     weight: np.ndarray
-    relevance: np.ndarray  # of each of the even features
+    relevance: np.ndarray  # each column of `View.everything` has this share of what trees explain
     seed: int
 
 
