@@ -26,13 +26,13 @@ import numpy as np
 import pandas as pd
 
 from ..columns.fingerprints import combine
+from ..columns.shared import LEAST_ROWS
 from ..core.dependence import design_effect, effective_count
 from ..core.parts import Part
 from .pairs import HeldOut, Pairs, ignorance
 from .scenarios import Shock
 
 MOST_GROUPINGS, MOST_VALUES = 12, 5_000  # bound the work and a model's size
-LEAST_ROWS = 5  # a rarer value counts as new, so that its hash is not saved
 LEARNING, LEARNING_STD = 1.0, 0.5  # the prior of τ: 1 for a value's own mean, 0 if it is ignored
 CROSSING_GAIN = 3  # standard errors of evidence by which a crossing must beat its parts
 
@@ -181,6 +181,7 @@ def _component(
     places: list[int], shocks: np.ndarray, learning: float, key: np.ndarray, rows: HeldOut
 ) -> Component:
     values, place, counts = np.unique(key, return_inverse=True, return_counts=True)
+    # A rarer value counts as new, so that its hash is not saved.
     common = np.argsort(-counts, kind="stable")[: min(MOST_VALUES, (counts >= LEAST_ROWS).sum())]
     sums = np.column_stack(
         [np.bincount(place, rows.weight * np.abs(each)) for each in rows.loadings.T]

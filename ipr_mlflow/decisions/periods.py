@@ -23,7 +23,7 @@ class Periods(Part, name="periods"):
     lengths: np.ndarray  # in its unit, which for dates is a second
 
     @classmethod
-    def of(cls, schema: Schema, table: pd.DataFrame, blocks: np.ndarray) -> Self | None:
+    def find(cls, schema: Schema, table: pd.DataFrame, blocks: np.ndarray) -> Self | None:
         """`blocks` are in the order of time. None if no column is."""
         some = sample_index(len(table), SAMPLE_ROWS, 0)
         columns = [column for column in schema.columns if column.kind in ("number", "date")]

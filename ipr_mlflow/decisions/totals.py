@@ -50,7 +50,7 @@ class Bias(Part, name="bias"):
     typical_std: float
 
     @classmethod
-    def of(cls, rows: Rows, calibrated: Calibrated) -> Self:
+    def fit(cls, rows: Rows, calibrated: Calibrated) -> Self:
         mean, std = calibrated.moments
         weight = rows.weight_or_ones / rows.weight_or_ones.sum()
         if not (typical := float(weight @ std)):
@@ -83,7 +83,7 @@ class Covariance(Part, name="covariance"):
     block_components: list[BlockComponent]
 
     @classmethod
-    def of(
+    def fit(
         cls,
         rows: Rows,
         calibrated: Calibrated,
@@ -93,7 +93,7 @@ class Covariance(Part, name="covariance"):
     ) -> "Covariance":
         """From held-out rows. `folds` says which model answered each. See `fit_components`."""
         mean, std = calibrated.moments
-        found = Covariance(Bias.of(rows, calibrated), float(np.abs(mean).mean()) or 1.0, [], [])
+        found = Covariance(Bias.fit(rows, calibrated), float(np.abs(mean).mean()) or 1.0, [], [])
         if not found.bias.typical_std:
             return found
         error = rows.target - mean - found.bias.shift * std
@@ -157,7 +157,7 @@ class Tally:
         self.doubts = [_summed(table) for table in doubts]
 
     @classmethod
-    def of(
+    def from_rows(
         cls,
         covariance: Covariance,
         calibrated: Calibrated,

@@ -74,9 +74,9 @@ def _covariance(
     # Errors persist from one time to the next, so only whole periods tell a bias from luck.
     rows = rows.but(blocks=periods_of(rows.blocks))
     # A few calm periods do not narrow the rows' intervals much, and so must not narrow totals.
-    mean, spread = calibrated.moments[0], Bias.of(rows, calibrated).spread
+    mean, spread = calibrated.moments[0], Bias.fit(rows, calibrated).spread
     rows = rows.but(target=mean + (rows.target - mean) / min(spread or 1.0, 1.0))
-    found = Covariance.of(rows, calibrated, fitted.groupings(table), [], np.zeros(len(rows), int))
+    found = Covariance.fit(rows, calibrated, fitted.groupings(table), [], np.zeros(len(rows), int))
     # The rows' distributions have all the bias that is believed. The rest only widens a total.
     return found.after_updates(found.bias.variance + found.bias.shift**2)
 

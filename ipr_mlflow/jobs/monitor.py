@@ -62,7 +62,7 @@ def monitor(
     >>> ipr_mlflow.monitor(uri, X, 2 * y, fail_if="alarm>0").failed
     ['alarm>0']
     """
-    conditions = Condition.all_of(fail_if)
+    conditions = Condition.parse_all(fail_if)
     stored = registry.fetch(model_uri)
     per_row = {"time": time, "by": by, "ids": ids}
     options: dict[str, Any] = per_row | {"period": period, "confidence_level": confidence_level}

@@ -93,7 +93,7 @@ def update(
     name = register or registry.name_in(uri)
     alias = alias or registry.alias_in(uri) or registry.DEFAULT_ALIAS
     _check_options(name, prune, promote=promote, force=force, delete_files=delete_files)
-    conditions = Condition.all_of(fail_if)
+    conditions = Condition.parse_all(fail_if)
     check_destination(name, alias, promote=promote)
     stored = registry.fetch(model_uri)
     _check_known(conditions, stored.model)

@@ -44,7 +44,7 @@ def conformalize(fitted: State, settings: AnswerSettings, labelled: Labelled) ->
     )
     grouped, timed = labelled.groups is not None, labelled.time is not None
     fitted = measured_on(fitted, rows, estimate, table, labelled.time)
-    covariance = Covariance.of(
+    covariance = Covariance.fit(
         rows,
         fitted.calibrated(estimate, table),
         fitted.groupings(table),

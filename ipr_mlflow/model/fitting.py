@@ -85,7 +85,7 @@ def fit(
     if outcome_data is not None:
         seen = seen.also_fitted_on(_fingerprints(reader, *outcome_data))
     known = rows if outcome_rows is None else rows + outcome_rows
-    periods = Periods.of(reader.schema, table, rows.blocks) if timed else None
+    periods = Periods.find(reader.schema, table, rows.blocks) if timed else None
     calibration = calibration_of(
         settings.answering, reader.schema, held_out, estimate, held_out_table
     )
@@ -115,7 +115,7 @@ def fit(
     hidden = hidden_groupings(
         held_out.blocks, periods, grouped=labelled.groups is not None, timed=timed
     )
-    covariance = Covariance.of(
+    covariance = Covariance.fit(
         held_out, calibrated, fitted.groupings(held_out_table), hidden, evidence.origin
     )
     doubts = Doubts.fit(fitted, evidence, axes, Widening.from_calibrated(calibrated))

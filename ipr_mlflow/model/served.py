@@ -166,7 +166,7 @@ def distributions(
     if calibration.pools:
         named = np.array([*calibration.labels, None], object)
         pools = named[pd.Index(hash_labels(named[:-1])).get_indexer(logged.pool)]
-    estimate = move.of(estimate, logged.mean, logged.std) if move else estimate
+    estimate = move.applied_to(estimate, logged.mean, logged.std) if move else estimate
     return calibration.apply(estimate, pools, settings.limits)
 
 

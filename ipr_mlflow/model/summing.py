@@ -37,7 +37,7 @@ def _tally(fitted: Predictor, X: Any, by: Any, level: float) -> Tally:
     table, keys = fitted.select(X), keys_of(X, by)
     calibrated = fitted.calibrated(fitted.estimate(table)[1], table)
     groupings, doubts = fitted.groupings(table), fitted.shared_doubts(table)
-    return Tally.of(_covariance(fitted), calibrated, groupings, doubts, keys, level)
+    return Tally.from_rows(_covariance(fitted), calibrated, groupings, doubts, keys, level)
 
 
 def _table(fitted: Predictor, tally: Tally, level: float) -> pd.DataFrame:

@@ -86,7 +86,7 @@ def following(fitted: State, log: LabelLog) -> State:
     settings = fitted.settings
     labels = distributions(start, settings, outcomes)
     expected = start.stage_2_error(labels.estimate)
-    drift, moves = Drift.of(log, labels, expected, moves=not fitted.method_follows_drift)
+    drift, moves = Drift.from_log(log, labels, expected, moves=not fitted.method_follows_drift)
     updates = fitted.updates.but(log=log, drift=drift) if fitted.updates else Updates(log, drift)
     fitted = replace(fitted, updates=updates)
     if not fitted.review:

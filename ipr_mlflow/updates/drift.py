@@ -45,7 +45,7 @@ class Move(NamedTuple):
     def none(cls, n_rows: int) -> "Move":
         return cls(np.zeros(n_rows), np.ones(n_rows))
 
-    def of(self, estimate: Estimate, mean: np.ndarray, std: np.ndarray) -> Estimate:
+    def applied_to(self, estimate: Estimate, mean: np.ndarray, std: np.ndarray) -> Estimate:
         """A pile, such as the zeros of sales, stays where it is unless it would move far."""
         knots, moved = estimate.knots, estimate.scaled(self.spread, mean).shifted(self.shift)
         tied = np.diff(knots) <= TIED * (knots[:, -1:] - knots[:, :1])
@@ -83,7 +83,7 @@ class Drift(Part, name="drift"):
     fitted_weight: float  # of each fitted score
 
     @classmethod
-    def of(
+    def from_log(
         cls, log: LabelLog, fitted: Calibrated, expected: np.ndarray, *, moves: bool = True
     ) -> tuple[Self, Move]:
         """Also how each label's distribution had moved before its time.
@@ -107,7 +107,7 @@ class Drift(Part, name="drift"):
             path = _Path.fit(layers, len(pools), believed, path.move.spread)
 
         move, earlier = path.move, fitted.pools.overall
-        then = replace(fitted, estimate=move.of(fitted.estimate, mean, labels.std))
+        then = replace(fitted, estimate=move.applied_to(fitted.estimate, mean, labels.std))
         scores = then.drawn_score(target, log.identities.key / 2.0**64)
         # A row that was thought nearly certain can get any score, which would widen all others.
         scores = scores.clip(earlier.values[0] - 1, earlier.values[-1] + 1)

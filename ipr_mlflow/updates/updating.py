@@ -49,7 +49,9 @@ class Updates(Part, name="label_updates"):
         mean, std = start.moments
         move = self.drift.move(mean, pool)
         ratio = self.drift.error_factor * move.error_ratio(mean - prediction, std)
-        return replace(move.of(start.estimate, mean, std), error=ratio * start.estimate.error), move
+        return replace(
+            move.applied_to(start.estimate, mean, std), error=ratio * start.estimate.error
+        ), move
 
 
 def admitting(calibration: Calibration, target: np.ndarray) -> Calibration:

@@ -6,8 +6,6 @@ from tests.truth.figures import Figure
 
 def no_alarm(trial):
     """The risk of 5% is that of a file which grows for ever. One table uses little of it."""
-    if trial.stage == "saved":
-        return None  # its PITs are those of the fitted model
     table = trial.table
     time = table.options.get("time", table.options.get("groups"))
     if "block" in table.X:  # `fit` was not told of these blocks, but `monitor` needs them

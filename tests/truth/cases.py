@@ -19,32 +19,9 @@ QUICK = [
     Case("continuous", "0 or a year", "constant"),
     Case("overdispersed counts", "groups", "lr"),
 ]
-# For a case, the stages and answers that miss. docs/results/truth.md says why.
-KNOWN_MISSES = {
-    Case("skewed"): {("update", "quantiles")},
-    Case("skewed", method="lr"): {("conformalize", "mean")},
-    Case("two modes"): {("update", "p_above")},
-    Case("mostly 0"): {("update", "expected_error")},
-    Case("skewed", bounded=True): {("update", "quantiles")},
-    Case("mostly 0", bounded=True): {("update", "expected_error")},
-    Case("continuous", "0 or a year", method="lr"): {("fit", "interval"), ("saved", "interval")},
-    Case("continuous", "groups"): {
-        ("update", "interval"),
-        ("update", "quantiles"),
-        ("update", "mean"),
-        ("update", "p_above"),
-    },
-    Case("continuous", "weights", method="constant"): {
-        ("fit", "quantiles"),
-        ("saved", "quantiles"),
-    },
-    Case("continuous", "weights", method="lr"): {
-        ("conformalize", "quantiles"),
-        ("update", "quantiles"),
-    },
-    Case("overdispersed counts", "few distinct rows"): {("update", "no_alarm")},
-    Case("overdispersed counts", "groups", method="lr"): {("update", "p_above")},
-}
+# For a case, the stages and answers that miss, each with the largest gap that it may have.
+# docs/results/truth.md says why.
+KNOWN_MISSES = {}
 
 
 def figures_of(case):

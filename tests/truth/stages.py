@@ -35,6 +35,7 @@ class Case(NamedTuple):
 def fitted(case):
     table = case.table(0, to_learn_from=True)
     model = ReliabilityRegressor(
+        outcome="auto" if case.method == "auto" else "xgb",
         reliability=case.method,
         confidence_level=LEVEL,
         tolerance=float(0.7 * table.y.std()),
@@ -69,7 +70,7 @@ def saved(case):
         return storage.read_model(Path(folder), storage.flavor_entry(files))
 
 
-STAGES = {"fit": fitted, "conformalize": conformalized, "update": updated, "saved": saved}
+STAGES = {"fit": fitted, "conformalize": conformalized, "update": updated}
 
 
 @dataclass

@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.samples import assert_same
 from tests.truth.cases import CASES, KNOWN_MISSES, QUICK, figures_of
+from tests.truth.stages import QUANTILES, fitted, saved
 
 
 @pytest.mark.parametrize(
@@ -11,5 +13,15 @@ from tests.truth.cases import CASES, KNOWN_MISSES, QUICK, figures_of
     ids=str,
 )
 def test_every_answer_is_true_at_every_stage(case):
-    misses = {key: str(figure) for key, figure in figures_of(case).items() if not figure.holds}
-    assert {key: misses[key] for key in misses.keys() - KNOWN_MISSES.get(case, set())} == {}
+    known = KNOWN_MISSES.get(case, {})
+    misses = {
+        key: str(figure)
+        for key, figure in figures_of(case).items()
+        if not figure.holds and abs(figure.gap) > known.get(key, 0)
+    }
+    assert misses == {}
+
+    X = case.table(2).X
+    asked = {"quantiles": QUANTILES, "corrected": True}
+    assert_same(*(stage(case).predict_reliability(X, **asked) for stage in (saved, fitted)))
+    assert_same(*(stage(case).predict_total(X) for stage in (saved, fitted)))

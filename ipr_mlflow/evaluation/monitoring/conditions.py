@@ -30,13 +30,13 @@ class Condition:
     limit: float
 
     @classmethod
-    def all_of(cls, texts: str | Sequence[str] | None) -> list[Self]:
+    def parse_all(cls, texts: str | Sequence[str] | None) -> list[Self]:
         """Each text may list several, with commas between them."""
         texts = [texts] if isinstance(texts, str) else texts or []
-        return [cls.of(part.strip()) for text in texts for part in re.split(r",(?!\d)", text)]
+        return [cls.parse(part.strip()) for text in texts for part in re.split(r",(?!\d)", text)]
 
     @classmethod
-    def of(cls, text: str) -> Self:
+    def parse(cls, text: str) -> Self:
         """A name alone means that the metric is above 0."""
         if not (found := _CONDITION.fullmatch(text)):
             raise InputError(

@@ -17,10 +17,10 @@ METRICS = {"picp": 0.85, "alarm": 1.0}
     ],
 )
 def test_conditions(text, holds):
-    assert [bool(condition.met_by(METRICS)) for condition in Condition.all_of(text)] == holds
+    assert [bool(condition.met_by(METRICS)) for condition in Condition.parse_all(text)] == holds
 
 
 @pytest.mark.parametrize("text", ["", "picp<", "picp<0,85", "0.85>picp", "picp<nan", "pcip<1"])
 def test_mistakes(text):
     with pytest.raises(InputError, match="fail_if"):
-        [condition.met_by(METRICS) for condition in Condition.all_of(text)]
+        [condition.met_by(METRICS) for condition in Condition.parse_all(text)]
