@@ -12,6 +12,7 @@ from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.metrics import rmse
 from ipr_mlflow.learners import blend_weights, make_learner
 from ipr_mlflow.learners.base_learners import BaseLearners
+from ipr_mlflow.learners.base_learners.trends import Trends
 from tests.samples import assert_same, coverage, line
 
 TRUTHS = {
@@ -90,6 +91,16 @@ def test_a_straight_line_goes_on_beyond_the_range_and_nothing_else_does():
     assert rise("a", 0.5, -9.5) == pytest.approx(-100, rel=0.05)
     assert rise("a", 1, 999_999) == pytest.approx(0, abs=0.2)  # a slip, or a code
     assert rise("b", 1.5, 4) == rise("c", 1.5, 4) == 0
+
+
+def test_a_line_that_only_the_splines_see_does_not_go_on():
+    X, y = line(400, even=True)
+    rows = Reader(X, keep_table=False).rows(Labelled.checked(X, y))
+    base, training = BaseLearners.fit(rows, 0)
+    assert 0 in Trends(base, training, rows).features
+    network, *others = base.learners
+    flat = network.but(weights=[0 * weights for weights in network.weights])
+    assert not len(Trends(base.but(learners=[flat, *others]), training, rows).features)
 
 
 def test_a_target_in_proportion_to_a_skewed_size_gets_intervals_in_proportion():

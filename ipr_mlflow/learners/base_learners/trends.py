@@ -1,18 +1,24 @@
 """Straight lines that go on beyond the training range, where the blend's members stop.
 
 A feature's line goes on if the additive model found its curve to be straight over the whole range,
-and its slope is far beyond chance. A curve that bends says nothing of what comes after it.
+with a slope far beyond chance, and the network sees the same rise. A curve that bends says nothing
+of what comes after it. A slope that only one model sees may rest on a few rows.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from ...core.parts import Part
+from ...core.rows import Rows
+from . import BaseLearners
 from .interface import Training
 from .splines import Splines
-from .views import Views
 
 MOST_BEND = 0.1  # how far the curve may stray from its line, as a share of the line's whole rise
 LEAST_EVIDENCE = 5  # standard errors of the slope
+MOST_DISAGREEMENT = 0.3  # between the network's rise and the line's, as a share of the line's
+ASKED_ROWS = 100  # over which the network's rise is averaged
 FARTHEST = 30  # ranges. A value beyond that is taken for a slip or a code, as 999999 is.
 
 
@@ -22,24 +28,19 @@ class Trends(Part, name="trends"):
     high: np.ndarray
     slopes: np.ndarray  # in the target's units
 
-    def __init__(self, training: Training, views: Views, splines: Splines, n_features: int) -> None:
-        """Only the first `n_features` are the rows' own. The others are effects of labels."""
-        inputs, ranges = training.view.plain, views.ranges
-        noise = np.std(training.targets[:, 0] - splines.predict(inputs))
-        slopes = np.zeros(len(ranges.low))
-        for column, points, bends in zip(
-            splines.curved, splines.points, splines.heights, strict=True
-        ):
-            heights = bends + splines.slopes[column] * points
-            offsets = points - points.mean()
-            slope = offsets @ heights / (offsets @ offsets)
-            bend = np.abs(heights - heights.mean() - slope * offsets).max()
-            is_straight = bend < MOST_BEND * abs(slope) * np.ptp(points)
-            standard_error = noise / inputs[:, column].std() / len(inputs) ** 0.5
-            if is_straight and abs(slope) > LEAST_EVIDENCE * standard_error:
-                slopes[views.plain_order[column]] = slope
-        slopes *= ranges.stretch * np.isnan(ranges.codes) * training.scales.slope(np.zeros(2))[0]
-        self.features = np.flatnonzero(slopes[:n_features])
+    def __init__(self, base: BaseLearners, training: Training, rows: Rows) -> None:
+        ranges, some = base.views.ranges, rows.sample(ASKED_ROWS, training.seed)
+        slopes, unit = np.zeros(rows.features.shape[1]), base.scales.slope(np.zeros(2))[0]
+        for column, straight_slope in _straight_curves(base.splines, training):
+            feature = base.views.plain_order[column]
+            if feature >= len(slopes) or not np.isnan(ranges.codes[feature]):
+                continue  # it is an effect of labels, or has a code beyond its range
+            slope = straight_slope * unit * ranges.stretch[feature]
+            low, high = ranges.low[feature], ranges.high[feature]
+            rise = _mean_at(base, some, feature, high) - _mean_at(base, some, feature, low)
+            if abs(rise - slope * (high - low)) < MOST_DISAGREEMENT * abs(slope) * (high - low):
+                slopes[feature] = slope
+        self.features = np.flatnonzero(slopes)
         self.low, self.high = ranges.low[self.features], ranges.high[self.features]
         self.slopes = slopes[self.features]
 
@@ -48,3 +49,24 @@ class Trends(Part, name="trends"):
         values = features[:, self.features]
         excess = values - values.clip(self.low, self.high)
         return np.where(np.abs(excess) > FARTHEST * (self.high - self.low), 0, excess) @ self.slopes
+
+
+def _straight_curves(splines: Splines, training: Training) -> Iterator[tuple[int, float]]:
+    """The inputs whose curve is straight and not flat, each with its slope."""
+    inputs = training.view.plain
+    noise = np.std(training.targets[:, 0] - splines.predict(inputs))
+    for column, points, bends in zip(splines.curved, splines.points, splines.heights, strict=True):
+        heights, offsets = bends + splines.slopes[column] * points, points - points.mean()
+        slope = offsets @ heights / (offsets @ offsets)
+        bend = np.abs(heights - heights.mean() - slope * offsets).max()
+        is_straight = bend < MOST_BEND * abs(slope) * np.ptp(points)
+        standard_error = noise / inputs[:, column].std() / len(inputs) ** 0.5
+        if is_straight and abs(slope) > LEAST_EVIDENCE * standard_error:
+            yield column, slope
+
+
+def _mean_at(base: BaseLearners, rows: Rows, feature: int, value: float) -> float:
+    """The network's mean prediction, if all these rows had this value."""
+    features = rows.features.copy()
+    features[:, feature] = value
+    return base.predict(rows.but(features=features)).predictions[:, 0].mean()
