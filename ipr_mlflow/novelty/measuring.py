@@ -168,13 +168,15 @@ def _from_scan(
     outcome, rows = evidence.final.model, evidence.final.source
     predictions = []
     for fold, quick in zip(trial.folds, trial.predictions, strict=True):
-        logged = outcome.predict(rows[trial.positions[fold.split[1]]]) if is_logged(outcome) else 0
-        predictions.append(from_additive(outcome, quick) + logged)
+        prediction = from_additive(outcome, quick)
+        if is_logged(outcome):  # the quick model predicted only their errors
+            prediction = prediction + outcome.predict(rows[trial.positions[fold.split[1]]])
+        predictions.append(prediction)
     tried = trial.positions, trial.folds, predictions, predictions
     if not (as_new := _as_new(trial.axis, evidence, table, calibrated, *tried)):
         return None
-    known, quick = as_new.mean(as_new.known_error**2), as_new.mean(as_new.error**2)
-    error = as_new.error * np.sqrt(trial.shared + known / (quick or 1))
+    known, missed = as_new.mean(as_new.known_error**2), as_new.mean(as_new.error**2)
+    error = as_new.error * np.sqrt(trial.shared + known / (missed or 1))
     return replace(as_new, shift=as_new.known_error - error)
 
 
