@@ -49,6 +49,7 @@ nav:
   - Methods:
       - methods/new-rows.md
       - methods/scenarios.md
+      - methods/forecasts.md
       - methods/judging.md
       - methods/alarm.md
       - methods/wrong-labels.md

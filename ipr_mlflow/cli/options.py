@@ -72,8 +72,6 @@ def bounds(text: str) -> tuple[float | None, ...]:
 
 
 def quantile_columns(text: str) -> dict[float, str]:
-    if text.lower() == "none":
-        return {}
     pairs = [pair.partition(":") for pair in names(text)]
     try:
         columns = {float(level): name.strip() for level, _, name in pairs}

@@ -26,7 +26,7 @@ OPTIONS = {
         ),
         Option(
             "--quantile-columns",
-            "its own quantiles, such as 0.05:q5,0.95:q95, or none (default: those that Nixtla or "
+            "its own quantiles, such as 0.05:q5,0.95:q95 (default: any that Nixtla or "
             "Prophet wrote)",
             options.quantile_columns,
             action=options.Once,

@@ -69,7 +69,7 @@ class Timeline(Part, name="timeline"):
         What is followed over time, such as a store. Without it there is one series.
     cutoff : column name, optional
         The last time whose target was known when the forecast was made. Without it, all earlier
-        times were known. A request may leave it out, which means the model's latest label.
+        times were known. A request may leave it out, which means the latest label.
 
     Examples
     --------

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..columns.fingerprints import combine
 from ..columns.labelled import Labelled
-from ..columns.timeline import Stamps
 from ..core.formats import written_time
 from ..model import updating
 from ..model.fitted import Fitted
@@ -51,20 +50,19 @@ class Forecaster(ForecastPredictor, Fitted, name="forecaster"):
 
     def update(self, rows: Labelled) -> tuple[Self, Intake]:
         """The history comes first, since a later row's cutoff may follow an earlier row's label."""
-        table = self.select(rows.X)
-        stamps = self.stamps(table)
-        news, positions = self._news(rows)
+        arrivals, (news, positions) = self.arrivals(rows), self._news(rows)
         informed = replace(self, history=self.history.with_labels(news)) if len(news) else self
-        informed._check_for_wild(news, table.iloc[positions])
+        informed._check_for_wild(news, arrivals.table.iloc[positions])
 
-        arrivals = self.arrivals(rows)
-        too_late = self._too_late(arrivals, stamps)
+        too_late = self._too_late(arrivals)
         fitted, intake = updating.update(informed, arrivals[np.flatnonzero(~too_late)])
         # A new series' past may be too old for the log of labels, and still makes its history.
         more = min(max(len(news) - intake.learned, 0), intake.too_old)
         too_old = intake.too_old - more + int(too_late.sum())
         intake = intake._replace(learned=intake.learned + more, too_old=too_old)
-        return replace(fitted, history=fitted.history.settled()) if len(news) else fitted, intake
+        if len(news):
+            fitted = replace(fitted, history=fitted.history.settled())
+        return fitted, intake
 
     def without_updates(self) -> Self:
         is_updated = self.updates or self.history.latest > self.fitted_history.latest
@@ -98,8 +96,9 @@ class Forecaster(ForecastPredictor, Fitted, name="forecaster"):
         warn_of(labels[wild], self.timeline.series_names(self.reader.schema, table[wild]))
         return wild
 
-    def _too_late(self, arrivals: Arrivals, stamps: Stamps) -> np.ndarray:
+    def _too_late(self, arrivals: Arrivals) -> np.ndarray:
         """Which labels are new or corrected, but of a time that is settled. A warning says so."""
+        stamps = self.stamps(arrivals.table)
         late = self.history.is_settled(stamps)
         if late.any():
             late &= recognise(self, log_of(self), arrivals).is_news

@@ -1,5 +1,7 @@
 """Stage 2 for all series at once, on their errors in units of each row's scale s (see `scale`).
 
+The scale includes the `effects` of other columns.
+
 Sets of quantiles of the error are averaged, level by level. It starts from the first, and each of
 the others takes a share of what stands so far:
 
@@ -184,7 +186,10 @@ class Pooled(Part, name="pooled"):
         for name, source in forecasts.sources.items():
             if found := OPTIONAL_SETS[name].fit(rows, source, errors):
                 offer = Offer(errors, found.quantiles(rows.prediction, source, errors), unit)
-                optional[name], shares[name] = found, by_folds(name, offer)
+                # Where the folds' method went astray, any other set would have helped. Losses are
+                # about quadratic in the share, so at twice the best one these rows break even.
+                optional[name] = found
+                shares[name] = min(by_folds(name, offer), 2 * by_own_rows(offer))
                 errors = offer.taken(shares[name])
         shifts = Shifts.fit(forecasts.past, self.scale.at_size(rows.prediction))
         return self.but(
@@ -262,7 +267,8 @@ def _clues(
         forecasts.steps_ahead,
         forecasts.phases,
     ]
-    return unit * effects.factor(forecasts.rows) if effects else unit, np.column_stack(clues)
+    factor = effects.factor(forecasts.rows) if effects else 1.0
+    return factor * unit, np.column_stack(clues)
 
 
 def _for_method(rows: Rows, clues: np.ndarray, ranges: np.ndarray) -> Rows:

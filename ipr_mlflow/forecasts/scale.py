@@ -2,7 +2,7 @@
 
 A series without a history is taken to err as the others do at its prediction's size x:
 
-    g(x) = a + b √x + c x       (constant, Poisson and proportional noise; Taylor, 1961)
+    g(x) = a + b √x + c x       (constant, Poisson and proportional noise)
 
 Each decayed mean error of the series is carried over to the row's size by √(g(x) / g(its size)),
 and drawn toward a steadier figure as if by one label. The scale is a blend of g and those means.

@@ -9,7 +9,7 @@ S / W is the mean, and W says how much recent evidence stands behind it.
 No label can pull a mean far. An error counts as at most `limit` times the root mean square of the
 errors before it, each half-life going by its own or by the longest's, whichever is larger. A wild
 value is so forgotten, while the limit rises step by step with errors that stay large. This is
-exponential smoothing with Huber's ψ, much as in Gelper, Fried and Croux (2010).
+exponential smoothing with Huber's bounded influence.
 """
 
 from dataclasses import dataclass, replace

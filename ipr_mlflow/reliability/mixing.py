@@ -1,4 +1,4 @@
-"""Average two sets of quantiles level by level (Vincent, 1912), by the share that did best.
+"""Average two sets of quantiles level by level (Vincentization), by the share that did best.
 
 Quantiles here are of the error, at `LEVELS`: (rows, levels).
 """

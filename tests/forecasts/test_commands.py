@@ -67,6 +67,7 @@ def test_prophets_file_of_one_series_and_few_cutoffs(cli):
     assert ipr_mlflow.load_model("models:/p/1").fitted_.history.latest == log.date.max().timestamp()
 
 
+@pytest.mark.slow
 def test_quantile_columns_without_a_timeline(cli):
     log = LOG[["store", "forecast", "actual"]].assign(low=LOG.forecast - 9, high=LOG.forecast + 9)
     log.to_csv("log.csv", index=False)

@@ -47,6 +47,7 @@ def true_score(rows):
 
 @ON_BOTH
 @pytest.mark.parametrize("stretch", [1, 0.4, 3])
+@pytest.mark.slow
 def test_quantiles_that_know_the_noise_give_the_true_intervals_at_any_level(timeline, stretch):
     _, rows = answered(logged(stretch), timeline)
     assert score(rows) < 1.05 * true_score(rows)
@@ -62,6 +63,7 @@ def test_useless_quantiles_cost_under_two_percent(timeline):
 
 
 @ON_BOTH
+@pytest.mark.slow
 def test_a_single_quantile_helps(timeline):
     (_, rows), (_, without) = (answered(logged(), timeline, q) for q in ({0.95: "q95"}, {}))
     assert score(rows) < 0.93 * score(without)
@@ -81,6 +83,17 @@ def test_crossed_missing_and_runaway_quantiles_are_no_error(timeline):
     assert not rows.unfamiliar.any()
 
 
+@pytest.mark.slow
+def test_useless_quantiles_get_no_share_from_folds_that_went_astray(shared_data):
+    """The first folds learn an epidemic's rise, so in its decline any other set beats theirs."""
+    log = pd.read_csv(shared_data / "forecasts" / "chronos_flu.csv.gz").query("date < '2025-05-25'")
+    offsets = log[["q5", "q95"]].sub(log.forecast, axis=0).sample(frac=1, random_state=0)
+    log = log[["cutoff", "date", "forecast", "actual"]].assign(store=log.series, std=np.nan)
+    log[["q5", "q95"]] = log[["forecast"]].to_numpy() + offsets.to_numpy()
+    model = fitted(log, "auto", LoggedPredictions("forecast", QUANTILES))
+    assert model.reliability_.shares["own"] < 0.15  # the folds alone give 0.5
+
+
 @ON_BOTH
 def test_they_are_saved_and_go_through_updates(timeline, tmp_path):
     model, rows = answered(logged(0.4), timeline)
@@ -94,6 +107,7 @@ def test_they_are_saved_and_go_through_updates(timeline, tmp_path):
     assert np.corrcoef(first.upper - first.lower, asked["std"])[0, 1] > 0.98
 
 
+@pytest.mark.slow
 def test_a_series_that_leaves_its_own_quantiles_is_followed():
     log = logged()
     log.loc[(log.store == "S05") & (log.date > day(100)), "actual"] += 20

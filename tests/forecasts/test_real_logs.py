@@ -11,6 +11,7 @@ from ipr_mlflow import Timeline
 from ipr_mlflow.evaluation.assessment.other_scale import check_scale
 from ipr_mlflow.evaluation.monitoring.alarm import HIGHER, LOWER
 from ipr_mlflow.evaluation.monitoring.watch import watch
+from ipr_mlflow.evaluation.report.monitoring_verdict import monitoring_verdict
 from tests.forecasts.logs import day, fitted, held, inputs, stores
 
 
@@ -57,7 +58,7 @@ def start():
 
 
 @pytest.mark.parametrize(("factor", "meaning"), [(0, LOWER), (0.5, LOWER), (2, HIGHER), (1, None)])
-@pytest.mark.parametrize("is_updated", [False, True])
+@pytest.mark.parametrize("is_updated", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_the_monitor_names_a_series_that_leaves_its_forecasts(start, factor, meaning, is_updated):
     later, model = changed(STEADY, factor, since=65).query("date > @day(50)"), copy.copy(start)
     if is_updated:
@@ -68,6 +69,7 @@ def test_the_monitor_names_a_series_that_leaves_its_forecasts(start, factor, mea
         {"S05": (meaning, False)} if meaning else {}
     )
     assert watched.metrics["alarm"] == bool(meaning)
+    assert (" the prediction of 114" in str(monitoring_verdict(watched))) == bool(meaning)
 
 
 @pytest.mark.parametrize(
@@ -75,6 +77,7 @@ def test_the_monitor_names_a_series_that_leaves_its_forecasts(start, factor, mea
     [("forecast", "cutoff", 25), ("forecast", "cutoff", 0), ("actual", "date", 25)],
 )
 @pytest.mark.parametrize("value", [2_000, 1e9])
+@pytest.mark.slow
 def test_a_wild_value_in_training_is_named_and_forgotten(start, column, when, number, value):
     log = STEADY.copy()
     log.loc[(log.store == "S05") & (log[when] == day(number)), column] = value
@@ -114,6 +117,7 @@ def test_a_correction_that_comes_too_late_is_not_called_learned(start):
 
 @pytest.mark.parametrize("factor", [2, 0.5])
 @pytest.mark.parametrize("every", [1, 7])
+@pytest.mark.slow
 def test_the_mean_and_the_total_follow_a_shift_that_the_forecaster_misses(factor, every):
     log = changed(steady(110, n_horizons=7, every=every), factor, since=70)
     model, later = fitted(log[log.date <= day(63)]), log[log.date.between(day(64), day(98))]
@@ -134,6 +138,7 @@ def test_a_shift_is_dropped_once_the_forecaster_has_caught_up(start):
     np.testing.assert_allclose(rows.corrected_prediction, rows.forecast, rtol=0.1)
 
 
+@pytest.mark.slow
 def test_weekly_totals_of_one_random_walk_hold():
     """Each walk has 100 days to learn from. That of seed 10 later falls below 0."""
     coverage, cutoff_and_horizon = [], np.indices((393, 7)).reshape(2, -1)
@@ -151,6 +156,7 @@ def test_weekly_totals_of_one_random_walk_hold():
     assert np.mean(coverage) == pytest.approx(0.9, abs=0.05)
 
 
+@pytest.mark.slow
 def test_slow_items_get_their_chance_of_a_sale_and_their_mean():
     random, chance = np.random.default_rng(1), np.geomspace(0.05, 0.8, 60)
     amount = np.tile([3, 7, 31], 20)
@@ -166,6 +172,7 @@ def test_slow_items_get_their_chance_of_a_sale_and_their_mean():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_promotion_days_get_their_own_width(seed):
     random = np.random.default_rng(seed)
     promo = random.random((110, 24)) < 0.1

@@ -84,6 +84,16 @@ def forecasts(_, seed):
     return inputs(rows).iloc[:, ::-1].copy(), rows.actual
 
 
+def slow_items(_, seed):
+    """Forecasts with quantiles of their own, of items that often sell nothing but in promotions."""
+    X, random = forecasts(None, seed)[0], np.random.default_rng(seed + 50)
+    promo = random.random(len(X)) < 0.2
+    X = X.assign(forecast=np.where(promo, 3.0, 2.0), promo=promo)
+    sold = (random.random(len(X)) < 0.5) * random.gamma(np.where(promo, 0.3, 20)) * 2 * X.forecast
+    sold /= np.where(promo, 0.3, 20)
+    return X.assign(q95=X.forecast * np.where(promo, 6, 2.5)), sold.round(2)
+
+
 def recipes():
     few = {"n_estimators": 8}
     yield "auto_boosted", hard, 2000, {"outcome": "lr"}
@@ -99,6 +109,10 @@ def recipes():
     for name, method in [("timeline", "auto"), ("timeline_updated", "constant")]:
         logged = {"outcome": LoggedPredictions("forecast"), "timeline": TIMELINE}
         yield name, forecasts, None, logged | {"reliability": method}
+    own = {"outcome": LoggedPredictions("forecast", {0.95: "q95"}), "reliability": "constant"}
+    yield "timeline_slow_items", slow_items, None, own | {"timeline": TIMELINE}
+    own["outcome"] = LoggedPredictions("a", {0.1: "b", 0.9: "c"})
+    yield "logged_quantiles", line, 100, own
     review = {"tolerance": 0.1, "min_precision": 0.7, "error_scale": "relative"}
     yield "updated", flats, 400, {"outcome": "lr", "reliability": "lr"} | review
     yield (

@@ -81,8 +81,7 @@ def _how_much(watched: Monitoring, fault: Fault) -> str:
     these, means = f"those {counted(len(rows), 'labels')}", rows.mean(numeric_only=True)
     if fault.meaning in (HIGHER, LOWER):
         expected, what = means["prediction"], "the prediction"
-        if "lower" in means and not means["lower"] <= expected <= means["upper"]:
-            # Updates have moved the intervals away from the prediction.
+        if "lower" in means and _have_moved_and_miss(means):
             expected, what = (means["lower"] + means["upper"]) / 2, "their intervals' middle"
         gap = means["target"] - expected
         side = "above" if gap > 0 else "below"
@@ -99,6 +98,11 @@ def _how_much(watched: Monitoring, fault: Fault) -> str:
     if len(rows) > 1 and rows["target"].nunique() == 1:
         return f"{size}. Every one is {exact(rows['target'].iloc[0])}, as from a broken feed."
     return f"{size}."
+
+
+def _have_moved_and_miss(means: pd.Series) -> bool:
+    """Updates have moved the intervals away from the prediction, and not yet onto the targets."""
+    return not means[["prediction", "target"]].between(means["lower"], means["upper"]).any()
 
 
 def _earlier_fault(watched: Monitoring, alarm: Alarm) -> list[str]:
