@@ -15,7 +15,9 @@ from . import BaseLearners
 from .interface import Training
 from .splines import Splines
 
-MOST_BEND = 0.1  # how far the curve may stray from its line, as a share of the line's whole rise
+# A straight curve's deviation from its line is under this share of the line's whole rise, plus so
+# many standard errors of the mean target, which is about what noise alone gives a spline.
+MOST_BEND, BEND_BY_CHANCE = 0.03, 3
 LEAST_EVIDENCE = 5  # standard errors of the slope
 MOST_DISAGREEMENT = 0.3  # between the network's rise and the line's, as a share of the line's
 ASKED_ROWS = 100  # over which the network's rise is averaged
@@ -54,14 +56,13 @@ class Trends(Part, name="trends"):
 def _straight_curves(splines: Splines, training: Training) -> Iterator[tuple[int, float]]:
     """The inputs whose curve is straight and not flat, each with its slope."""
     inputs = training.view.plain
-    noise = np.std(training.targets[:, 0] - splines.predict(inputs))
+    standard_error = np.std(training.targets[:, 0] - splines.predict(inputs)) / len(inputs) ** 0.5
     for column, points, bends in zip(splines.curved, splines.points, splines.heights, strict=True):
         heights, offsets = bends + splines.slopes[column] * points, points - points.mean()
         slope = offsets @ heights / (offsets @ offsets)
-        bend = np.abs(heights - heights.mean() - slope * offsets).max()
-        is_straight = bend < MOST_BEND * abs(slope) * np.ptp(points)
-        standard_error = noise / inputs[:, column].std() / len(inputs) ** 0.5
-        if is_straight and abs(slope) > LEAST_EVIDENCE * standard_error:
+        allowed = MOST_BEND * abs(slope) * np.ptp(points) + BEND_BY_CHANCE * standard_error
+        is_straight = np.std(heights - slope * offsets) < allowed
+        if is_straight and abs(slope) * inputs[:, column].std() > LEAST_EVIDENCE * standard_error:
             yield column, slope
 
 
