@@ -38,7 +38,7 @@ def main_findings(a: Assessment) -> list[Finding]:
         findings.correction(a),
     ]
     quiet = (Verdict.PASSED, Verdict.UNKNOWN)
-    told = [findings.accuracy(a), coverage, *a.own_intervals, *a.new_rows]
+    told: list[Finding | None] = [findings.accuracy(a), coverage, *a.own_intervals, *a.new_rows]
     told += [findings.skill(a), findings.review_rule(a)]
     told += [found for found in others if found and found.verdict not in quiet]
     return [found for found in told if found]
