@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 .PHONY: demo test test-slow test-oldest test-newest lint docs benchmark
 
 demo: .venv/base
-	.venv/bin/mlflow run . --env-manager local -P data=friedman -P outcome=auto -P trials=5 -P register=demo
+	.venv/bin/mlflow run . --env-manager local -P data=friedman -P register=demo
 
 test: .venv/test
 	.venv/bin/pytest -n 2 $(TESTS)

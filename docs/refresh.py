@@ -1,17 +1,21 @@
-"""Rewrite the reference's tables from the package's own, and draw the README's picture."""
+"""Rewrite the reference's tables from the package's own, and the README's table and picture."""
 
+import io
 import re
+from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.conformal.metrics import METRICS
-from ipr_mlflow.data import friedman
 from ipr_mlflow.decisions.outputs import OUTPUTS, REQUEST_OPTIONS
 from ipr_mlflow.evaluation.report.figures import BLUE, INK, ORANGE, tidy
 
 DOCS = Path(__file__).parent
+BLOCKS = ("python", "text")  # an example, and what it prints
 TABLES = {
     "| column | added by | meaning |": [(x.name, x.when, x.meaning) for x in OUTPUTS.values()],
     "| option | type | meaning |": [
@@ -32,11 +36,18 @@ def with_tables(page: str) -> str:
     return page
 
 
-def intervals_figure() -> Figure:
-    """The README's model on 100 new rows."""
-    X, y = friedman(2100, random_state=0)
-    model = ReliabilityRegressor("auto", random_state=0).fit(X[:2000], y[:2000])
-    rows = model.predict_reliability(X[2000:], confidence_level=0.9).assign(target=y)
+def run_example(page: str) -> tuple[str, dict[str, Any]]:
+    """The page with what its example now prints, and the example's variables."""
+    code, shown = (re.findall(rf"```{kind}\n(.*?)```", page, re.S)[0] for kind in BLOCKS)
+    variables: dict[str, Any] = {}
+    with redirect_stdout(io.StringIO()) as printed:
+        exec(code, variables)
+    return page.replace(shown, printed.getvalue(), 1), variables
+
+
+def intervals_figure(model: ReliabilityRegressor, X: pd.DataFrame, y: pd.Series) -> Figure:
+    """The model's intervals for 100 new rows."""
+    rows = model.predict_reliability(X, confidence_level=0.9).assign(target=y)
     rows = rows.sort_values("expected_error", ignore_index=True)
     off = rows[["lower", "upper", "target"]].sub(rows["prediction"], axis=0)
     held = off["target"].between(off["lower"], off["upper"])
@@ -58,4 +69,8 @@ def intervals_figure() -> Figure:
 if __name__ == "__main__":
     reference = DOCS / "reference.md"
     reference.write_text(with_tables(reference.read_text("utf-8")), "utf-8")
-    intervals_figure().savefig(DOCS / "images" / "intervals.png")
+    readme = DOCS.parent / "README.md"
+    page, example = run_example(readme.read_text("utf-8"))
+    readme.write_text(page, "utf-8")
+    figure = intervals_figure(example["model"], example["X"][-100:], example["y"][-100:])
+    figure.savefig(DOCS / "images" / "intervals.png")
