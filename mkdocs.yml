@@ -34,9 +34,9 @@ nav:
   - How to:
       - data.md
       - commands.md
-      - python.md
-      - tuning.md
       - report.md
+      - python.md
+      - attach.md
       - decisions.md
       - targets.md
       - forecasts.md
@@ -44,16 +44,30 @@ nav:
       - production.md
       - monitoring.md
       - updating.md
+      - tuning.md
       - compare.md
       - networks.md
   - Methods:
+      - auto.md
+      - methods/distribution.md
       - methods/new-rows.md
       - methods/scenarios.md
       - methods/forecasts.md
       - methods/judging.md
+      - methods/promotion.md
       - methods/alarm.md
+      - methods/updating.md
       - methods/wrong-labels.md
-  - Look up: [reference.md, api.md, stores.md, distribution.md, auto.md, format.md, development.md]
+      - methods/comparison.md
+  - Look up:
+      - reference.md
+      - api.md
+      - cells.md
+      - datasets.md
+      - privacy.md
+      - stores.md
+      - format.md
+      - development.md
   - Results:
       - results/accuracy.md
       - results/truth.md
