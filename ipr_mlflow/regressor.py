@@ -32,6 +32,7 @@ from .model.fitted import Fitted
 from .model.fitting import TuningSet, TuningSize
 from .model.settings import AnswerSettings, Settings
 from .reliability.base import Method
+from .targets.distribution import JointDistribution
 from .targets.labelled import LabelledTargets, are_several
 from .targets.settings import params_for
 from .targets.several import Several
@@ -402,8 +403,10 @@ class ReliabilityRegressor(EstimatorPart, RegressorMixin, BaseEstimator, name="r
         at_levels = self._state.outputs(table, levels, tolerance=tolerance)
         return [pd.DataFrame(columns, table.index) for columns in at_levels]
 
-    def predict_distribution(self, X: Any) -> PredictiveDistribution:
+    def predict_distribution(self, X: Any) -> PredictiveDistribution | JointDistribution:
         """Each row's calibrated distribution, from which all other answers are read.
+
+        With several targets it is a `JointDistribution`.
 
         Examples
         --------

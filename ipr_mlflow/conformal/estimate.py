@@ -30,7 +30,7 @@ class Estimate:
     knots: np.ndarray
 
     @classmethod
-    def of(cls, error: np.ndarray, knots: np.ndarray) -> Self:
+    def from_knots(cls, error: np.ndarray, knots: np.ndarray) -> Self:
         """An estimate whose knots are made strictly increasing."""
         knots = np.sort(knots, axis=1)
         gap = 1e-9 * (knots[:, -1] - knots[:, 0]) + 1e-14 * np.abs(knots).max(axis=1) + 1e-100
@@ -43,7 +43,7 @@ class Estimate:
         """Scores that are the residual over the expected error."""
         # Without a floor, one estimate near zero gives a huge score that widens every interval.
         scale = np.maximum(error, 0.1 * typical_error)
-        return cls.of(error, np.column_stack([prediction, prediction + scale]))
+        return cls.from_knots(error, np.column_stack([prediction, prediction + scale]))
 
     @classmethod
     def none(cls) -> Self:

@@ -36,7 +36,6 @@ from ipr_mlflow.tracking.publishing import publish
 from ipr_mlflow.tracking.result import Result
 from ipr_mlflow.tuning import tune_with_history
 from ipr_mlflow.tuning.objectives import DEFAULT_OBJECTIVE, check_objective
-from ipr_mlflow.tuning.search import DEFAULT_TRIALS
 
 MOST_NAMED = 3  # of the targets, in a run's name
 
@@ -237,9 +236,10 @@ def _tuned(
             "That needs trials, and a method with hyperparameters such as 'auto'.",
             stacklevel=3,
         )
-    asked = DEFAULT_TRIALS if n_trials is None and timeout is None else n_trials
+    if n_trials is None:  # the search chose its own number
+        n_trials = int(trials["trial"].max()) + 1 if len(trials) else 0
     runs.log_params(
-        {"trials": asked, "timeout": timeout, "objective": objective if tunes_stage_2 else None}
+        {"trials": n_trials, "timeout": timeout, "objective": objective if tunes_stage_2 else None}
     )
     return model, trials
 

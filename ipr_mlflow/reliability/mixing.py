@@ -53,7 +53,9 @@ def mean_size(quantiles: np.ndarray) -> np.ndarray:
 def as_estimate(prediction: np.ndarray, quantiles: np.ndarray, scale: np.ndarray) -> Estimate:
     """`scale` is about the size of each row's error."""
     quantiles = np.sort(quantiles, axis=1)
-    return Estimate.of(mean_size(quantiles), with_tails(prediction[:, None] + quantiles, scale))
+    return Estimate.from_knots(
+        mean_size(quantiles), with_tails(prediction[:, None] + quantiles, scale)
+    )
 
 
 def lowest_target(rows: Rows) -> float:

@@ -90,7 +90,7 @@ def _meant_scores(logged: LoggedQuantiles) -> np.ndarray:
     """Those of our levels if the logged ones are right, and errors between them are normal."""
     normal = np.tile(ndtri(_knot_levels(logged)), (len(LEVELS), 1))
     spread = np.ones(len(LEVELS))
-    return Estimate.of(spread, with_tails(normal, spread)).score(ndtri(LEVELS))
+    return Estimate.from_knots(spread, with_tails(normal, spread)).score(ndtri(LEVELS))
 
 
 def _believed_scores(scores: np.ndarray, meant: np.ndarray, rows: Rows) -> np.ndarray:
@@ -116,4 +116,4 @@ def _knots(prediction: np.ndarray, logged: LoggedQuantiles, ours: np.ndarray) ->
     size = mean_size(ours)
     farthest = FARTHEST * size[:, None]
     filled = np.where(np.isnan(own), ours @ to_levels, own.clip(-farthest, farthest))
-    return Estimate.of(size, with_tails(np.sort(filled, axis=1), size))
+    return Estimate.from_knots(size, with_tails(np.sort(filled, axis=1), size))

@@ -41,7 +41,8 @@ class LabelledTargets(Labelled):
         """A frozen model's own training rows, with this one of their targets."""
         if outcome_data is None:
             return None
-        rows = self.read(*outcome_data, names=self.names).for_target(name)
+        X, y = outcome_data
+        rows = self.read(X, y, self.names).for_target(name)
         return rows.X, rows.y
 
 

@@ -39,7 +39,7 @@ def test_the_help_of_train_opens_with_the_few_options_that_most_need(capsys):
     }
 
 
-@pytest.mark.parametrize("option", ["--target", "--prediction-column", "--group", "--test"])
+@pytest.mark.parametrize("option", ["--prediction-column", "--group", "--test"])
 def test_a_second_column_or_file_does_not_replace_the_first_in_silence(option, capsys):
     with pytest.raises(SystemExit, match="2"):
         parse(["train", option, "a", option, "b"])

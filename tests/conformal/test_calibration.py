@@ -74,7 +74,7 @@ def test_weights_move_the_quantiles():
 
 @given(st.lists(st.floats(-1e6, 1e6), min_size=2, max_size=5, unique=True), st.floats(-1e7, 1e7))
 def test_a_score_leads_back_to_its_target(knots, target):
-    estimate = Estimate.of(np.ones(1), np.array([knots]))
+    estimate = Estimate.from_knots(np.ones(1), np.array([knots]))
     score = estimate.score(np.array([target]))
     assert estimate.target_at(score, 0)[0] == pytest.approx(target, rel=1e-6, abs=1e-6)
 

@@ -48,7 +48,8 @@ class Joint:
 
 
 def judge_jointly(model: ReliabilityRegressor, rows: Labelled, promise: Promise) -> Joint:
-    correlation = model.predict_distribution(rows[np.arange(1)].X).correlation
+    names = model.target_names_
+    correlation = pd.DataFrame(model.fitted_.copula.correlation, names, names)
     return Joint(_coverage(model, rows, promise), correlation)
 
 

@@ -71,7 +71,7 @@ class JointExamination(Examination):
     @property
     def findings(self) -> list[Finding]:
         """A line for each target, whatever failed, and what holds of them together."""
-        told = []
+        told: list[Finding] = []
         for target, own in self.assessments.items():
             failures = [found for found in main_findings(own) if found.failed]
             told += map(target.finds, [_in_brief(own), *failures])
@@ -111,7 +111,7 @@ def correlation_figure(correlation: pd.DataFrame) -> Figure:
     figure = Figure(figsize=SIZE, dpi=150, layout="constrained")
     axes, places = figure.subplots(), range(len(correlation))
     image = axes.imshow(correlation, cmap="RdBu_r", vmin=-1, vmax=1)
-    style = {"fontsize": min(10, 160 / len(correlation)), "parse_math": False}
+    style: dict[str, Any] = {"fontsize": min(10, 160 / len(correlation)), "parse_math": False}
     names = [name[:24] for name in correlation.index]
     axes.set_xticks(places, names, rotation=45, ha="right", **style)
     axes.set_yticks(places, names, **style)
