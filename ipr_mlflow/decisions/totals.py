@@ -217,8 +217,9 @@ class Tally:
         middle = mean + std * skew_left * off_centre + (1 - tails_left) * shift
         half_width = std * (tails_left * reach + (1 - tails_left) * normal_reach)
 
-        total, lower, upper = mean + shift, middle - half_width, middle + half_width
-        lower, upper = np.where(n > 1, np.sort([total, lower, upper], axis=0)[::2], [lower, upper])
+        total = mean + shift
+        ends = np.sort([total, middle - half_width, middle + half_width], axis=0)[::2]
+        lower, upper = np.where(n > 1, ends, [lower, upper])  # a rounding error could lose a count
         total, lower, upper = np.clip([total, lower, upper], n * bounds[0], n * bounds[1])
         return self.totals[["rows"]].assign(total=total, lower=lower, upper=upper)
 

@@ -8,7 +8,8 @@ from ipr_mlflow.columns.inputs import Reader
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.columns.schema import as_table
 from ipr_mlflow.core.rows import sample_index
-from ipr_mlflow.evaluation.assessment.other_scale import check_scale
+from ipr_mlflow.evaluation.assessment.other_scale import check_order, check_scale
+from ipr_mlflow.evaluation.targets import targets_of
 from ipr_mlflow.forecasts.log import unknown_to
 from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -16,9 +17,16 @@ CHECKED_ROWS = 5_000
 
 
 def check_frozen(model: ReliabilityRegressor, rows: Labelled) -> None:
-    if model.settings.make_outcome(0).frozen:
-        some, prediction = frozen_predictions(model, rows_for_frozen(model, rows))
-        check_scale(prediction, some.target, log_target=model.log_target)
+    """Its predictions must be in their targets' order and units."""
+    frozen = [t for t in targets_of(model, rows) if t.model.settings.make_outcome(0).frozen]
+    if len(frozen) > 1:
+        outputs = [frozen_predictions(target.model, rows) for target in frozen]
+        targets = outputs[0][0].y[[target.name for target in frozen]]
+        check_order(np.column_stack([prediction for _, prediction in outputs]), targets)
+    for target in frozen:
+        own = rows_for_frozen(target.model, target.rows(rows))
+        some, prediction = frozen_predictions(target.model, own)
+        check_scale(prediction, some.target, log_target=target.model.log_target)
 
 
 def rows_for_frozen(model: ReliabilityRegressor, rows: Labelled) -> Labelled:

@@ -89,11 +89,12 @@ def monitor(
         level = next(iter(watches.values())).confidence_level
         runs.log_params({"rows": n_rows, "period": period, "confidence_level": level})
         runs.log_params({"fail_if": ", ".join(each.text for each in conditions) or None})
-        metrics, details, tables = job.log_metrics(measured), [], []
+        metrics, details, tables = job.log_metrics(measured), [], [""]
         for target, watched in watches.items():
             _log_watch(job, target, watched)
             details += target.says(monitoring_summary(watched))
-            tables += ["", *([target.name] if target.name else []), *periods_table(watched)]
+            if table := periods_table(watched):
+                tables += [target.name, *table] if target.name else table
         if n_tested := max(watched.n_tested for watched in watches.values()):
             banners.show_check(stored, job.run_id, n_tested, job.data_name, verdict)
         return job.finish(

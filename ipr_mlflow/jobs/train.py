@@ -16,7 +16,6 @@ from ipr_mlflow.core.formats import round_percent
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.promotion.holdout import check_retrained, split_off_test
 from ipr_mlflow.evaluation.report.examination import examine
-from ipr_mlflow.evaluation.targets import targets_of
 from ipr_mlflow.forecasts.suggestion import suggested_timeline
 from ipr_mlflow.jobs.frozen import check_frozen
 from ipr_mlflow.jobs.job import check_destination, running
@@ -111,8 +110,7 @@ def train(
     check_destination(register, alias, promote=promote)
     per_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "by": by}
     rows = read_labelled(model.timeline, X, y, **per_row)
-    for target in targets_of(model, rows):
-        check_frozen(target.model, target.rows(rows))
+    check_frozen(model, rows)
     contest = Contest.open(register, alias) if register and promote else None
     everything, rows, test = _split(model, rows, test, test_share, contest)
     if refit:

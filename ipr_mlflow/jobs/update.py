@@ -99,7 +99,10 @@ def update(
     _check_known(conditions, stored.model)
     rows = stored.model.arrived(X, y, time=time, ids=ids).not_empty()
     if rows.time is None:
-        raise InputError("update replays the rows in order, so it needs time. Pass their dates.")
+        raise InputError(
+            "update replays the rows in order, so it needs time. Pass their dates: --time COL, or "
+            "time= in Python."
+        )
     contest = _contest(stored, name, alias) if name and promote else None
     level = stored.model.confidence_level if confidence_level is None else confidence_level
 

@@ -329,7 +329,7 @@ def _one_per_row(output: Any, n_rows: int) -> np.ndarray:
     if np.shape(output) not in [(n_rows,), (n_rows, 1)]:
         raise InputError(
             f"The model must return one number for each of the {n_rows} rows, "
-            f"got shape {np.shape(output)}."
+            f"got shape {np.shape(output)}. For several outputs, name a target for each."
         )
     values = np.asarray(output, float).ravel()
     if not np.isfinite(values).all():

@@ -144,3 +144,11 @@ def test_one_row_keeps_its_interval_and_none_sum_to_zero(model):
 def test_a_wrong_by_is_named(model, by, message):
     with pytest.raises(InputError, match=message):
         model.predict_total(flats(5)[0], by)
+
+
+def test_the_total_of_one_count_has_exactly_that_rows_interval():
+    X, _ = line(600)
+    counts = np.random.default_rng(0).poisson(4 * X.a)
+    model = ReliabilityRegressor("lr", "lr", cv=2, random_state=0).fit(X, counts)
+    totals, rows = model.predict_total(X, np.arange(600)), model.predict_reliability(X)
+    np.testing.assert_array_equal(totals[["lower", "upper"]], rows[["lower", "upper"]])

@@ -91,6 +91,12 @@ def test_attach_keeps_each_output_of_a_logged_model(store):
     np.testing.assert_allclose(outputs[["food_prediction", "rent_prediction"]], theirs.predict(X))
 
 
+def test_targets_in_another_order_than_the_models_outputs_are_refused(store):
+    theirs, (X, Y) = LinearRegression().fit(*households(seed=3)), households()
+    with pytest.raises(ipr_mlflow.InputError, match=r"in the order \['food', 'rent'\]"):
+        ipr_mlflow.attach(theirs, X, Y[["rent", "food"]], reliability="constant")
+
+
 @pytest.mark.parametrize("targets", [["food", "rent"], "food"], ids=str)
 def test_predict_writes_the_models_own_scenarios_and_totals(targets, cli):
     X, Y = households()

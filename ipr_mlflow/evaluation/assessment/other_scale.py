@@ -5,6 +5,8 @@ A mere bias is no other scale: correcting one is what calibration is for.
 """
 
 import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
 
 from ipr_mlflow.core.formats import number
 from ipr_mlflow.errors import InputError
@@ -28,7 +30,10 @@ def check_scale(prediction: np.ndarray, target: np.ndarray, *, log_target: bool 
     elif not _differ_in_size(prediction, target):
         return
     elif log_target:
-        remedy = "That is after log_target, which is for a natural logarithm. Leave it out."
+        remedy = (
+            "That is after log_target, which is for a natural logarithm. Leave it out, or wrap the "
+            "model so that it answers in the target's units."
+        )
     else:
         remedy = (
             "Give the target in the model's units, or wrap the model so that it answers in the "
@@ -39,6 +44,21 @@ def check_scale(prediction: np.ndarray, target: np.ndarray, *, log_target: bool 
         f"The model's predictions are on another scale than the target: their mean size is "
         f"{sizes[0]}, and the target's {sizes[1]}. {remedy}"
     )
+
+
+def check_order(predictions: np.ndarray, targets: pd.DataFrame) -> None:
+    """Refuse a model whose outputs fit the targets far better in another order."""
+    misses = np.array([targets.sub(output, axis="index").abs().mean() for output in predictions.T])
+    best = linear_sum_assignment(np.nan_to_num(misses))[1]
+    moved = np.flatnonzero(best != np.arange(len(best)))
+    if (
+        len(targets) >= LEAST_ROWS
+        and 2 * misses[moved, best[moved]].sum() < misses[moved, moved].sum()
+    ):
+        raise InputError(
+            f"The model's outputs fit the targets in the order {list(targets.columns[best])}, not "
+            f"{list(targets.columns)}. Name the targets in the model's order."
+        )
 
 
 def _are_logarithms(prediction: np.ndarray, target: np.ndarray) -> bool:
