@@ -133,8 +133,8 @@ def _loss(trial: FrozenTrial) -> float:
 
 
 def _beats(trial: FrozenTrial, other: FrozenTrial) -> bool:
-    """Whether its loss is lower, and beyond noise where that is known."""
-    if not _loss(trial) < _loss(other):
+    """Whether its loss is lower by more than rounding, and beyond noise where that is known."""
+    if not _loss(trial) < _loss(other) or math.isclose(_loss(trial), _loss(other)):
         return False
     if len(other.user_attrs.get("bundles", [])) < 2:
         return True

@@ -112,6 +112,11 @@ def test_luck_seldom_replaces_the_starting_values_and_a_real_gain_does():
     assert winners(1.5) == 1
 
 
+def test_a_gain_that_is_only_rounding_replaces_nothing():
+    best, _ = Search(5, 0).run(lambda params: [1 + 1e-14 * params["x"]], SPACE, {"x": 4})
+    assert best == {"x": 4}
+
+
 def test_the_default_search_stops_once_it_no_longer_gains():
     assert len(Search(None, 0).run(lambda params: [1.0], SPACE, {"x": 0})[1]) == 1 + PATIENCE
     assert len(Search(15, 0).run(lambda params: [1.0], SPACE, {"x": 0})[1]) == 15
