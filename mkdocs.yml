@@ -48,11 +48,13 @@ nav:
       - compare.md
       - networks.md
   - Methods:
-      - auto.md
+      - methods/auto.md
       - methods/distribution.md
       - methods/new-rows.md
+      - methods/totals.md
       - methods/scenarios.md
       - methods/forecasts.md
+      - methods/tuning.md
       - methods/judging.md
       - methods/promotion.md
       - methods/alarm.md
