@@ -37,7 +37,7 @@ class Labelled:
         """The rows whose targets are known so far, which may be none. One time may serve all."""
         n_rows = len(as_table(X))
         known, target = known_targets(y, n_rows)
-        if time is not None:
+        if time is not None and not np.shape(time):
             time = one_per_row(time, "time", n_rows, gaps=True, or_one=True)
         X = X if len(known) == n_rows else _take(X, known)
         named = pd.Series(target, name=name_of(y))
@@ -98,7 +98,10 @@ def _checked(role: str, values: Any, known: np.ndarray, n_rows: int) -> Any:
         return pd.concat([_checked(role, column, known, n_rows) for column in columns], axis=1)
     if role == "sample_weight" and not isinstance(values, pd.Series):
         values = np.asarray(values)  # scikit-learn allows anything that converts to an array
-    column = one_per_row(values, role, n_rows, gaps=True).iloc[known]
+    column = one_per_row(values, role, n_rows, gaps=True)
+    if isinstance(values, pd.Series):
+        column.index = values.index  # so that an error names the row as the user knows it
+    column = column.iloc[known]
     column = one_per_row(column, role, len(known), gaps=role in ("by", "sample_weight"))
     if role == "sample_weight":
         return pd.Series(weights_as_given(column, len(column)), name=column.name)

@@ -75,10 +75,12 @@ class Variance(Scored, name="variance"):
 
     def check(self, outcome: Learner, rows: Rows) -> None:
         estimator = innermost(outcome.estimator)
-        if "return_std" not in signature(estimator.predict).parameters:
+        predict = getattr(estimator, "predict", None)  # the blend answers through its learner
+        if predict is None or "return_std" not in signature(predict).parameters:
             raise InputError(
                 "reliability='variance' needs an outcome model with predict(X, return_std=True), "
-                f"which {type(estimator).__name__} lacks. Use 'mlp_ml', or reliability='auto'."
+                f"which {outcome.name or type(estimator).__name__} lacks. Use 'mlp_ml', or "
+                "reliability='auto'."
             )
 
     def score_held_out(self, fitted: Fitted, rows: Rows, seed: int) -> np.ndarray:

@@ -48,7 +48,7 @@ def test_a_weight_counts_as_that_many_rows_in_every_metric():
     copies = np.arange(300).repeat(weight)
     weighted = reliability_metrics(y, outputs, 0.8, weight)
     repeated = reliability_metrics(y[copies], outputs.iloc[copies], 0.8)
-    assert list(weighted) == list(METRICS)
+    assert list(weighted) == [name for name in METRICS if name != "picp_joint"]
     # Its bins hold equal numbers of rows, whatever their weights.
     assert weighted.pop("picp_worst_bin") == pytest.approx(repeated.pop("picp_worst_bin"), abs=0.05)
     assert weighted == pytest.approx(repeated)

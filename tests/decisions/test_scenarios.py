@@ -17,10 +17,10 @@ TARGETS = {
 
 
 def days(kind, n_days, first=0):
-    """The rows of a day share a shock."""
+    """The rows of a day share a shock. Days are coded in no order, so a fit errs anew on each."""
     random = np.random.default_rng(first)
     day = np.arange(n_days).repeat(DAY_ROWS)
-    X = pd.DataFrame({"a": random.random(len(day)), "day": first + day})
+    X = pd.DataFrame({"a": random.random(len(day)), "day": (first + day) * 7919 % 10_007})
     return X, TARGETS[kind](X.a / 2 + random.normal(0, 0.1, n_days)[day], random)
 
 

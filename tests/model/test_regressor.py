@@ -119,8 +119,9 @@ def test_a_frozen_pipeline_is_never_refitted_and_keeps_its_predictions():
 def test_labelled_rows_that_are_the_frozen_models_own_get_a_warning():
     X, y = line()
     frozen = FrozenEstimator(LinearRegression().fit(X[:250], y[:250]))
-    with pytest.warns(UserWarning, match="50 of the outcome model's training rows"):
-        ReliabilityRegressor(frozen).fit(X[200:], y[200:], outcome_data=(X[:250], y[:250]))
+    with pytest.warns(UserWarning, match="50 of these 200 rows .* left out"):
+        model = ReliabilityRegressor(frozen).fit(X[200:], y[200:], outcome_data=(X[:250], y[:250]))
+    assert model.n_calibration_rows_ == 150
 
 
 def test_logged_predictions_pass_through():

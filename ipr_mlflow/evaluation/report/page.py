@@ -88,8 +88,8 @@ def _facts(assessment: Assessment, given: Mapping[str, str]) -> dict[str, str]:
         "Target": "(unnamed)" if assessment.target is None else str(assessment.target),
         "Predicted by": assessment.outcome,
         "Error estimated by": assessment.method,
-        "Tested on": rows,
         **given,
+        "Tested on": given.get("Tested on", rows),
         "Date": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         "Made with": f"ipr-mlflow {__version__}",
     }

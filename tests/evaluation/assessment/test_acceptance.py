@@ -74,7 +74,7 @@ def test_a_goal_out_of_reach_says_what_could_be(with_rule):
     assessment = assess(with_rule, X, Y, tolerance=0.1)
     assert assessment.metrics["accept_share"] == 0
     assert "accept_precision" not in assessment.metrics
-    assert "could be" in sentence(assessment, "No row can skip review")
+    assert "would hold for all rows" in sentence(assessment, "No row can skip review")
     assert "min_precision" not in findings.review_rule(assessment).sentence
 
 
