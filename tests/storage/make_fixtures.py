@@ -29,6 +29,7 @@ from ipr_mlflow.serving.source import SourceModel
 from ipr_mlflow.storage import FORMAT_VERSION
 from tests.forecasts.logs import TIMELINE, inputs, stores
 from tests.samples import flats, line
+from tests.targets.tables import households
 
 
 def hard(n_rows, seed):
@@ -77,6 +78,19 @@ def days(n_rows, seed):
     return X, random.poisson((2 + 6 * X.a + X.day / 20) * shock)
 
 
+def visits(n_rows, seed):
+    """Patients with a level of their own, and dates along which all levels rise."""
+    (X, y), random = line(n_rows, seed), np.random.default_rng(seed + 50)
+    patient, day = random.integers(0, 40 + 20 * seed, n_rows), np.arange(n_rows) // 3 + 195 * seed
+    X["patient"] = [f"P{number}" for number in patient]
+    X["date"] = pd.to_datetime(19_000 + day, unit="D")
+    return X, y + 3 * np.sin(7 * patient) + (day / 60) ** 2
+
+
+def two_targets(n_rows, seed):
+    return households(n_rows, seed, missing=0.1 * (not seed))
+
+
 def forecasts(_, seed):
     """Those of seed 0 come first, and the others at the next cutoff."""
     log = stores(n_stores=8, n_cutoffs=32)
@@ -105,6 +119,7 @@ def recipes():
     yield "auto_waves", waves, 150, {"outcome": "auto"}
     yield "auto_large", named, 900, {"outcome": "lr"}
     yield "auto_days", days, 500, {"outcome_params": few | {"objective": "count:poisson"}}
+    yield "new_rows", visits, 600, {"outcome_params": few, "reliability": "lr"}
     yield "power", flats, 200, {"outcome": "lr", "outcome_params": {"target_power": 0.5}}
     for name, method in [("timeline", "auto"), ("timeline_updated", "constant")]:
         logged = {"outcome": LoggedPredictions("forecast"), "timeline": TIMELINE}
@@ -131,6 +146,11 @@ def recipes():
     mlflow.sklearn.save_model(LinearRegression().fit(*line(seed=2)), "plain", pip_requirements=[])
     source = FrozenEstimator(SourceModel("models:/plain/1", "plain"))
     yield "attached", line, 60, {"outcome": source, "reliability": "lr"}
+    both = LinearRegression().fit(*households(seed=2))
+    mlflow.sklearn.save_model(both, "both", pip_requirements=[])
+    source = FrozenEstimator(SourceModel("models:/both/1", "both"))
+    yield "attached_several", two_targets, 100, {"outcome": source, "reliability": "constant"}
+    yield "several", two_targets, 200, {"outcome": "lr", "reliability": "lr"}
     encode = make_column_transformer((OneHotEncoder(), ["heating"]), ("passthrough", ["area"]))
     yield (
         "own_pipeline",
@@ -170,8 +190,11 @@ def write(name, draw, n_rows, settings):
         "rows": rows,
         "answers": model.predict_reliability(rows, 0.8, tolerance, quantiles=[0.3], corrected=True),
         "total": model.predict_total(rows, None, 0.8),
-        "seen": X.assign(target=y).head(20),
     }
+    if model.target_names_:
+        tables["joint"] = model.predict_reliability(rows, 0.8, joint=True)
+    else:
+        tables["seen"] = X.assign(target=y).head(20)
     for file, table in tables.items():
         table.to_parquet(Path(name, f"{file}.parquet"))
 

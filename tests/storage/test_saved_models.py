@@ -24,7 +24,12 @@ SAVED = Path(__file__).parent / "saved"
 # Format 2 gets today's formula for totals, so these stand in for those in its archives.
 CORRECTED_TOTALS = pd.read_csv(SAVED / "corrected_totals.csv", index_col="model")
 # A user's estimator is not ours to keep: no library reads what its later versions wrote.
-OWN_ESTIMATORS = {"attached": "mlflow", "own_variance": "scikit-learn", "own_var_bag": "pandas"}
+OWN_ESTIMATORS = {
+    "attached": "mlflow",
+    "attached_several": "mlflow",
+    "own_variance": "scikit-learn",
+    "own_var_bag": "pandas",
+}
 
 
 def unpacked(name, folder):
@@ -38,8 +43,10 @@ def assert_answers(model, folder):
     tolerance = float(note.read_text()) if (note := folder / "tolerance.txt").exists() else 10
     if "accept" in expected:  # corrected on loading
         expected["accept"] &= ~expected.unfamiliar
-    more = {"quantiles": [0.3], "corrected": True} if "q30" in expected else {}
+    more = {"quantiles": [0.3], "corrected": True} if expected.filter(like="q30").size else {}
     assert_same(model.predict_reliability(X, 0.8, tolerance, **more), expected, rtol=1e-5)
+    if (joint := folder / "joint.parquet").exists():
+        assert_same(model.predict_reliability(X, 0.8, joint=True), pd.read_parquet(joint), 1e-5)
     if (folder / "seen.parquet").exists():
         seen = pd.read_parquet(folder / "seen.parquet")
         assert len(seen)
