@@ -15,7 +15,7 @@ from threading import Lock
 from typing import Any, TypeVar
 
 import joblib
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from .progress import counted
 
@@ -82,6 +82,22 @@ def one_blas_thread(n_rows: float = math.inf) -> Iterator[None]:
                 _limit.close()
 
 
+@contextmanager
+def one_openmp_thread() -> Iterator[None]:
+    """XGBoost reads its input on all threads, whatever its `nthread`, and those then spin.
+
+    OpenMP keeps this setting for each calling thread, so blocks may overlap.
+    """
+    before = {library: library.num_threads for library in _openmp()}
+    for library in before:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, count in before.items():
+            library.set_num_threads(count)
+
+
 def _on_one_thread(work: Callable[[Any], Result], item: Any) -> Result:
     with one_blas_thread():
         return work(item)
@@ -92,3 +108,8 @@ def _blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found)
 
     return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _openmp() -> list[LibController]:
+    return ThreadpoolController().select(user_api="openmp").lib_controllers

@@ -11,6 +11,7 @@ import numpy as np
 import xgboost
 
 from ..core.parts import Part
+from ..core.threads import one_openmp_thread
 from ..errors import InputError
 
 # These two changes are made in the file's bytes, as there is no other way: XGBoost cannot write for
@@ -65,9 +66,10 @@ class Trees(Part, name="xgboost"):
     def predict(self, inputs: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
         """The prediction; or, given a `start`, that plus the trees' sum, without a link."""
         kind = "value" if start is None else "margin"
-        answer = self.booster.inplace_predict(
-            inputs, base_margin=start, predict_type=kind, validate_features=False
-        )
+        with one_openmp_thread():
+            answer = self.booster.inplace_predict(
+                inputs, base_margin=start, predict_type=kind, validate_features=False
+            )
         return answer.astype(float)
 
     def __getstate__(self) -> dict[str, bytes]:

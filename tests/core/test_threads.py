@@ -74,3 +74,14 @@ def test_the_same_fit_runs_on_a_dask_cluster():
         on_cluster = answers()
     assert len(stream.data) >= 3  # two folds, and all rows
     np.testing.assert_array_equal(on_cluster, answers(n_jobs=1))
+
+
+def test_openmp_gets_one_thread_and_then_its_own_number_again():
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"}
+
+    threads._openmp.cache_clear()
+    with threadpool_limits(2, "openmp"):
+        with threads.one_openmp_thread():
+            assert counts() == {1}
+        assert counts() == {2}
