@@ -37,7 +37,7 @@ class Labelled:
         """The rows whose targets are known so far, which may be none. One time may serve all."""
         n_rows = len(as_table(X))
         known, target = known_targets(y, n_rows)
-        if time is not None and not np.shape(time):
+        if time is not None and np.shape(time) != (n_rows,):
             time = one_per_row(time, "time", n_rows, gaps=True, or_one=True)
         X = X if len(known) == n_rows else _take(X, known)
         named = pd.Series(target, name=name_of(y))
