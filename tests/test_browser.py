@@ -107,9 +107,10 @@ def test_a_card_shows_names_as_they_are_and_its_commands_work_when_pasted(page, 
     page.get_by_text("models:/it").wait_for()
     card = page.get_by_role("heading", name="Limits").locator("..")
     keep(page, "version")
-    assert card.inner_text().startswith("Refused: version 1 of it's mine")
+    assert card.inner_text().startswith("Refused as @champion on ")
     assert all(name in card.locator("table").nth(1).inner_text() for name in X)
-    assert not card.locator("a, img, em, iframe").count()
+    assert not card.locator("img, em, iframe").count()
+    assert "/runs/" in card.locator("a").get_attribute("href")  # the only link: to the gate's run
 
     serve, request = card.locator("pre").all_inner_texts()
     with server("bash", "-c", serve.strip().removesuffix(f"-p {PORT}") + '"$@"', "-") as served:
