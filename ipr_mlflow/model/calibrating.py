@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..columns.labelled import Labelled
 from ..columns.schema import Schema
+from ..conformal.calibrated import Calibrated
 from ..conformal.calibration import Calibration
 from ..conformal.estimate import Estimate
 from ..core.rows import Rows
@@ -23,7 +24,10 @@ from .settings import AnswerSettings
 FRESH_ROWS = 40  # the fewest that give a 95% interval
 
 
-def conformalize(fitted: State, settings: AnswerSettings, labelled: Labelled) -> State:
+def conformalize(
+    fitted: State, settings: AnswerSettings, labelled: Labelled
+) -> tuple[State, np.ndarray, Calibrated]:
+    """The state, and the positions and distributions of the rows that calibrated it."""
     reader, schema = fitted.reader, fitted.reader.schema
     rows, table = reader.rows(labelled), fitted.select(labelled.X)
     caution(settings, fitted.outcome, labelled, rows, table)
@@ -44,14 +48,16 @@ def conformalize(fitted: State, settings: AnswerSettings, labelled: Labelled) ->
     )
     grouped, timed = labelled.groups is not None, labelled.time is not None
     fitted = measured_on(fitted, rows, estimate, table, labelled.time)
+    calibrated = fitted.calibrated(estimate, table)
     covariance = Covariance.fit(
         rows,
-        fitted.calibrated(estimate, table),
+        calibrated,
         fitted.groupings(table),
         hidden_groupings(rows.blocks, None, grouped=grouped, timed=timed),
         folds=np.zeros(len(rows), int),
     )
-    return replace(fitted, covariance=(fitted.covariance or covariance).recalibrated(covariance))
+    covariance = (fitted.covariance or covariance).recalibrated(covariance)
+    return replace(fitted, covariance=covariance), counted, calibrated
 
 
 def fresh_rows(is_seen: np.ndarray, how: str, stacklevel: int) -> np.ndarray:

@@ -66,7 +66,7 @@ class Fitted(Predictor, name="fitted"):
         return replace(self, settings=self.settings.but(tolerance=tolerance))
 
     def conformalize(self, settings: AnswerSettings, rows: Labelled) -> Self:
-        return calibrating.conformalize(self, settings, rows)
+        return calibrating.conformalize(self, settings, rows)[0]
 
     def update(self, rows: Labelled) -> tuple[Self, Intake]:
         return updating.update(self, self.arrivals(rows))

@@ -16,7 +16,7 @@ from ..decisions.outputs import Output
 from ..decisions.review import ReviewRule
 from ..errors import InputError
 from ..learners import Learner
-from ..model import fitting, summing
+from ..model import calibrating, fitting, summing
 from ..model.fitted import Fitted
 from ..model.settings import Settings, draw_seed
 from ..reliability.base import Method
@@ -27,6 +27,8 @@ from .labelled import LabelledTargets
 from .naming import about, prefixed, value_for
 
 T = TypeVar("T")
+# A state, with the positions and the distributions of the rows that calibrated it.
+Calibrating = tuple[Fitted, np.ndarray, Calibrated]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,17 +44,25 @@ class Several(Part, name="several"):
         seed = draw_seed(settings[rows.names[0]].random_state)
         if unknown := [name for name in rows.names if rows.y[name].isna().all()]:
             raise InputError(f"No row has a value of {unknown}. Leave such targets out.")
-        states, held_out = {}, {}
-        for name in rows.names:
-            with about(name):
-                states[name], positions, calibrated = fitting.fit(
-                    Fitted,
-                    replace(settings[name], random_state=seed),
-                    rows.for_target(name),
-                    rows.outcome_data_for(name, outcome_data),
-                )
-            held_out[name] = positions, calibrated
-        return cls(states, _copula(rows, held_out, seed))
+
+        def fitted(name: str) -> Calibrating:
+            own_settings = replace(settings[name], random_state=seed)
+            own_data = rows.outcome_data_for(name, outcome_data)
+            return fitting.fit(Fitted, own_settings, rows.for_target(name), own_data)
+
+        return cls._joined(rows, _learn_each(rows.names, fitted), seed)
+
+    @classmethod
+    def _joined(cls, rows: LabelledTargets, learned: dict[str, Calibrating], seed: int) -> Self:
+        """The copula learns from just those rows that calibrated each target."""
+        low, high = np.full((2, *rows.y.shape), np.nan)
+        for k, (name, (_, positions, calibrated)) in enumerate(learned.items()):
+            at = np.flatnonzero(rows.y[name].notna())[positions]
+            low[at, k], high[at, k] = calibrated.pit_range(rows.target[at, k])
+        weight = np.ones(len(rows)) if rows.sample_weight is None else rows.sample_weight.to_numpy()
+        used = ~np.isnan(low).all(axis=1) & (weight > 0)
+        states = {name: state for name, (state, _, _) in learned.items()}
+        return cls(states, Copula.fit(low[used], high[used], weight[used], seed))
 
     @property
     def names(self) -> list[str]:
@@ -110,23 +120,18 @@ class Several(Part, name="several"):
     def select(self, X: Any) -> pd.DataFrame:
         return self.schema.select(X)
 
-    def arrived(self, X: Any, y: Any, **per_row: Any) -> LabelledTargets:
-        return LabelledTargets.read(X, y, self.names, **per_row)
-
     def conformalize(self, settings: dict[str, Settings], rows: LabelledTargets) -> Self:
-        def recalibrated(name: str, state: Fitted) -> Fitted:
-            return state.conformalize(settings[name].answering, rows.for_target(name).not_empty())
+        def recalibrated(name: str) -> Calibrating:
+            own_rows = rows.for_target(name).not_empty()
+            return calibrating.conformalize(self.states[name], settings[name].answering, own_rows)
 
-        def on_its_rows(name: str, state: Fitted) -> tuple[np.ndarray, Calibrated]:
-            table = state.select(rows.for_target(name).X)
-            return np.arange(len(table)), state.answer(table).calibrated
-
-        fresh = replace(self, states=self._learning(recalibrated))
-        return replace(fresh, copula=_copula(rows, fresh._each(on_its_rows), seed=0))
+        return self._joined(rows, _learn_each(self.names, recalibrated), seed=0)
 
     def update(self, rows: LabelledTargets) -> tuple[Self, Intake]:
         """Each target follows its own labels, and the copula stays. A label is one cell."""
-        updated = self._learning(lambda name, state: state.update(rows.for_target(name)))
+        updated = _learn_each(
+            self.names, lambda name: self.states[name].update(rows.for_target(name))
+        )
         states = {name: state for name, (state, _) in updated.items()}
         counts = np.sum([intake for _, intake in updated.values()], axis=0)
         return replace(self, states=states), Intake(*counts.tolist())
@@ -210,25 +215,14 @@ class Several(Part, name="several"):
     def _each(self, work: Callable[[str, Fitted], T]) -> dict[str, T]:
         return {name: work(name, state) for name, state in self.states.items()}
 
-    def _learning(self, work: Callable[[str, Fitted], T]) -> dict[str, T]:
-        results = {}
-        for name, state in self.states.items():
-            with about(name):
-                results[name] = work(name, state)
-        return results
-
     def _options_for(self, name: str, options: dict[str, Any]) -> dict[str, Any]:
         return {key: value_for(name, value, self.names, key) for key, value in options.items()}
 
 
-def _copula(
-    rows: LabelledTargets, held_out: dict[str, tuple[np.ndarray, Calibrated]], seed: int
-) -> Copula:
-    """Each target has the positions of its held-out rows among its own, and their distributions."""
-    low, high = np.full((2, *rows.y.shape), np.nan)
-    for k, (name, (positions, calibrated)) in enumerate(held_out.items()):
-        at = np.flatnonzero(rows.y[name].notna())[positions]
-        low[at, k], high[at, k] = calibrated.pit_range(rows.target[at, k])
-    weight = np.ones(len(rows)) if rows.sample_weight is None else rows.sample_weight.to_numpy()
-    used = ~np.isnan(low).all(axis=1) & (weight > 0)
-    return Copula.fit(low[used], high[used], weight[used], seed)
+def _learn_each(names: list[str], learn: Callable[[str], T]) -> dict[str, T]:
+    """An error or a warning says which target it is about."""
+    learned = {}
+    for name in names:
+        with about(name):
+            learned[name] = learn(name)
+    return learned

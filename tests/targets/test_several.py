@@ -75,6 +75,15 @@ def test_recalibrating_measures_the_dependence_anew(model):
     assert fresh.predict_distribution(NEW).correlation.food.rent == pytest.approx(-0.8, abs=0.05)
 
 
+def test_rows_that_fitted_the_model_tell_nothing_of_the_dependence(model):
+    X_fresh, Y_fresh = households(300, seed=2, kind="opposed")
+    fresh = copy.copy(model).conformalize(X_fresh, Y_fresh)
+    with pytest.warns(UserWarning, match="were used to fit the model, so they are left out"):
+        mixed = copy.copy(model).conformalize(pd.concat([X, X_fresh]), pd.concat([Y, Y_fresh]))
+    assert mixed.predict_distribution(NEW).correlation.food.rent == pytest.approx(-0.8, abs=0.1)
+    assert_same(*(each.predict_reliability(NEW, joint=True) for each in (mixed, fresh)))
+
+
 def test_a_saved_model_answers_the_same(model, tmp_path):
     files = storage.to_files(model, allow_pickle=False)
     for name, content in files.items():
