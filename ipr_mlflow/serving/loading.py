@@ -34,10 +34,10 @@ def load_folder(folder: Path) -> ReliabilityRegressor:
 
 
 def has_users_signature(described: Model) -> bool:
-    if "users_signature" in (entry := described.flavors[FLAVOR_NAME]):
-        return entry["users_signature"]
-    # Models of the first releases do not say. Theirs had params, and left the inputs untyped.
-    return not (described.signature.params and is_untyped(described.signature.inputs))
+    """Ours leave the inputs untyped, so types were given by a user, perhaps after logging."""
+    # Models of the first releases do not say. Theirs had params.
+    says = described.flavors[FLAVOR_NAME].get("users_signature", not described.get_params_schema())
+    return says or not is_untyped(described.get_input_schema())
 
 
 def is_untyped(inputs: Schema | None) -> bool:

@@ -9,6 +9,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
@@ -34,29 +35,23 @@ class ServedModel:
         self.optional = optional_columns(self.model)
         self.takes_arrays = _takes_arrays(self.model)
         self.has_users_signature = has_users_signature(self.described)
+        specs = self.described.get_params_schema() or []
+        self.defaults = {spec.name: spec.default for spec in specs if spec.name in requests.PARAMS}
         source = source_of(self.model)
         self.params_of_source = source.param_names if source else []
         take_over_csv_requests()
 
-    def as_signed(self, data: Any, params: Any) -> tuple[Any, Any]:
-        """The request in the form of our signature. A user's signature is left to MLflow."""
-        if self.has_users_signature:
-            return data, params
-        with _as_bad_request():
-            if isinstance(params, dict):
-                params = requests.signed_params(params, self.params_of_source)
-            if self.takes_arrays:
-                data = self.model.schema_.select(self._as_table(data)).rename(columns=str)
-            elif self.optional:
-                data = self._as_table(data)
-        return data, params
+    def checks_itself(self, params: Any) -> bool:
+        """A user's signature is left to MLflow, unless that would drop a column that is named."""
+        names_columns = isinstance(params, dict) and bool(requests.named_columns(params))
+        return names_columns or not self.has_users_signature
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         with _as_bad_request():
-            table, named = self._as_table(data), requests.named_columns(params or {})
-            params = requests.signed_params(params or {}, self.params_of_source)
+            params = self.defaults | requests.checked_params(params or {}, self.params_of_source)
+            table, named = self._as_table(data), requests.named_columns(params)
             names_itself, _ = params.pop("model_id", False), params.pop("total_by", None)
-            _check_present(named, table)
+            _check_present(named, table.columns.tolist())
             if by := named.pop("total_by", None):
                 outputs = self._totals(table, by, params)
             else:
@@ -69,11 +64,11 @@ class ServedModel:
     def get_raw_model(self) -> ReliabilityRegressor:
         return self._installed_model
 
-    def _rows(self, table: Any, params: dict[str, Any], columns: dict[str, Any]) -> pd.DataFrame:
+    def _rows(
+        self, table: pd.DataFrame, params: dict[str, Any], columns: dict[str, Any]
+    ) -> pd.DataFrame:
         """`columns` has the values of the params that name a column."""
         self._check_share(params.get("tolerance"))
-        if (percent := params.pop("tolerance_percent", None)) is not None:
-            params["tolerance"] = f"{percent:.10f}%"
         self.limits.check(self.model, len(table), params | dict.fromkeys(columns, 0))
         return self.model.predict_reliability(table, **params | columns)
 
@@ -100,17 +95,19 @@ class ServedModel:
                 f"got {tolerance:,g}. For 10%, send 0.1."
             )
 
-    def _as_table(self, data: Any) -> Any:
+    def _as_table(self, data: Any) -> pd.DataFrame:
         """Records, rows or columns as a table, with gaps for the fields that were left out."""
-        if isinstance(data, dict | list):
-            data = _from_json(data)
+        if isinstance(data, dict | list | np.ndarray | pd.Series):
+            data = _as_frame(data)
         if not isinstance(data, pd.DataFrame):
-            return data
+            raise InputError(f"The request's rows make no table: got {type(data).__name__}.")
         schema = self.model.schema_
         is_numbered = isinstance(data.columns, pd.RangeIndex)
         if is_numbered and (self.takes_arrays or self.has_users_signature):
             # Under other names, columns go by their positions, and one too many is refused.
             return replace(schema, named=False).select(data.add_prefix("unnamed "))
+        if is_numbered and len(data.columns):
+            raise InputError(f"The request must name its columns. The model has {schema.names}.")
         given = {*map(str, data.columns)}
         absent = [str(name) for name in self.optional if str(name) not in given]
         if not absent or not schema.named:
@@ -127,7 +124,7 @@ class ServedModel:
 
 
 def _load_pyfunc(path: str, model_config: dict[str, Any] | None = None) -> ServedModel:
-    requests.look_at_requests_first(ServedModel)
+    requests.pass_requests_as_written(ServedModel)
     return ServedModel(Path(path), Limits.from_config(model_config))
 
 
@@ -139,14 +136,13 @@ def _as_bad_request() -> Iterator[None]:
         raise MlflowException.invalid_parameter_value(str(error)) from error
 
 
-def _check_present(named: dict[str, list[str]], table: Any) -> None:
+def _check_present(named: dict[str, list[str]], given: list[Any]) -> None:
     for param, names in named.items():
-        given = list(getattr(table, "columns", []))
         if absent := [name for name in names if name not in given]:
             raise InputError(f"{param} names {absent}, but the request's columns are {given}.")
 
 
-def _from_json(data: dict[Any, Any] | list[Any]) -> pd.DataFrame:
+def _as_frame(data: Any) -> pd.DataFrame:
     is_one_record = isinstance(data, dict) and not any(map(is_list_like, data.values()))
     try:
         return pd.DataFrame([data] if is_one_record else data)

@@ -1,8 +1,8 @@
-"""A request as its sender wrote it, before MLflow checks it against the signature.
+"""A request as its sender wrote it, without MLflow's check against our signature.
 
-That check drops a misspelled param in silence, refuses "10%" where a number may stand, and wants
-every column by name. MLflow has no hook that runs before it, so `PyFuncModel.predict` is wrapped.
-Models of other flavors pass through unchanged.
+That check drops a misspelled param in silence, refuses "10%" where a number may stand, wants every
+column by name, and takes a quarter of a request's time for inputs that have no type to check.
+MLflow has no switch for it, so `PyFuncModel.predict` is wrapped. Other flavors pass unchanged.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -12,34 +12,32 @@ from typing import Any
 
 import numpy as np
 from mlflow.pyfunc import PyFuncModel
+from mlflow.types import DataType, ParamSpec
 
 from ..decisions.outputs import REQUEST_OPTIONS, RequestOption, percentage
 from ..errors import InputError
 
 _OWN_PARAMS = [
-    RequestOption("tolerance_percent", "double", 'What a tolerance such as "10%" stands for.'),
     RequestOption(
         "total_by", "string", "Answers with a total for each value of these columns.", many=True
     ),
     RequestOption("model_id", "boolean", "Adds model_id, which a version's source names.", False),
 ]
 PARAMS = REQUEST_OPTIONS | {option.name: option for option in _OWN_PARAMS}
+MAY_BE_TEXT = ("above", "tolerance", "total_by")  # a column's name, or a tolerance such as "10%"
 PROTOCOL_PARAMS = ("binary_data_output",)  # clients of MLServer's V2 protocol add it
 
 
 @cache
-def look_at_requests_first(kind: type[Any]) -> None:
-    """Pass each request for a model of this class through its method `as_signed`."""
+def pass_requests_as_written(kind: type[Any]) -> None:
+    """To models of this class, if their method `checks_itself` says so."""
     mlflows_own = PyFuncModel.predict
 
     @wraps(mlflows_own)
     def predict(self: PyFuncModel, data: Any, params: Any = None) -> Any:
         served: Any = getattr(self, "_model_impl", None)
-        if served.__class__ is kind:
-            if isinstance(params, dict) and named_columns(params):
-                # MLflow's check would drop those that are no inputs. The model has its own checks.
-                return served.predict(data, params)
-            data, params = served.as_signed(data, params)
+        if served.__class__ is kind and served.checks_itself(params):
+            return served.predict(data, params)
         return mlflows_own(self, data, params)
 
     PyFuncModel.predict = predict
@@ -57,17 +55,23 @@ def named_columns(params: Mapping[str, Any]) -> dict[str, list[str]]:
     return named
 
 
-def signed_params(params: Mapping[str, Any], ignored: Collection[str]) -> dict[str, Any]:
-    """The params as the signature has them. Those that are `ignored` are no mistake."""
+def checked_params(params: Any, ignored: Collection[str]) -> dict[str, Any]:
+    """Our own params, each of its type. Those that are `ignored` are no mistake."""
+    if not isinstance(params, Mapping):
+        raise InputError(f"params must give each name its value, got {params!r}.")
     for name in params:
         if name not in (*PARAMS, *ignored, *PROTOCOL_PARAMS):
             close = get_close_matches(str(name), PARAMS, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"There are {', '.join(PARAMS)}."
             raise InputError(f"The model has no param {name!r}. {hint}")
-    signed = {name: value for name, value in params.items() if name in PARAMS}
-    if (share := percentage(signed.get("tolerance"))) is not None:
-        signed |= {"tolerance": None, "tolerance_percent": 100 * share}
-    return signed
+    return {name: _typed(PARAMS[name], value) for name, value in params.items() if name in PARAMS}
+
+
+def _typed(option: RequestOption, value: Any) -> Any:
+    if isinstance(value, str) and option.name in MAY_BE_TEXT:
+        return value
+    shape = (-1,) if option.many else None
+    return ParamSpec.validate_type_and_shape(option.name, value, DataType[option.type], shape)
 
 
 def check_not_misspelled(absent: Iterable[Any], unknown: Iterable[Any]) -> None:

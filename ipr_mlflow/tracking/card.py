@@ -24,7 +24,6 @@ HEADLINE = (
     *("accept_share", "accept_precision"),
 )
 ROOM_FOR_WARNINGS = 1_000  # characters
-SHOWN_PARAMS = set(PARAMS) - {"tolerance_percent"}  # requests write it as a tolerance
 TYPES = {"double": "number", "long": "whole number", "string": "text", "boolean": "true or false"}
 
 
@@ -132,7 +131,7 @@ class Card:
     def _params(self) -> str:
         """Those of the signature, since MLflow drops any other."""
         specs = (self.signature or signature(self.model)).params or []
-        shown = SHOWN_PARAMS - (set() if self.model.target_names_ else {"joint"})
+        shown = set(PARAMS) - (set() if self.model.target_names_ else {"joint"})
         rows = [self._param(spec) for spec in specs if spec.name in shown]
         if not rows:
             return "Its signature has none, so a request's params are ignored."

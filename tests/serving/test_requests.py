@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlflow.exceptions import MlflowException
-from mlflow.models import ModelSignature, infer_signature
+from mlflow.models import Model, ModelSignature, infer_signature, set_signature
 from mlflow.pyfunc import scoring_server
-from mlflow.types import ColSpec, Schema
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from ipr_mlflow import ReliabilityRegressor, log_model, save_model
@@ -151,6 +151,31 @@ def test_a_misspelled_param_is_refused(pyfunc):
     assert "no param 'alpha'" in refusal(pyfunc, ROWS, alpha=0.5)
 
 
+@pytest.mark.parametrize(
+    "params", [{"corrected": "no"}, {"reasons": 1.5}, {"total_by": "code", "model_id": "false"}]
+)
+def test_a_param_of_the_wrong_type_is_refused(pyfunc, params):
+    assert f"type and shape for {[*params][-1]}" in refusal(pyfunc, ROWS, **params)
+
+
+def test_values_without_names_are_not_taken_for_fields_that_were_left_out(tmp_path):
+    with_gaps = X[["a", "b"]].mask(X[["a", "b"]] < 0.1)
+    save_model(ReliabilityRegressor("lr", "constant", cv=2).fit(with_gaps, Y), tmp_path / "m")
+    for rows in ([[0.5, 0.5]], np.array([[0.5, 0.5]])):
+        with pytest.raises(MlflowException, match="must name its columns"):
+            mlflow.pyfunc.load_model(str(tmp_path / "m")).predict(rows)
+
+
+def test_a_signature_that_is_set_after_saving_holds(model, tmp_path):
+    save_model(model, folder := str(tmp_path / "m"))
+    level = ParamSchema([ParamSpec("confidence_level", "double", 0.5)])
+    set_signature(folder, ModelSignature(Model.load(folder).signature.inputs, params=level))
+    assert_same(ask(mlflow.pyfunc.load_model(folder), ROWS), model.predict_reliability(ROWS, 0.5))
+    set_signature(folder, infer_signature(X))
+    with pytest.raises(MlflowException, match="Failed to enforce schema"):
+        mlflow.pyfunc.load_model(folder).predict(ROWS.assign(a="0.1"))
+
+
 def test_a_tolerance_may_be_a_percentage(model, pyfunc):
     assert_same(ask(pyfunc, ROWS, tolerance="2.5%"), model.predict_reliability(ROWS, None, "2.5%"))
     assert "tolerance" in refusal(pyfunc, ROWS, tolerance="some")
@@ -170,7 +195,7 @@ def test_only_a_field_with_gaps_in_training_may_be_left_out(tmp_path):
     expected = model.predict_reliability(ROWS.assign(b=np.nan))
     for body in (ROWS[["a", "code"]], ROWS[["a", "code"]].to_csv(index=False)):
         assert_same(ask(served, body), expected)
-    assert "missing inputs ['a']" in refusal(served, ROWS[["b", "code"]])
+    assert "missing column(s) ['a']" in refusal(served, ROWS[["b", "code"]])
     assert "has 'B', but not" in refusal(served, ROWS.rename(columns={"b": "B"}))
 
 

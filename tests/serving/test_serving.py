@@ -14,7 +14,7 @@ from tests.samples import RETYPINGS, assert_same, flats, records, served
 X_NEW, _ = flats(40, seed=1)
 GOOD = records(X_NEW.head(1))[0]
 BAD = {
-    "missing inputs ['area']": {
+    "missing column(s) ['area']": {
         "dataframe_records": [{k: v for k, v in GOOD.items() if k != "area"}]
     },
     "must hold finite numbers": {"dataframe_records": [GOOD | {"area": float("inf")}]},
