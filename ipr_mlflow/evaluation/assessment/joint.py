@@ -12,6 +12,7 @@ from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.assessment.checks import RECALIBRATE
 from ipr_mlflow.evaluation.assessment.promise import Promise
 from ipr_mlflow.evaluation.finding import Finding, Verdict
+from ipr_mlflow.evaluation.new_codes import grouped_by_new_codes
 from ipr_mlflow.evaluation.resampling import Bootstrap
 from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -56,7 +57,7 @@ def judge_jointly(model: ReliabilityRegressor, rows: Labelled, promise: Promise)
 def _coverage(model: ReliabilityRegressor, rows: Labelled, promise: Promise) -> Finding:
     """Only a row that has every target can tell whether all its intervals held."""
     counts = weights_as_given(rows.sample_weight, len(rows)) > 0
-    rows = rows[counts & ~np.isnan(rows.target).any(axis=1)]
+    rows = grouped_by_new_codes(model, rows[counts & ~np.isnan(rows.target).any(axis=1)])
     if not len(rows):
         return Finding(Verdict.UNKNOWN, "Joint coverage is not tested", "no row has every target.")
     try:

@@ -35,6 +35,7 @@ from ipr_mlflow.evaluation.assessment.segments import find_segments
 from ipr_mlflow.evaluation.finding import Finding, Measured
 from ipr_mlflow.evaluation.kinds import kind_of
 from ipr_mlflow.evaluation.naming import least_named
+from ipr_mlflow.evaluation.new_codes import grouped_by_new_codes
 from ipr_mlflow.evaluation.resampling import Bootstrap
 from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -120,7 +121,7 @@ def assess(
 ) -> Assessment:
     """Judge a fitted model on rows that it has not seen, as `model.labelled` gives them.
 
-    The rows' `by` splits the results. Confidence intervals resample whole `groups`, or else whole
+    The rows' `by` splits the results. Confidence intervals resample whole `groups`, new codes or
     periods of `time`. Weights count in every mean and share, and a row of weight 0 is left out.
 
     `tolerance` and `min_precision` default to the model's own. `show_rows` keeps the data of the
@@ -128,7 +129,7 @@ def assess(
     """
     level = model.confidence_level if confidence_level is None else confidence_level
     model = model.knowing(rows.X, rows.y)
-    rows = rows[check_weights(rows.sample_weight, len(rows)) > 0]
+    rows = grouped_by_new_codes(model, rows[check_weights(rows.sample_weight, len(rows)) > 0])
     target, table = rows.target, model.fitted_.select(rows.X)
     answers = model.answer(table)
     outputs = answers.against(target, level).drop(columns="accept", errors="ignore")

@@ -19,6 +19,7 @@ from ipr_mlflow.evaluation.monitoring.periods import is_measured, period_starts,
 from ipr_mlflow.evaluation.monitoring.shifts import Shift, Shifts
 from ipr_mlflow.evaluation.monitoring.streams import Alarm, Alarms, find_alarms
 from ipr_mlflow.evaluation.monitoring.worth import design_effects
+from ipr_mlflow.evaluation.new_codes import find_new_codes
 from ipr_mlflow.novelty.baseline import blocks_of_time
 from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -86,14 +87,19 @@ def watch(
         time = tamed(time)
         rows["block"] = blocks_of_time(time)
         block_sizes = np.bincount(rows["block"])[rows["block"]]
-    rows["design_effect"] = design_effects(baseline, block_sizes)
+    in_new_codes = find_new_codes(model, table).design_effects
+    rows["design_effect"] = np.maximum(design_effects(baseline, block_sizes), in_new_codes)
     sample = table.iloc[sample_index(len(table), SPREAD_ROWS, seed)]
     # Without updates, since today's drift is not that of every row.
     chance = Chance.from_model(model.without_updates(), sample)
     shifts = Shifts(baseline, model.schema_, table, time) if baseline else None
 
     by = None if by is None else one_per_row(by, "by", len(table), gaps=True)
-    alarms = find_alarms(rows[rows["tests"]], time, by, baseline, chance.calibration_worth)
+    tested = rows[rows["tests"]]
+    tested = tested.assign(
+        code_effect=find_new_codes(model, table.iloc[tested.index]).design_effects
+    )
+    alarms = find_alarms(tested, time, by, baseline, chance.calibration_worth)
     rows["in_fault"] = rows.index.isin(alarms.rows_at_fault)
     labelled = rows["target"].notna()
     if rows["tests"].any():  # the others would flatter the figures

@@ -8,7 +8,7 @@ size. For rows beyond those, and for a single store or region, ρ comes from the
 
 where m and v are the mean and variance of standardised PITs in a block, and m' and v' in the one
 before. A lasting change enters such successive differences only once, so it cannot hide itself
-(von Neumann and others, 1941). Nothing depends on later blocks, so a growing file keeps its alarm.
+(von Neumann and others, 1941). No ρ depends on later blocks, so a growing file keeps its alarm.
 """
 
 import numpy as np
@@ -31,7 +31,8 @@ def design_effects(baseline: Baseline | None, block_sizes: np.ndarray | None) ->
 
 def worth_among_all(labels: pd.DataFrame, baseline: Baseline | None, *, timed: bool) -> np.ndarray:
     """`labels` has the columns stream, block, pit_low, pit_high and copies. Rows that share one
-    target, such as forecasts of it from several cutoffs, are copies and count once.
+    target, such as forecasts of it from several cutoffs, are copies and count once. `code_effect`
+    is the design effect within a new code, whose rows err together however far apart they are.
     """
     blocks, own = _blocks(labels)
     sizes = blocks["size"].to_numpy()
@@ -45,7 +46,7 @@ def worth_among_all(labels: pd.DataFrame, baseline: Baseline | None, *, timed: b
         design_effects(baseline, sizes if timed else None),
         1 + unmeasured_rows * _intraclass_correlations(blocks, min(expected, 1)),
     )
-    return 1 / np.maximum(effects[own], labels["copies"].to_numpy())
+    return 1 / np.maximum(effects[own], labels[["copies", "code_effect"]].max(axis=1).to_numpy())
 
 
 def worth_in_streams(labels: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -24,6 +24,7 @@ from ipr_mlflow.evaluation.finding import Finding, Verdict
 from ipr_mlflow.evaluation.kinds import kind_of
 from ipr_mlflow.evaluation.kinds.splitting import as_champion
 from ipr_mlflow.evaluation.monitoring.periods import in_periods
+from ipr_mlflow.evaluation.new_codes import grouped_by_new_codes
 from ipr_mlflow.evaluation.promotion import comparisons
 from ipr_mlflow.evaluation.promotion.comparisons import Rival, refuses
 from ipr_mlflow.evaluation.promotion.recalibration import can_cross_calibrate, cross_calibrated
@@ -147,7 +148,7 @@ def _check_target(
         return Decision([none_left, *notes], {}, level)
 
     rows, ours, theirs = answered
-    promise = Promise.from_model(challenger, level)
+    rows, promise = grouped_by_new_codes(challenger, rows), Promise.from_model(challenger, level)
     if recalibrated and can_cross_calibrate(rows, level):
         ours = cross_calibrated(challenger, rows, level)
         promise = Promise.from_calibration(len(rows) / 2, level)

@@ -20,7 +20,7 @@ def trained(design_effect, block_size):
 def alarms(pit_low, pit_high=None, day=DAY, by=None, baseline=None, n_rows=5000, copies=1):
     time = pd.Series(day[: len(pit_low)])
     pits = {"pit_low": pit_low, "pit_high": pit_low if pit_high is None else pit_high}
-    labels = pd.DataFrame(pits).assign(block=blocks_of_time(time), copies=copies)
+    labels = pd.DataFrame(pits).assign(block=blocks_of_time(time), copies=copies, code_effect=1)
     by = None if by is None else pd.Series(by)
     return find_alarms(labels, time, by, baseline or trained(1, 24), n_rows)
 
