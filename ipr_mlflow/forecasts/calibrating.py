@@ -38,6 +38,7 @@ LASTING_BIAS = 0.03  # τ
 # In lengths of the outer knots' gap, or some 13 standard deviations. A few wilder scores, of rows
 # that were thought nearly certain, would decide every row's variance and so every total.
 FARTHEST = 10
+MISSING_BELOW = 3  # where so many negative targets are expected, none has a chance of 5%
 
 
 def calibration_of(
@@ -45,16 +46,17 @@ def calibration_of(
 ) -> Calibration:
     """A series moves on to other values, so the axis is not bent to fit those of training.
 
-    Nor is 0 a floor, since a summer's temperatures were never below it either. Only amounts that
-    pile up at an end need bends. For whole numbers, rounding makes the piles.
+    Only amounts that pile up at an end need bends. For whole numbers, rounding makes the piles.
+    A summer's temperatures were never below 0 either, so 0 is a floor only where it showed as one.
     """
-    support = replace(Support.from_rows(rows), floor=-np.inf)
+    support, pools = Support.from_rows(rows), settings.pools(schema, table)
     at_an_end = np.isin(rows.target, [support.low, support.high]).mean()
-    is_piled = at_an_end >= PILE_SHARE and not support.whole
-    pools = settings.pools(schema, table)
-    return Calibration(
-        rows, estimate, pools, relative=settings.relative, support=None if is_piled else support
-    )
+    if at_an_end >= PILE_SHARE and not support.whole:
+        return Calibration(rows, estimate, pools, relative=settings.relative)
+    no_floor = replace(support, floor=-np.inf)
+    found = Calibration(rows, estimate, pools, relative=settings.relative, support=no_floor)
+    expected_below = found.apply(estimate, pools).cdf(np.zeros(len(rows)), strict=True).sum()
+    return found.but(support=support) if expected_below >= MISSING_BELOW else found
 
 
 def measured(fitted: Kind, rows: Rows, estimate: Estimate, table: pd.DataFrame) -> Kind:
