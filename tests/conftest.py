@@ -3,7 +3,7 @@ import os
 import shutil
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import chdir, closing
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -26,6 +26,13 @@ if not find_spec("torch"):
         "networks",
         *(f"papers/test_{name}.py" for name in ("coverage", "opening_figure", "sampling")),
     ]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def away_from_the_clone(tmp_path_factory):
+    """Older MLflows leave an `mlruns` wherever they run, on which `make demo` would then fail."""
+    with chdir(tmp_path_factory.mktemp("working")):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -52,6 +52,11 @@ def design_effect(errors: np.ndarray, blocks: np.ndarray | None) -> float:
     return 1 + max(pair_sum(errors, blocks) / float(errors @ errors), 0.0)
 
 
+def one_of_each(cases: np.ndarray) -> np.ndarray:
+    """A mask of the last row of each case, and of the rows that stand alone, whose case is 0."""
+    return (cases == 0) | ~pd.Index(cases).duplicated(keep="last")
+
+
 def effective_count(weights: np.ndarray) -> float:
     """How many rows of equal weight these are worth: (Σw)² / Σw²."""
     return float(weights.sum() ** 2 / (weights @ weights))

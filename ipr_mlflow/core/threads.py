@@ -9,25 +9,20 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
-from threading import Lock
 from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import LibController, ThreadpoolController
 
 from .progress import counted
+from .switch import Switch
 
 Result = TypeVar("Result")
 
 FEW_ROWS = 200  # for which BLAS starts no threads
 CHUNK_ROWS = 2_500
-
-# BLAS has one setting for the process, so only the first block to open and the last to close
-# may touch it.
-_limit, _lock = ExitStack(), Lock()
-_open_blocks = 0
 
 
 def usable_cores() -> int:
@@ -65,21 +60,8 @@ def in_chunks(work: Callable[[Any], Result], rows: Any) -> list[Result]:
 @contextmanager
 def one_blas_thread(n_rows: float = math.inf) -> Iterator[None]:
     """Also a decorator. Blocks may overlap, in one thread or in several."""
-    global _open_blocks
-    if n_rows <= FEW_ROWS:
+    with nullcontext() if n_rows <= FEW_ROWS else _one_blas_thread.held():
         yield
-        return
-    with _lock:
-        if not _open_blocks:
-            _limit.enter_context(_blas().limit(limits=1))
-        _open_blocks += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _open_blocks -= 1
-            if not _open_blocks:
-                _limit.close()
 
 
 @contextmanager
@@ -113,3 +95,6 @@ def _blas() -> ThreadpoolController:
 @cache
 def _openmp() -> list[LibController]:
     return ThreadpoolController().select(user_api="openmp").lib_controllers
+
+
+_one_blas_thread = Switch(lambda: _blas().limit(limits=1))  # BLAS has one setting for the process

@@ -37,6 +37,7 @@ class Bootstrap:
     resampled: str  # "rows", "groups" or "periods"
     n_resampled: int  # beyond MAX_BLOCKS, a block is a bundle of several
     variance_kept: float  # what cutting time into periods leaves of a mean's variance
+    usual_effect: float  # the design effect of the errors' ranks
 
     @classmethod
     def from_errors(
@@ -63,7 +64,8 @@ class Bootstrap:
         n_blocks = min(n_resampled, MAX_BLOCKS)
         blocks = rng.permutation(n_resampled)[codes] % n_blocks
         draws = rng.multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), DRAWS)
-        return cls(blocks, weights, draws.astype(float), resampled, n_resampled, kept)
+        effect = design_effect(rankdata(errors) - (len(errors) + 1) / 2, codes)
+        return cls(blocks, weights, draws.astype(float), resampled, n_resampled, kept, effect)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, blocks=self.blocks[rows], weights=self.weights[rows])
@@ -72,6 +74,11 @@ class Bootstrap:
     def effective_rows(self) -> float:
         """How many rows of equal weight these are worth."""
         return effective_count(self.weights)
+
+    @property
+    def _n_blocks(self) -> float:
+        """A few large blocks among small ones count as few."""
+        return effective_count(np.bincount(self.blocks, self.weights))
 
     def average(self, values: ArrayLike) -> float:
         """The mean alone, without the cost of its interval."""
@@ -114,6 +121,10 @@ class Bootstrap:
             variance = design_effect(errors, self.blocks) * (errors @ errors)
             size = value * (1 - value) * self.weights.sum() ** 2 / variance
             worth = min(worth, size * (ndtri(tail) / critical) ** 2)
+        is_rarer = np.asarray(flags, bool) == (value < 0.5)
+        if self.resampled == "groups" and len(np.unique(self.blocks[is_rarer])) < MIN_BLOCKS:
+            # So few groups cannot show how far the flags go together. The errors stand in.
+            worth = min(worth, max(self.effective_rows / self.usual_effect, self._n_blocks))
         hits, misses = worth * value, worth * (1 - value)
         low = betaincinv(hits, misses + 1, tail) if hits else 0
         high = betaincinv(hits + 1, misses, 1 - tail) if misses else 1
@@ -131,11 +142,9 @@ class Bootstrap:
 
     def _critical_value(self, confidence: float) -> float:
         """How many bootstrap standard deviations the interval reaches to each side."""
-        sizes = np.bincount(self.blocks, self.weights)
-        if np.count_nonzero(sizes) < MIN_BLOCKS:
+        if np.count_nonzero(np.bincount(self.blocks, self.weights)) < MIN_BLOCKS:
             return math.nan
-        # A few large blocks among small ones count as few.
-        count = max(effective_count(sizes), 2)
+        count = max(self._n_blocks, 2)
         understated = math.sqrt(count / (count - 1) / self.variance_kept)
         return understated * stdtrit(count - 1, (1 + confidence) / 2)
 

@@ -11,10 +11,13 @@ from ..columns.schema import Schema
 from ..conformal.calibrated import Calibrated
 from ..conformal.calibration import Calibration
 from ..conformal.estimate import Estimate
+from ..conformal.sample import rows_needed
+from ..core.dependence import one_of_each
 from ..core.rows import Rows
 from ..decisions.periods import hidden_groupings
 from ..decisions.review import ReviewRule
 from ..decisions.totals import Covariance
+from ..errors import InputError
 from ..learners import Learner
 from ..novelty.baseline import Baseline
 from .cautions import cautions
@@ -34,6 +37,7 @@ def conformalize(
     keys = fitted.seen.keys(reader, table, rows.target)
     fresh = fresh_rows(fitted.seen.among(keys, fitted_only=True), "were used to fit the model", 5)
     counted = np.flatnonzero(rows.weight_or_ones * fresh)
+    counted = counted[_independent(fitted.cases(table.iloc[counted]), settings.confidence_level)]
     rows, table, labelled = rows[counted], table.iloc[counted], labelled[counted]
     keys = keys[counted]
 
@@ -58,6 +62,18 @@ def conformalize(
     )
     covariance = (fitted.covariance or covariance).recalibrated(covariance)
     return replace(fitted, covariance=covariance), counted, calibrated
+
+
+def _independent(cases: np.ndarray, level: float) -> np.ndarray:
+    """One row of each case. A new code's many rows would pass its own level on to all rows."""
+    kept = one_of_each(cases)
+    if not kept.all() and kept.sum() < rows_needed(level):
+        raise InputError(
+            f"These {len(cases):,} rows count as {kept.sum():,}, since the rows of a new code err "
+            f"together, and this level needs {rows_needed(level):,}. Add rows of other codes, or "
+            "train again with these rows, so that the model learns their codes."
+        )
+    return kept
 
 
 def fresh_rows(is_seen: np.ndarray, how: str, stacklevel: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..columns.fingerprints import cell_fingerprints
+from ..columns.fingerprints import cell_fingerprints, combine
 from ..columns.inputs import Reader
 from ..conformal.calibrated import Calibrated
 from ..conformal.calibration import Calibration
@@ -28,6 +28,7 @@ from ..novelty.causes import Causes, find_causes
 from ..novelty.doubts import Doubts
 from ..novelty.familiarity import Familiarity
 from ..novelty.measured import Figures, MeasuredDoubt
+from ..novelty.new_codes import NewCodes
 from ..novelty.seen import SeenRows
 from ..reliability.base import Method
 from ..reliability.own_quantiles import OwnQuantilesStep
@@ -197,6 +198,16 @@ class Predictor(Part):
     def are_new(self, table: pd.DataFrame) -> list[np.ndarray]:
         """For each of `new_rows`, which of these rows are of that kind."""
         return [doubt.axis.distance(table) > 0 for doubt in self.measured if doubt.figures]
+
+    def new_codes(self, table: pd.DataFrame) -> NewCodes:
+        return NewCodes.find(self.measured, table)
+
+    def cases(self, table: pd.DataFrame) -> np.ndarray:
+        """See `NewCodes`. The values of `calibrate_by` are meant to be learned one by one."""
+        by = self.settings.calibrate_by
+        doubts = [d for d in self.measured if by not in [c.name for c in d.axis.columns]]
+        inputs = combine(cell_fingerprints(self.reader.schema, table))
+        return NewCodes.find(doubts, table).cases(inputs)
 
     def _causes(self, table: pd.DataFrame) -> Causes:
         causes = find_causes(self.familiarity, self.reader.encoder, table)

@@ -19,6 +19,8 @@ from ..updates.label_log import Identities, LabelLog, Outcomes, Served
 from .predictor import Predictor
 from .settings import AnswerSettings
 
+CASE_BUCKETS = 4_096  # a whole hash would give a rare code away to whoever tries them all
+
 
 class Recognised(NamedTuple):
     """What a model knows of some labels."""
@@ -115,8 +117,10 @@ def record(fitted: Predictor, labels: Arrivals) -> tuple[Outcomes, Served]:
     for rows, values, chances in start.grid():
         deviation[rows] = (np.abs(values - mean[rows, None]) * chances).sum(axis=1)
     sizes = std.astype(np.float32), deviation.astype(np.float32)
+    case = fitted.cases(labels.table)
+    case = ((1 + case % CASE_BUCKETS) * (case > 0)).astype(np.uint16)
     outcomes = Outcomes(
-        labels.target, pool, prediction, estimate.error, estimate.knots, mean, *sizes
+        labels.target, pool, prediction, estimate.error, estimate.knots, mean, *sizes, case
     )
 
     move = Move.none(len(labels))

@@ -22,7 +22,7 @@ from ..conformal.calibrated import Calibrated
 from ..conformal.calibration import Calibration
 from ..conformal.estimate import Estimate
 from ..conformal.sample import Sample
-from ..core.dependence import effective_count, intraclass_correlation
+from ..core.dependence import effective_count, intraclass_correlation, one_of_each
 from ..core.parts import Part
 from .label_log import LabelLog
 from .smoothing import Steps, follow_histogram, follow_line, follow_ratio
@@ -76,7 +76,7 @@ class Drift(Part, name="drift"):
     spread: np.ndarray
     error_factor: float  # of recent errors to those that the three would give
     shared: float  # the share of the errors' variance that new rows have in common
-    # For each label in the log.
+    # For each label that counts.
     scores: np.ndarray
     pool_number: np.ndarray  # in the calibration
     weight: np.ndarray
@@ -91,9 +91,11 @@ class Drift(Part, name="drift"):
         `fitted` and `expected` are the labels' distributions and errors without updates. Without
         `moves` only the scores follow, for estimates that follow level and spread by themselves.
         """
-        labels, steps = log.outcomes, Steps.from_times(log.identities.periods())
+        # A new code's own level is no drift, so its many labels count as one case, or a few.
+        labels, counted = log.outcomes, one_of_each(log.outcomes.case)
+        steps = Steps.from_times(log.identities.periods(), counted)
         pools = pd.Series(labels.pool).value_counts().index[:MOST_POOLS].to_numpy(np.uint64)
-        by_pool = Steps(steps.step, pd.Index(pools).get_indexer(labels.pool) % (len(pools) + 1))
+        by_pool = replace(steps, group=pd.Index(pools).get_indexer(labels.pool) % (len(pools) + 1))
         mean, deviation = labels.mean, _positive(labels.deviation)
         layers = [steps, by_pool][: min(len(pools), 2)]
         z = (labels.target - mean) / deviation
@@ -127,9 +129,9 @@ class Drift(Part, name="drift"):
             spread=path.spread,
             error_factor=float(error_factor),
             shared=min(max(float(doubt), luck), 1.0),
-            scores=scores,
-            pool_number=fitted.pools.number,
-            weight=weight,
+            scores=scores[counted],
+            pool_number=fitted.pools.number[counted],
+            weight=weight[counted],
             fitted_weight=fitted_share / len(earlier),
         )
         return drift, move
@@ -208,7 +210,8 @@ def _common_luck(z: np.ndarray, steps: Steps, weight: np.ndarray) -> float:
     """The intraclass correlation within steps, or 0 if that is within 3 standard errors of 0."""
     n_steps = effective_count(steps.sums(weight)[:, 0])
     standard_error = np.sqrt(2 * n_steps) / effective_count(weight)
-    correlation = intraclass_correlation(np.sqrt(weight) * z, steps.step)
+    errors = np.sqrt(weight) * z
+    correlation = intraclass_correlation(errors[steps.counted], steps.step[steps.counted])
     return correlation if correlation > 3 * standard_error else 0.0
 
 

@@ -71,6 +71,7 @@ class Outcomes(Columns, name="label_outcomes"):
     mean: np.ndarray
     std: np.ndarray
     deviation: np.ndarray  # the mean distance from the mean
+    case: np.ndarray  # a number that labels of one new code share, or 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)

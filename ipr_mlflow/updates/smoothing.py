@@ -37,10 +37,11 @@ class Steps:
 
     step: np.ndarray
     group: np.ndarray
+    counted: np.ndarray  # the other labels are predicted, but teach nothing
     restarts: np.ndarray | None = None  # (steps, groups): where the memories forget all before
 
     @classmethod
-    def from_times(cls, time: np.ndarray) -> "Steps":
+    def from_times(cls, time: np.ndarray, counted: np.ndarray) -> "Steps":
         """One group. Labels of the same time stay in one step."""
         size = max(STEP_LABELS, len(time) // MOST_STEPS)
         first_of_time = np.flatnonzero(np.append(True, time[1:] != time[:-1]))
@@ -49,7 +50,7 @@ class Steps:
         while (later := np.searchsorted(first_of_time, start + size)) < len(first_of_time):
             start = first_of_time[later]
             starts[start] = 1
-        return cls(starts.cumsum(), np.zeros(len(time), int))
+        return cls(starts.cumsum(), np.zeros(len(time), int), counted)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -69,7 +70,8 @@ class Steps:
         """(steps, groups)"""
         n_steps, n_groups = self.step[-1] + 1, self.group.max() + 1
         cell = self.step * n_groups + self.group
-        return np.bincount(cell, values, n_steps * n_groups).reshape(n_steps, n_groups)
+        sums = np.bincount(cell, values * self.counted, n_steps * n_groups)
+        return sums.reshape(n_steps, n_groups)
 
     def group_sums(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.group, values)
@@ -88,7 +90,7 @@ class Steps:
 
     def fading(self) -> np.ndarray:
         """Each label's weight in each memory, but the empty one, after the last step."""
-        weight = np.exp2((self.step - self.step[-1]) / HALF_LIVES[:, None])
+        weight = self.counted * np.exp2((self.step - self.step[-1]) / HALF_LIVES[:, None])
         if self.restarts is None:
             return weight
         n_restarts = self.restarts.cumsum(axis=0)

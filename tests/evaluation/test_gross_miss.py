@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from ipr_mlflow import ReliabilityRegressor
+from ipr_mlflow.evaluation.misses import misses
 from ipr_mlflow.evaluation.promotion.backtest import replay
-from ipr_mlflow.evaluation.promotion.gross_miss import RISK, chance_of, gross_miss, misses
+from ipr_mlflow.evaluation.promotion.gross_miss import RISK, chance_of, gross_miss
 
 KINDS = {
     "normal": lambda random, x: 20 + 10 * x + random.normal(size=len(x)),

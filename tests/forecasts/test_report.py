@@ -5,8 +5,7 @@ import pytest
 
 from ipr_mlflow.evaluation.report.forecasts import fan_chart
 from ipr_mlflow.evaluation.report.page import render_report
-from ipr_mlflow.evaluation.report.summary import summary
-from tests.evaluation.assessment.orders import assess, check_promotion
+from tests.evaluation.assessment.orders import assess, check_promotion, summary
 from tests.forecasts.logs import day, fitted, held, inputs, stores
 
 LOG = stores(n_cutoffs=80)

@@ -1,6 +1,6 @@
 """What labelled rows say of several targets together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -57,7 +57,7 @@ def judge_jointly(model: ReliabilityRegressor, rows: Labelled, promise: Promise)
 def _coverage(model: ReliabilityRegressor, rows: Labelled, promise: Promise) -> Finding:
     """Only a row that has every target can tell whether all its intervals held."""
     counts = weights_as_given(rows.sample_weight, len(rows)) > 0
-    rows = grouped_by_new_codes(model, rows[counts & ~np.isnan(rows.target).any(axis=1)])
+    rows = rows[counts & ~np.isnan(rows.target).any(axis=1)]
     if not len(rows):
         return Finding(Verdict.UNKNOWN, "Joint coverage is not tested", "no row has every target.")
     try:
@@ -69,6 +69,9 @@ def _coverage(model: ReliabilityRegressor, rows: Labelled, promise: Promise) -> 
         for end in ("lower", "upper")
     )
     holds = ((lower <= rows.target) & (rows.target <= upper)).all(axis=1)
+    for name, alone in model.by_target().items():
+        groups = grouped_by_new_codes(alone, replace(rows, y=rows.y[name])).groups
+        rows = replace(rows, groups=groups)
     share = Bootstrap.from_errors(1.0 - holds, **rows.fit_options).share(holds)
     verdict = promise.verdict(share, share)
     detail = (

@@ -15,6 +15,7 @@ from scipy.special import betainc, ndtri
 
 from ipr_mlflow.core.dependence import effective_count
 from ipr_mlflow.evaluation.assessment.promise import calibration_worth
+from ipr_mlflow.novelty.axes import Code
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 BAND_LEVEL = 0.9
@@ -25,7 +26,7 @@ UNFAMILIAR_FACTOR = 10.0  # nothing measures the errors of the rest, so this is 
 
 @dataclass(frozen=True)
 class Chance:
-    """Its methods take rows with the columns expected_error, unfamiliar and design_effect."""
+    """Its methods take rows with the columns expected_error, unmeasured and design_effect."""
 
     row_variance: float  # of one row's error, over its expected error squared
     batch_variance: float  # see `Baseline`
@@ -41,12 +42,15 @@ class Chance:
         row_variance = max(float(square.sum() / (mean @ mean)) - 1, 0.0) if mean.any() else 0.0
         baseline = model.fitted_.baseline
         batch_variance = baseline.batch_variance if baseline else UNMEASURED_VARIANCE
-        return cls(row_variance, batch_variance, calibration_worth(model))
+        # The doubt about new codes was calibrated on one case for each code of training.
+        codes = [doubt.axis for doubt in model.fitted_.measured if isinstance(doubt.axis, Code)]
+        by_codes = sum(code.is_new(table).mean() ** 2 / code.n_values for code in codes)
+        return cls(row_variance, batch_variance, 1 / (1 / calibration_worth(model) + by_codes))
 
     def band(self, rows: pd.DataFrame) -> tuple[float, float]:
-        """Where the true MAE should fall. Unfamiliar rows may err far more, or not at all."""
+        """Where the true MAE should fall. Unmeasured rows may err far more, or not at all."""
         low, high = self.band_if_familiar(rows, BAND_LEVEL)
-        unknown = max(rows["unfamiliar"].mean() - USUALLY_UNFAMILIAR, 0.0)
+        unknown = max(rows["unmeasured"].mean() - USUALLY_UNFAMILIAR, 0.0)
         return low * (1 - unknown), high * (1 - unknown + UNFAMILIAR_FACTOR * unknown)
 
     def band_if_familiar(self, rows: pd.DataFrame, level: float) -> tuple[float, float]:

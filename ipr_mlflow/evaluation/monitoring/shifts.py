@@ -18,6 +18,7 @@ from ipr_mlflow.novelty.histogram import Histogram
 
 LEAST_MOVE = 0.1  # the share of rows that would have to change bins, beyond what chance moves
 RISK = 0.01  # of naming any column by chance
+OTHERS = "less common or new values"
 
 
 @dataclass(frozen=True)
@@ -104,12 +105,12 @@ def _words(histogram: Histogram, column: Column, values: pd.Series, bins: np.nda
     if histogram.median is None:
         counts = pd.Series(column.labels(values[bins == risen])).value_counts()
         if counts.iloc[0] < LEAST_ROWS:
-            return f"rare or new values {shares}"
+            return f"{OTHERS} {shares}"
         label = counts.index[0]
         if column.kind == "boolean" and label:
             label = "true" if float(label) else "false"
         what = f"{label[:40]!r}" if label else "missing"
-        return f"rare or new values such as {what} {shares}" if is_last else f"{what} {shares}"
+        return f"{OTHERS} such as {what} {shares}" if is_last else f"{what} {shares}"
     if is_last:
         return f"missing {shares}"
     numbers = column.numbers(values)
@@ -125,4 +126,4 @@ def _value(value: float) -> str:
     """A long number is rounded, since it may be one row's code."""
     if abs(value) >= 1e4:
         return number(float(f"{value:.3g}"))
-    return f"{value:z.0f}" if value % 1 == 0 else number(value)
+    return f"{value:z.0f}" if value % 1 == 0 or abs(value) >= 1e3 else number(value)

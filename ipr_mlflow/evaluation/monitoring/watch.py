@@ -19,7 +19,7 @@ from ipr_mlflow.evaluation.monitoring.periods import is_measured, period_starts,
 from ipr_mlflow.evaluation.monitoring.shifts import Shift, Shifts
 from ipr_mlflow.evaluation.monitoring.streams import Alarm, Alarms, find_alarms
 from ipr_mlflow.evaluation.monitoring.worth import design_effects
-from ipr_mlflow.evaluation.new_codes import find_new_codes
+from ipr_mlflow.evaluation.new_codes import sharing_luck
 from ipr_mlflow.novelty.baseline import blocks_of_time
 from ipr_mlflow.regressor import ReliabilityRegressor
 
@@ -42,6 +42,7 @@ class Monitoring:
     confidence_level: float | None = None
     alarms: Alarms = field(default_factory=Alarms)
     time: pd.Series | None = None  # of each row
+    unmeasured_share: float = 0.0  # of rows that are unfamiliar, and not for a new code
     n_tested: int = 0
     n_stale: int = 0  # labels that cannot test the model: it learned them, and logged no answer
     shifts: list[Shift] | None = None  # None if the model has no baseline
@@ -87,8 +88,9 @@ def watch(
         time = tamed(time)
         rows["block"] = blocks_of_time(time)
         block_sizes = np.bincount(rows["block"])[rows["block"]]
-    in_new_codes = find_new_codes(model, table).design_effects
-    rows["design_effect"] = np.maximum(design_effects(baseline, block_sizes), in_new_codes)
+    codes = model.fitted_.new_codes(table)
+    rows["design_effect"] = np.maximum(design_effects(baseline, block_sizes), codes.design_effects)
+    rows["unmeasured"] = rows["unfamiliar"] & (codes.code == 0)
     sample = table.iloc[sample_index(len(table), SPREAD_ROWS, seed)]
     # Without updates, since today's drift is not that of every row.
     chance = Chance.from_model(model.without_updates(), sample)
@@ -96,9 +98,8 @@ def watch(
 
     by = None if by is None else one_per_row(by, "by", len(table), gaps=True)
     tested = rows[rows["tests"]]
-    tested = tested.assign(
-        code_effect=find_new_codes(model, table.iloc[tested.index]).design_effects
-    )
+    luck = sharing_luck(model, table.iloc[tested.index], tested["target"].to_numpy())
+    tested = tested.assign(code_effect=luck.design_effects)
     alarms = find_alarms(tested, time, by, baseline, chance.calibration_worth)
     rows["in_fault"] = rows.index.isin(alarms.rows_at_fault)
     labelled = rows["target"].notna()
@@ -125,6 +126,7 @@ def watch(
         confidence_level=level,
         alarms=alarms,
         time=time,
+        unmeasured_share=float(rows["unmeasured"].mean()),
         n_tested=int(rows["tests"].sum()),
         n_stale=int((labelled & ~rows["tests"]).sum()),
         shifts=shifts.among(rows.index) if shifts else None,

@@ -149,7 +149,7 @@ def _check_target(
 
     rows, ours, theirs = answered
     rows, promise = grouped_by_new_codes(challenger, rows), Promise.from_model(challenger, level)
-    if recalibrated and can_cross_calibrate(rows, level):
+    if recalibrated and can_cross_calibrate(challenger, rows, level):
         ours = cross_calibrated(challenger, rows, level)
         promise = Promise.from_calibration(len(rows) / 2, level)
         notes.append(RECALIBRATED)

@@ -1,12 +1,8 @@
 """Tell labels that are wrong, such as cents for euros, from labels that have drifted.
 
-A label's *miss* is its distance from the interval that it was served, in widths of a 90%
-interval. A miss of 1 or more is gross: for normal errors, about five standard deviations. So is a
-label under a third of the interval's lower end, since a positive target cannot miss far downwards.
-
-Chance and ordinary drift are allowed to give a miss of m or more to a share of 0.05 / m of the
-labels, which is as heavy as the tail of a Cauchy distribution. If k of a period's n labels miss by
-m or more, the chance of that is the binomial tail P(Binomial(n, 0.05 / m) >= k). The smallest of
+Chance and ordinary drift are allowed to give a miss of m widths or more to a share of 0.05 / m of
+the labels, which is as heavy as the tail of a Cauchy distribution. If k of a period's n labels miss
+by m or more, the chance of that is the binomial tail P(Binomial(n, 0.05 / m) >= k). The smallest of
 these, for k from n / 10 up, must be under 0.001, shared among the periods.
 
 Each period is held against the answers of a model that has learned the earlier ones, so a steady
@@ -21,11 +17,11 @@ from scipy import stats
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.core.formats import counted, number
 from ipr_mlflow.evaluation.finding import Finding, Measured, Verdict
+from ipr_mlflow.evaluation.misses import misses
 from ipr_mlflow.evaluation.promotion.backtest import Backtest
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 ALLOWED_SHARE = 0.05  # of labels that miss by a width
-LOWEST_FACTOR = 1 / 3
 LEAST_SHARE = 0.1  # of a period's labels. Fewer are outliers, which an update withstands.
 RISK = 0.001
 
@@ -41,17 +37,6 @@ def gross_miss(model: ReliabilityRegressor, rows: Labelled, backtest: Backtest) 
         if chance_of(labels["miss"].to_numpy()) < RISK / len(periods):
             return _finding(labels)
     return None
-
-
-def misses(target: np.ndarray, outputs: pd.DataFrame, level: float) -> np.ndarray:
-    lower, upper = outputs["lower"].to_numpy(), outputs["upper"].to_numpy()
-    to_ninety = stats.norm.ppf(0.95) / stats.norm.ppf((1 + level) / 2)
-    # An interval of counts may be one point, such as [0, 0], though errors are expected.
-    width = np.maximum((upper - lower) * to_ninety, 4 * outputs["expected_error"].to_numpy())
-    beyond = np.maximum(lower - target, target - upper).clip(min=0)
-    miss = beyond / np.maximum(width, 1e-9 * np.abs(target) + np.finfo(float).tiny)
-    is_fraction = (lower > 0) & (target < LOWEST_FACTOR * lower)
-    return np.maximum(miss, is_fraction)
 
 
 def chance_of(miss: np.ndarray) -> float:

@@ -13,6 +13,7 @@ import pandas as pd
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.conformal.metrics import interval_scores
 from ipr_mlflow.conformal.sample import rows_needed
+from ipr_mlflow.core.dependence import one_of_each
 from ipr_mlflow.evaluation.promotion.comparisons import WORST_RATIO
 from ipr_mlflow.evaluation.targets import with_labels
 from ipr_mlflow.regressor import ReliabilityRegressor
@@ -21,7 +22,7 @@ from ipr_mlflow.regressor import ReliabilityRegressor
 def needs_recalibrating(model: ReliabilityRegressor, test: Labelled) -> bool:
     """Whether its intervals score far worse on the test rows than they would if recalibrated."""
     level, targets = model.confidence_level, list(with_labels(model, test))
-    if not all(can_cross_calibrate(rows, level) for _, rows in targets):
+    if not all(can_cross_calibrate(target.model, rows, level) for target, rows in targets):
         return False
     for target, rows in targets:
         before = _score(target.model.predict_reliability(rows.X, level), rows, level)
@@ -30,10 +31,12 @@ def needs_recalibrating(model: ReliabilityRegressor, test: Labelled) -> bool:
     return False
 
 
-def can_cross_calibrate(rows: Labelled, level: float) -> bool:
+def can_cross_calibrate(model: ReliabilityRegressor, rows: Labelled, level: float) -> bool:
     if rows.time is None:
         return False
-    return min(map(len, halves_in_time(rows))) >= rows_needed(level)
+    cases, is_later = model.fitted_.cases(model.fitted_.select(rows.X)), _is_later(rows)
+    fewest = min(one_of_each(cases[half]).sum() for half in (is_later, ~is_later))
+    return fewest >= rows_needed(max(level, model.confidence_level))
 
 
 def cross_calibrated(model: ReliabilityRegressor, rows: Labelled, level: float) -> pd.DataFrame:

@@ -28,7 +28,7 @@ def monitoring_summary(watched: Monitoring) -> list[str]:
         f"{number(metrics['estimated_mae'])} ({round_percent(watched.band_level)} band {band}), "
         f"and {percent(metrics['unfamiliar_share'])} of them are unfamiliar."
     ]
-    if metrics["unfamiliar_share"] > MANY_UNFAMILIAR:
+    if watched.unmeasured_share > MANY_UNFAMILIAR:
         lines[0] += (
             " Nothing has measured the errors of such rows, so the band is wide, and a guess."
         )

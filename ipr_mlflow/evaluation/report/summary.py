@@ -13,12 +13,8 @@ USE_IT = Finding(
 )
 
 
-def summary(assessment: Assessment) -> list[str]:
-    """How good the model is, whether and on which rows it can be trusted, and what to do next."""
-    return in_sentences(main_findings(assessment))
-
-
 def in_sentences(found: Sequence[Finding]) -> list[str]:
+    """How good the model is, whether and on which rows it can be trusted, and what to do next."""
     advice = " ".join(finding.advice for finding in to_act_on(found))
     return [*(finding.sentence for finding in found), f"Next: {advice}"]
 

@@ -25,6 +25,7 @@ from . import (  # noqa: F401  (importing a module makes its parts known by name
     familiarity,
     forecasts,
     head,
+    label_log,
     neighbours,
     reasons,
     totals,
@@ -37,7 +38,7 @@ Migration = Callable[[Fields], Fields]
 # For each format, what takes a state to the next one, in order.
 MIGRATIONS: dict[int, list[Migration]] = {
     2: [calibration.migrate, columns.migrate, doubts.migrate, familiarity.migrate, totals.migrate],
-    3: [forecasts.migrate, reasons.migrate],
+    3: [forecasts.migrate, label_log.migrate, reasons.migrate],
 }
 
 

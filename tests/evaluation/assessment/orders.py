@@ -6,6 +6,7 @@ import pandas as pd
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.evaluation.assessment import judging
 from ipr_mlflow.evaluation.promotion import gate
+from ipr_mlflow.evaluation.report.summary import in_sentences, main_findings
 
 
 def orders(n_rows, seed, noise=lambda X: 1.0):
@@ -41,6 +42,10 @@ def labelled(model, X, y, options):
 def assess(model, X, y, **options):
     rows = labelled(model, X, y, options)
     return judging.assess(model, rows, **options)
+
+
+def summary(assessment):
+    return in_sentences(main_findings(assessment))
 
 
 def check_promotion(challenger, champion, X, y, **options):

@@ -7,8 +7,7 @@ import pytest
 
 from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.evaluation.finding import Verdict
-from ipr_mlflow.evaluation.report.summary import summary
-from tests.evaluation.assessment.orders import assess, fitted, orders
+from tests.evaluation.assessment.orders import assess, fitted, orders, summary
 from tests.truth.tables import FAMILIES, INPUTS, draw
 
 X, Y = orders(1500, 1)

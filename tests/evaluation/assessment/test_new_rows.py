@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from ipr_mlflow.core.formats import number
-from ipr_mlflow.evaluation.report.summary import summary
-from tests.evaluation.assessment.orders import assess, fitted, orders
+from tests.evaluation.assessment.orders import assess, fitted, orders, summary
 
 LEVELS = np.random.default_rng(0).normal(0, 10, 80)
 

@@ -11,8 +11,8 @@ from ipr_mlflow.core.formats import number
 from ipr_mlflow.evaluation.assessment import findings
 from ipr_mlflow.evaluation.assessment.promise import Promise
 from ipr_mlflow.evaluation.finding import Measured
-from ipr_mlflow.evaluation.report.summary import main_findings, summary
-from tests.evaluation.assessment.orders import assess, fitted, noisy_when_large, orders
+from ipr_mlflow.evaluation.report.summary import main_findings
+from tests.evaluation.assessment.orders import assess, fitted, noisy_when_large, orders, summary
 
 X, Y = orders(1500, 1, noisy_when_large)
 
