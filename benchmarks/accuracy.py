@@ -1,4 +1,4 @@
-"""`auto` beside CLEAR's published scores, on tables of names, beyond the range, and as an outcome.
+"""The default beside CLEAR's published scores, and on names, beyond the range and a large table.
 
 IPR_DATA_DIR holds the sets, CLEAR's in `clear/`, and `../reference/clear.csv` has its scores.
 """
@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import gmean
+from scipy.stats import gmean, norm
 from sklearn.model_selection import cross_val_predict, train_test_split
 from sklearn.preprocessing import TargetEncoder
 from xgboost import XGBRegressor
 
 from ipr_mlflow import ReliabilityRegressor
-from ipr_mlflow.conformal.metrics import reliability_metrics, rmse
+from ipr_mlflow.conformal.metrics import interval_scores, reliability_metrics, rmse
 from ipr_mlflow.data import load_dataset
 
 DATA = Path(os.environ["IPR_DATA_DIR"])
@@ -111,7 +111,7 @@ def beyond():
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.uniform(size=(3_000, 4)), columns=list("abcd"))
     noise = (0.3 + X.c) * random.normal(size=len(X))
-    for learner in ("xgb", "lr"):
+    for learner in ("auto", "xgb", "lr"):
         model = ReliabilityRegressor(learner, random_state=0)
         model.fit(X[:1_500], (10 * X.a + 3 * X.b + noise)[:1_500])
         for ranges in (0.1, 1, 10):
@@ -121,8 +121,24 @@ def beyond():
             print(f"{learner}, {ranges} ranges outside: coverage {picp:.2f}")
 
 
+def large():
+    """Each of 2,000 shops has its own level and noise, and the noise also has interactions."""
+    random, n_rows, n_tested = np.random.default_rng(0), 440_000, 40_000
+    X = pd.DataFrame(random.uniform(size=(n_rows, 10))).add_prefix("x")
+    shop = random.integers(0, 2_000, n_rows)
+    mean = 10 * np.sin(np.pi * X.x0 * X.x1) + 5 * X.x2 + random.normal(0, 3, 2_000)[shop]
+    std = random.lognormal(0, 0.5, 2_000)[shop] * (0.3 + 2 * X.x3 * X.x4 + 2 * X.x5 * X.x6)
+    X, y = X.assign(shop=[f"S{each}" for each in shop]), random.normal(mean, std)
+    model = ReliabilityRegressor(random_state=0).fit(X[:-n_tested], y[:-n_tested])
+    y, mean, reach = (values[-n_tested:] for values in (y, mean, norm.ppf(0.95) * std))
+    ours = reliability_metrics(y, model.predict_reliability(X[-n_tested:], 0.9), 0.9)
+    ratio = ours["interval_score"] / interval_scores(y, mean - reach, mean + reach, 0.9).mean()
+    print(f"400,000 rows: {ratio:.2f} of the truth's interval score, coverage {ours['picp']:.3f}")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (clear, outcome, names, names_catboost, beyond)}
+    every_part = clear, outcome, names, names_catboost, beyond, large
+    parts = {part.__name__: part for part in every_part}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--splits", type=int, default=10, help="at most so many of CLEAR's")

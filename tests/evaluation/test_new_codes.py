@@ -112,6 +112,13 @@ def test_a_change_that_all_new_patients_share_is_followed(model, shuffled):
     assert coverage(updated, X_new, y_new + 4 * BETWEEN) > 0.8
 
 
+def test_one_unlucky_new_patient_spoils_only_one_total(model):
+    (X, y), (X_one, y_one) = known_patients(), visits(100, 1, 1, n_visits=800)
+    y_one += 50 + 2.5 * BETWEEN + 2.5 - y_one.mean()
+    checks = assess(model, pd.concat([X, X_one]), pd.concat([y, y_one])).checks
+    assert not checks["predict_total of 10 random rows or groups"].failed
+
+
 def test_recalibrating_takes_one_visit_of_each_new_patient(model):
     with pytest.raises(InputError, match="These 200 rows count as 1, since"):
         copy.copy(model).conformalize(*visits(100, 1, 1, n_visits=200))

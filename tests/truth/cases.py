@@ -24,13 +24,6 @@ QUICK = [
 KNOWN_MISSES = {
     Case("two modes"): {("update", "p_above"): 0.053},
     Case("continuous", "many labels"): {("fit", "quantiles"): 0.027},
-    Case("continuous", "new codes as text"): {
-        ("update", "interval"): 0.029,
-        ("update", "p_within"): 0.076,
-        ("update", "expected_error"): 0.47,
-        ("update", "block_total"): 0.072,
-    },
-    Case("continuous", "new codes as text", "constant"): {("update", "block_total"): 0.066},
     Case("continuous", "weights"): {("fit", "quantiles"): 0.05},
     Case("continuous", "weights", "constant"): {("fit", "quantiles"): 0.052},
 }

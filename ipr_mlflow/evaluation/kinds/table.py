@@ -50,6 +50,10 @@ class Table:
         for values, made_of in (rows.groups, "one group"), (rows.time, "one time"):
             if values is not None and values.nunique() <= len(rows) / 2:
                 return [Totals(pd.factorize(values, sort=values is rows.time)[0], made_of)]
+        if rows.time is None and rows.groups is not None:  # or one group would sway many totals
+            groups = pd.factorize(rows.groups)[0]
+            places = np.random.default_rng(seed).permutation(groups.max() + 1)[groups]
+            return [Totals(places // TOTAL_ROWS, f"{TOTAL_ROWS} random rows or groups")]
         if rows.time is None:
             places, order = np.random.default_rng(seed).permutation(len(rows)), "random"
         else:
