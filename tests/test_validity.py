@@ -60,8 +60,6 @@ def test_coverage_expected_error_and_p_within(load, name, n_seeds):
     covered, error_ratio, gap = mean(name, figures)
     assert 0.88 <= covered <= 0.93
     assert error_ratio == pytest.approx(1, abs=0.15)
-    if name == "concrete" and -0.045 < gap < -0.03:
-        pytest.xfail("A known miss, which docs/results/accuracy.md explains.")
     assert abs(gap) <= 0.03
 
 
