@@ -9,6 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from ..errors import InputError
+
 _MONTH = "(?:0?[1-9]|1[0-2])"
 _MONTH_NAME = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})\.?"
 _DAY = "[0-9]{1,2}(?:st|nd|rd|th)?"
@@ -34,6 +36,7 @@ ISO = "[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][0-9]{2}:[0-9:.]+(?:Z|[-+][0-9:]{5})?)?"
 COMPACT = "(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9]"
 _NEEDS_ORDER = f"(?:{_YEAR_LAST}|{_SHORT_YEAR})(?:[^0-9].*)?"
 _FIELDS = re.compile("([0-9]+)[-/.]([0-9]+)[-/.]([0-9]+)(.*)")
+CHECKED_CELLS = 2_000
 
 
 def are_meant_as_dates(text: pd.Series) -> np.ndarray:
@@ -93,6 +96,7 @@ def as_iso(text: str, order: str | None = None) -> str | None:
 
 def all_as_iso(text: pd.Series, order: str | None) -> pd.Series:
     """`as_iso` for a column of trimmed text."""
+    refuse_spans_like_offsets(text)
     others = text[~text.str.fullmatch(ISO).to_numpy(bool)]
     if others.empty:
         return text
@@ -100,6 +104,19 @@ def all_as_iso(text: pd.Series, order: str | None) -> pd.Series:
     return pd.Series(
         [respelled.get(cell, cell) for cell in text], text.index, text.dtype, text.name
     )
+
+
+def refuse_spans_like_offsets(text: pd.Series) -> None:
+    """Alone, 08:00-09:00 is a time in Alaska. But no offset moves with the clock, or is -13."""
+    cells = pd.Series(text.head(CHECKED_CELLS).astype(str).to_numpy(), dtype=object)
+    clocks = cells.str.extract(f"[ T]({_CLOCK}) ?-({_CLOCK})$").dropna()
+    start, end = (pd.to_timedelta(clocks[side] + ":00") for side in clocks)
+    moves_on = end.nunique() > max(((end - start) % pd.Timedelta(days=1)).nunique(), 2)
+    if moves_on or (end > pd.Timedelta(hours=12)).any():
+        raise InputError(
+            f"{cells[clocks.index[0]]!r} seems to be a span of time, but its end would be read as "
+            "an offset from UTC. Put spaces around that hyphen, or keep only the start."
+        )
 
 
 def iso_dates(text: pd.Series) -> pd.Series:

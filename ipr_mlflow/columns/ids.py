@@ -69,8 +69,9 @@ def _is_id(column: Column, others: list[Column], table: pd.DataFrame, labelled: 
         return False
     serial, sample = pd.Series(numbers[some]), table.iloc[some]
     dates = [pd.Series(c.dates(sample[c.name])) for c in others if c.kind == "date"]
-    if any(_in_step(serial, date) for date in dates):  # which tell all that it could
-        return True
+    if date_in_step := [date for date in dates if _in_step(serial, date)]:
+        known = _as_numbers(others, sample)
+        return not _tells_more_than(date_in_step[0], serial, known, labelled.target[some])
     if labelled.time is not None and _in_step(serial, labelled.time.iloc[some]):
         return False
     return not _moves_target(serial, _as_numbers(others, sample), labelled.target[some])
@@ -120,14 +121,35 @@ def _moves_target(serial: pd.Series, others: pd.DataFrame, target: np.ndarray) -
     The curve may move the target's level or its noise. Copies of a row count once.
     """
     rows = (~others.assign(target=target).duplicated() & serial.notna()).to_numpy()
-    position = 2 * serial[rows].rank(pct=True).to_numpy() - 1
-    curve = np.polynomial.legendre.legvander(position, 4)[:, 1:]
-    known = others[rows].fillna(others.mean()).fillna(0).to_numpy(float)
-    known = known[:, : rows.sum() // 4]  # more columns would explain any target
+    curve, known = _curve(serial[rows]), _filled(others[rows])
     left = _residuals(known, target[rows])
     noise = pd.Series(np.abs(left)).rank().to_numpy()
     chance = min(_p_value(known, curve, target[rows]), _p_value(known[:, :0], curve, noise))
     return chance < SIGNIFICANCE / 2
+
+
+def _tells_more_than(
+    date: pd.Series, serial: pd.Series, others: pd.DataFrame, target: np.ndarray
+) -> bool:
+    """Whether it explains half of what the date leaves, as yesterday's reading of a meter would.
+
+    A test would not do: any two series that wander seem related.
+    """
+    rows = (serial.notna() & date.notna().to_numpy()).to_numpy()
+    known = np.hstack([_curve(date[rows]), _filled(others[rows])])
+    both = np.column_stack([known, serial[rows]])
+    before, after = (np.sum(_residuals(columns, target[rows]) ** 2) for columns in (known, both))
+    return bool(after < before / 2)
+
+
+def _curve(values: pd.Series) -> np.ndarray:
+    """The terms of a smooth curve in the values' rank."""
+    return np.polynomial.legendre.legvander(2 * values.rank(pct=True).to_numpy() - 1, 4)[:, 1:]
+
+
+def _filled(numbers: pd.DataFrame) -> np.ndarray:
+    known = numbers.fillna(numbers.mean()).fillna(0).to_numpy(float)
+    return known[:, : len(numbers) // 4]  # more columns would explain any target
 
 
 def _p_value(known: np.ndarray, added: np.ndarray, target: np.ndarray) -> float:

@@ -37,8 +37,10 @@ class Reader(Part, name="reader"):
         plain: bool = False,
         logged: Sequence[Any] = (),
         labelled: Labelled | None = None,
+        all_X: Any = None,
     ) -> None:
-        """Learn the columns from X, and their encoding from `more_X` too.
+        """Learn the columns from X, or from the `all_X` that it is part of; their encoding from X
+        and `more_X`.
 
         `keep_table` is for a user's estimator, which gets every column as it came. Without one,
         `Rows.table` has only the `logged` columns of predictions. Those and `not_features` are not
@@ -46,7 +48,7 @@ class Reader(Part, name="reader"):
 
         Given the `labelled` rows of X, row numbers and other ids are left out.
         """
-        schema = Schema.from_table(X, verbatim=keep_table)
+        schema = Schema.from_table(X if all_X is None else all_X, verbatim=keep_table)
         table = schema.select(X)
         if not len(table):
             raise InputError("X has no rows. Fitting needs at least 2.")

@@ -75,6 +75,11 @@ class Labelled:
         return self.y.to_numpy()
 
     @property
+    def counted(self) -> Self:
+        """Without the rows of weight 0."""
+        return self if self.sample_weight is None else self[self.sample_weight.to_numpy() > 0]
+
+    @property
     def fit_options(self) -> dict[str, Any]:
         return {"groups": self.groups, "time": self.time, "sample_weight": self.sample_weight}
 
@@ -123,6 +128,11 @@ def _join(first: Any, second: Any) -> Any:
         return np.concatenate([first, second])
     if type(first) is not type(second) or isinstance(first, list):
         first, second = as_table(first), as_table(second)
-    if isinstance(first, pd.DataFrame | pd.Series):
+    if isinstance(first, pd.Series):
         return pd.concat([first, second], ignore_index=True)
-    return first.vstack(second)
+    # The second may have further columns, even the target. They must not become inputs.
+    if not isinstance(first, pd.DataFrame):
+        return first.vstack(second.select(first.columns))
+    if isinstance(second.columns, pd.RangeIndex) and second.shape[1] == first.shape[1]:
+        second = second.set_axis(first.columns, axis="columns")
+    return pd.concat([first, second], ignore_index=True)[first.columns]

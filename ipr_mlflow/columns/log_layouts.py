@@ -16,8 +16,8 @@ SUNDAY = 6
 
 
 def refuse_horizon_as_cutoff(name: Any, time: np.ndarray, cutoff: np.ndarray) -> None:
-    """Cutoffs move on with the times. Horizons count from 1, and stay small."""
-    if (cutoff == 1).any() and cutoff.max() < np.ptp(time) / 3:
+    """Cutoffs move on with the times. Horizons are above 0, and stay small."""
+    if cutoff.min() > 0 and cutoff.max() < np.ptp(time) / 3:
         raise InputError(
             f"Column {name!r} seems to hold horizons, from {cutoff.min():g} to {cutoff.max():g}, "
             f"and no cutoffs. {CUTOFF_FROM_HORIZON}"

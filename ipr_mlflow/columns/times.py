@@ -9,7 +9,14 @@ import pandas as pd
 
 from ..errors import InputError
 from .arguments import one_per_row
-from .dates import all_as_iso, are_meant_as_dates, iso_dates, proven_order, unsettled
+from .dates import (
+    all_as_iso,
+    are_meant_as_dates,
+    iso_dates,
+    proven_order,
+    refuse_spans_like_offsets,
+    unsettled,
+)
 from .values import as_dates, as_numbers
 
 
@@ -55,7 +62,7 @@ def _dates_or_numbers(column: pd.Series) -> pd.Series | None:
         return column.dt.start_time
     if column.dtype.kind in "biufmM":
         return column
-    text = column.astype(str)
+    refuse_spans_like_offsets(text := column.astype(str))
     for read in (partial(pd.to_numeric, errors="coerce"), iso_dates, _written_dates):
         if (times := read(text)).notna().all():
             return times

@@ -12,11 +12,10 @@ from ..columns.arguments import per_row
 from ..core.arguments import check_count, check_quantiles
 from ..errors import InputError
 from .calibrated import Calibrated
+from .scenarios import Random, Shock, Source, normal_scores, sources_of
 
 MOST_DRAWS = 100_000_000  # of rows × draws, which take 8 bytes each, several times over
 CHUNK = 1_000_000  # draws that are turned into targets at once
-
-Random = np.random.Generator | np.random.RandomState
 
 
 class PredictiveDistribution:
@@ -51,10 +50,10 @@ class PredictiveDistribution:
         self,
         calibrated: Calibrated,
         index: pd.Index,
-        together: Callable[[int, Random], np.ndarray] | None = None,
+        shocks: Callable[[], list[Shock]] = list,
     ) -> None:
-        """`together` gives `normal_scores`. Without it, rows are independent."""
-        self._calibrated, self.index, self._together = calibrated, index, together
+        """`shocks` gives what the rows share in a scenario. Without it, they are independent."""
+        self._calibrated, self.index, self._shocks = calibrated, index, shocks
 
     def __len__(self) -> int:
         return len(self.index)
@@ -116,15 +115,14 @@ class PredictiveDistribution:
         A draw is one scenario for all the rows. They err together as in `predict_total`, and with
         a timeline each series' rows form a path. Rows × draws may be 100 million at most.
         """
-        draws = self.at_normal_scores(self.normal_scores(n, as_random(random_state)))
+        n_draws, random = check_draws(n, len(self)), as_random(random_state)
+        [scores] = normal_scores([self.sources()], np.eye(1), n_draws, random)
+        draws = self.at_normal_scores(scores)
         return draws[0].rename("sample") if n is None else draws
 
-    def normal_scores(self, n: int | None, random: Random) -> np.ndarray:
-        """(rows, draws) of standard normal numbers, which are correlated as the rows' errors."""
-        n_draws = check_draws(n, len(self))
-        if self._together is None or not len(self):
-            return random.standard_normal((len(self), n_draws))
-        return self._together(n_draws, random)
+    def sources(self) -> list[Source]:
+        """What the rows' normal scores are made of."""
+        return sources_of(self._calibrated, self._shocks() if len(self) else [])
 
     def at_normal_scores(self, scores: np.ndarray) -> pd.DataFrame:
         """Each row's targets at these normal scores."""

@@ -27,10 +27,10 @@ import pandas as pd
 
 from ..columns.fingerprints import combine
 from ..columns.shared import LEAST_ROWS
+from ..conformal.scenarios import Shock
 from ..core.dependence import design_effect, effective_count
 from ..core.parts import Part
 from .pairs import HeldOut, Pairs, ignorance
-from .scenarios import Shock
 
 MOST_GROUPINGS, MOST_VALUES = 12, 5_000  # bound the work and a model's size
 LEARNING, LEARNING_STD = 1.0, 0.5  # the prior of τ: 1 for a value's own mean, 0 if it is ignored

@@ -23,13 +23,13 @@ from scipy.special import ndtri
 from ..columns.arguments import one_per_row
 from ..columns.schema import as_table
 from ..conformal.calibrated import Calibrated
+from ..conformal.scenarios import Shock
 from ..core.dependence import design_effect
 from ..core.parts import Part
 from ..core.rows import Rows
 from ..errors import InputError
 from .components import BlockComponent, Component, fit_components
 from .pairs import HeldOut
-from .scenarios import Shock
 
 PLAIN_BIAS = 3  # standard errors; a smaller bias widens totals, and does not move them
 LEAST_VARIANCE = 0.1  # of that of independent rows, however well the rows' shocks cancel

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ipr_mlflow.columns.labelled import Labelled
+from ipr_mlflow.core.dependence import effective_count
 from ipr_mlflow.evaluation.misses import misses
 from ipr_mlflow.novelty.new_codes import NewCodes
 from ipr_mlflow.regressor import ReliabilityRegressor
@@ -20,11 +21,15 @@ def sharing_luck(model: ReliabilityRegressor, X: Any, target: np.ndarray) -> New
     return codes.only(misses(target, model.predict_reliability(X), level) < 1)
 
 
-def grouped_by_new_codes(model: ReliabilityRegressor, rows: Labelled) -> Labelled:
-    """A user's groups stay. Periods of time give way only if most rows share a new code."""
+def grouped_by_new_codes(model: ReliabilityRegressor, rows: Labelled, fewest: int = 0) -> Labelled:
+    """Unless that gives under the `fewest` groups. A user's groups stay, and periods of time give
+    way only if most rows share a new code.
+    """
     if rows.groups is not None or not len(rows):
         return rows
     codes = sharing_luck(model, rows.X, rows.target)
     if np.mean(codes.sizes > 1) <= (0 if rows.time is None else 0.5):
+        return rows
+    if effective_count(np.bincount(codes.groups)) < fewest:
         return rows
     return replace(rows, groups=pd.Series(codes.groups))

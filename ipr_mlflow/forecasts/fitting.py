@@ -11,7 +11,6 @@ from ..columns.labelled import Labelled
 from ..core.autologging import no_autologging
 from ..core.rows import Rows
 from ..decisions.reasons import Background
-from ..learners.logged import LoggedQuantiles
 from ..model import calibrating, fitting
 from ..model.settings import Settings, draw_seed
 from ..novelty.familiarity import Familiarity
@@ -47,7 +46,7 @@ def fit(kind: type[Kind], settings: Settings, labelled: Labelled, outcome_data: 
 
         sample = whole_forecasts(stamps, MOST_ROWS, seed)
         table_sample, labels = table.iloc[evidence.positions[sample]], labels[sample]
-        logged = LoggedQuantiles.from_table(settings.outcome, table_sample)
+        logged = outcome.logged_quantiles(table_sample)
         forecasts = Forecasts.from_history(history, labels.stamps, predicted[sample], logged)
         folds = rolling_folds(labels.stamps, STAGE_2_FOLDS)
         pooled, estimate = fit_rolling(forecasts, folds, method, seed)

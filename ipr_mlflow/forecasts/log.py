@@ -9,6 +9,8 @@ from sklearn.frozen import FrozenEstimator
 
 from ..columns.arguments import check_weights
 from ..columns.folds import Split
+from ..columns.frames import infer_columns
+from ..columns.inference import LABELS
 from ..columns.inputs import Reader
 from ..columns.labelled import Labelled
 from ..columns.schema import as_table
@@ -101,8 +103,11 @@ def _reader(settings: Settings, timeline: Timeline, labelled: Labelled) -> Reade
     is_ours = named or bool(logged)
     if is_ours:  # no estimator needs the times as the text that they were
         X = table.copy(deep=False)
-        for name in timeline.time_columns:
-            X[name] = timeline.typed(X, name)
+        typed = {name: timeline.typed(table, name) for name in timeline.time_columns}
+        found = infer_columns(table[list(typed)], verbatim=False)
+        for name, times in typed.items():
+            if not found.get(name, LABELS).date_order:  # or the schema must learn that spelling
+                X[name] = times
     aside = timeline.time_columns if named else timeline.columns
     reader = Reader(
         X,

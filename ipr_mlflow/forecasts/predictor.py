@@ -11,7 +11,6 @@ from ..columns.timeline import Stamps, Timeline, as_column
 from ..conformal.estimate import Estimate
 from ..decisions.answers import Answers
 from ..errors import InputError
-from ..learners.logged import LoggedQuantiles
 from ..model.predictor import Batch, Predictor
 from .history import History
 from .pooled import Forecasts, Pooled
@@ -117,7 +116,7 @@ class ForecastPredictor(Predictor):
 
     def _by_method(self, batch: Batch, _: Estimate) -> Estimate:
         stamps = self.stamps(batch.table)
-        logged = LoggedQuantiles.from_table(self.outcome.estimator, batch.table)
+        logged = self.outcome.logged_quantiles(batch.table)
         forecasts = Forecasts.from_history(self.history, stamps, batch.rows, logged)
         return self.reliability.estimate(forecasts)
 

@@ -19,8 +19,8 @@ CHECKED_ROWS = 5_000
 def check_frozen(model: ReliabilityRegressor, rows: Labelled) -> None:
     """Its predictions must be in their targets' order and units."""
     frozen = [t for t in targets_of(model, rows) if t.model.settings.make_outcome(0).frozen]
-    if len(frozen) > 1:
-        outputs = [frozen_predictions(target.model, rows) for target in frozen]
+    if len(frozen) > 1 and len(complete := rows[rows.y.notna().all(axis=1).to_numpy()]):
+        outputs = [frozen_predictions(target.model, complete) for target in frozen]
         targets = outputs[0][0].y[[target.name for target in frozen]]
         check_order(np.column_stack([prediction for _, prediction in outputs]), targets)
     for target in frozen:

@@ -7,7 +7,11 @@ from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.errors import InputError
 from ipr_mlflow.evaluation.kinds.forecast_log import brought_up_to_date
 from ipr_mlflow.evaluation.promotion.holdout import errors_have_changed
-from ipr_mlflow.evaluation.promotion.recalibration import halves_in_time, needs_recalibrating
+from ipr_mlflow.evaluation.promotion.recalibration import (
+    can_calibrate,
+    halves_in_time,
+    needs_recalibrating,
+)
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 
@@ -42,14 +46,14 @@ def logged_model(
     """`split` is all rows, those of training, and those of the test."""
     everything, rows, test = split
     if tested.timeline_:
-        if not refit and (updated := brought_up_to_date(tested, everything)):
+        if not refit and (updated := brought_up_to_date(tested, everything.counted)):
             return Logged(updated, ["The logged model was then updated on all later labels."])
     elif not refit:
         return Logged(tested, [])
     elif champion and test.time is not None:
         recalibrates = needs_recalibrating(tested, test)
         if recalibrates or errors_have_changed(tested, champion, test):
-            earlier, latest = halves_in_time(test)
+            earlier, latest = halves_in_time(test.counted)  # `update` takes no weights
             return _following(fit(rows + earlier), latest, recalibrates=recalibrates)
     return Logged(fit(everything), ["The logged model was refitted on every row after this test."])
 
@@ -60,7 +64,7 @@ def _following(model: ReliabilityRegressor, latest: Labelled, *, recalibrates: b
         "Errors have changed, so the logged model was refitted on all but the latest "
         f"{len(latest):,} rows"
     )
-    if recalibrates:
+    if recalibrates and can_calibrate(model, latest, model.confidence_level):
         model.conformalize(latest.X, latest.y, **latest.fit_options)
         return Logged(model, [f"{note}, and calibrated on those alone."], recalibrated=True)
     model.update(latest.X, latest.y, time=latest.time)

@@ -196,6 +196,11 @@ def _split(
         test = test if isinstance(test, Labelled) else read_labelled(None, *test)
         test = read_labelled(model.timeline, test.X, test.y, by=test.by, **test.fit_options)
         everything = rows + test
+    if len(rows) and (late := [name for name, y in pd.DataFrame(rows.y).items() if not y.count()]):
+        raise InputError(
+            f"No row that is left to train on has a value of {late}. If the test rows have, lower "
+            "test_share. Otherwise leave such targets out."
+        )
     if len(rows) < (needed := rows_needed(model.confidence_level)):
         raise InputError(
             f"confidence_level={model.confidence_level} needs at least {needed} training rows "

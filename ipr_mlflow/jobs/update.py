@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -116,7 +117,7 @@ def update(
         for target, own in with_labels(stored.model, rows):
             learning = replace(target, model=copy.copy(target.model))
             backtests[learning] = backtest = replay(learning.model, own, level, period)
-            if promote and (miss := gross_miss(target.model, own, backtest)):
+            if promote and (miss := gross_miss(target.model, backtest)):
                 misses.append(target.finds(miss))
         updated = rejoined(stored.model, list(backtests))
         failures = _failures(conditions, stored.model, backtests)
@@ -145,7 +146,9 @@ def update(
             made, new_id = {"model_uri": new.uri, "version": new.version}, new.model_id
             if contest and force:
                 overruled = [miss.sentence for miss in misses]
-                decision = decide(contest.champion)
+                decision = decide(None)
+                with suppress(InputError):  # force needs no champion that can be scored
+                    decision = decide(contest.champion)
                 ruling = contest.force(job.run_id, str(new.version), decision, overruled)
             elif contest:
                 # A champion that arrives meanwhile may be a new fit, which these rows cannot judge.

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
 from ..columns.folds import Split
@@ -20,7 +21,7 @@ from . import own
 from .base_learners import Signals
 from .blend import MAX_WEIGHED_ROWS, Blend, weighing_splits
 from .effects import Effects, with_effects
-from .logged import LoggedPredictions
+from .logged import LoggedPredictions, LoggedQuantiles
 from .named import OUTCOMES, RATIO_LOSSES, Stage, leaf_params, ratio_loss, sized_params
 from .plain import fit_plain
 from .pooled import pooled_quantiles
@@ -171,6 +172,11 @@ class Learner(Part, name="learner"):
             output = self._ask(rows) if self.name else own.predict(self.estimator, rows)
         prediction = self._as_target(_one_per_row(output, len(rows)))
         return rows.but(prediction=prediction.clip(min=self.lowest), signals=signals)
+
+    def logged_quantiles(self, table: pd.DataFrame) -> LoggedQuantiles:
+        """The outcome's own, if any. They are on the scale of its logged predictions."""
+        logged = LoggedQuantiles.from_table(self.estimator, table)
+        return logged._replace(values=self._as_target(logged.values))
 
     def predict_std(self, rows: Rows) -> np.ndarray:
         _, std = self.estimator.predict(self._inputs(rows), return_std=True)

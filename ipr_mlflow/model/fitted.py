@@ -103,8 +103,8 @@ class Fitted(Predictor, name="fitted"):
 
     def distribution(self, table: pd.DataFrame) -> PredictiveDistribution:
         calibrated = self.calibrated(self.estimate(table)[1], table)
-        together = partial(summing.normal_scores, self, table, calibrated)
-        return PredictiveDistribution(calibrated, table.index, together)
+        shocks = partial(summing.shocks, self, table, calibrated)
+        return PredictiveDistribution(calibrated, table.index, shocks)
 
     def totals(self, batches: Iterable[tuple[Any, Any]], level: float) -> pd.DataFrame:
         return summing.totals([self], batches, level)[0]

@@ -20,7 +20,7 @@ from ..decisions.reasons import Background
 from ..decisions.totals import Covariance
 from ..errors import InputError
 from ..learners import Stage
-from ..learners.logged import LoggedQuantiles, logged_columns
+from ..learners.logged import logged_columns
 from ..novelty.doubts import Doubts
 from ..novelty.familiarity import Familiarity
 from ..novelty.measuring import measure_doubts
@@ -50,12 +50,15 @@ class TuningSet(NamedTuple):
 
 
 def fit(
-    kind: type[State], settings: Settings, labelled: Labelled, outcome_data: Any
+    kind: type[State], settings: Settings, labelled: Labelled, outcome_data: Any, all_X: Any = None
 ) -> tuple[State, np.ndarray, Calibrated]:
-    """The state, and the positions and distributions of the rows that calibrated it."""
+    """The state, and the positions and distributions of the rows that calibrated it.
+
+    `all_X` also has the rows that lack this target, which may show what a column holds.
+    """
     seed, timed = draw_seed(settings.random_state), labelled.time is not None
     outcome, method = settings.make_outcome(seed), settings.make_method(seed)
-    reader, rows, outcome_rows = read_training(settings, labelled, seed, outcome_data)
+    reader, rows, outcome_rows = read_training(settings, labelled, seed, outcome_data, all_X)
     table = reader.schema.select(labelled.X)
     caution(settings.answering, outcome, labelled, rows, table)
 
@@ -74,7 +77,7 @@ def fit(
         )
         estimate = method.fit(evidence)
     held_out, held_out_table = evidence.held_out, table.iloc[evidence.positions]
-    own_quantiles, logged = None, LoggedQuantiles.from_table(settings.outcome, held_out_table)
+    own_quantiles, logged = None, outcome.logged_quantiles(held_out_table)
     if len(logged.levels):
         own_quantiles, estimate = OwnQuantilesStep.cross_fit(held_out, logged, estimate)
     elif method.caveat:
@@ -135,7 +138,7 @@ def tuning_set(
 
 
 def read_training(
-    settings: Settings, labelled: Labelled, seed: int, outcome_data: Any
+    settings: Settings, labelled: Labelled, seed: int, outcome_data: Any, all_X: Any = None
 ) -> tuple[Reader, Rows, Rows | None]:
     """Check the settings against the data before any work, and read `fit`'s arguments."""
     outcome = settings.make_outcome(seed)
@@ -154,6 +157,7 @@ def read_training(
         keep_table=not all_ours,
         logged=logged,
         labelled=labelled,
+        all_X=all_X,
     )
     if settings.answering.calibrate_by is not None:
         reader.schema.column(settings.answering.calibrate_by)

@@ -22,7 +22,6 @@ from ..decisions.reasons import Background
 from ..decisions.review import ReviewRule
 from ..decisions.totals import Covariance
 from ..learners import Learner
-from ..learners.logged import LoggedQuantiles
 from ..novelty.baseline import Baseline
 from ..novelty.causes import Causes, find_causes
 from ..novelty.doubts import Doubts
@@ -233,7 +232,7 @@ class Predictor(Part):
     def _with_own_quantiles(self, batch: Batch, estimate: Estimate) -> Estimate:
         if not self.own_quantiles:
             return estimate
-        logged = LoggedQuantiles.from_table(self.outcome.estimator, batch.table)
+        logged = self.outcome.logged_quantiles(batch.table)
         return self.own_quantiles.apply(batch.rows.prediction, logged, estimate)
 
     def _with_doubt(self, batch: Batch, estimate: Estimate) -> Estimate:

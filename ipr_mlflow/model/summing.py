@@ -5,12 +5,10 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..conformal.calibrated import Calibrated
-from ..conformal.distribution import Random
-from ..decisions import scenarios
+from ..conformal.scenarios import Shock
 from ..decisions.totals import Covariance, Tally, keys_of
 from .predictor import Predictor
 
@@ -24,13 +22,10 @@ def totals(
     return [_table(fitted, tally, level) for fitted, tally in zip(states, sums, strict=True)]
 
 
-def normal_scores(
-    fitted: Predictor, table: pd.DataFrame, calibrated: Calibrated, n_draws: int, random: Random
-) -> np.ndarray:
-    """Scores for scenarios, in which the rows share all that they share in a total."""
+def shocks(fitted: Predictor, table: pd.DataFrame, calibrated: Calibrated) -> list[Shock]:
+    """For scenarios, in which the rows share all that they share in a total."""
     measured = _covariance(fitted).shocks(*calibrated.moments, fitted.groupings(table))
-    doubts = [scenarios.Shock.by_value(*doubt) for doubt in fitted.shared_doubts(table)]
-    return scenarios.normal_scores(calibrated, [*measured, *doubts], n_draws, random)
+    return [*measured, *(Shock.by_value(*doubt) for doubt in fitted.shared_doubts(table))]
 
 
 def _tally(fitted: Predictor, X: Any, by: Any, level: float) -> Tally:

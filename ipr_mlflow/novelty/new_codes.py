@@ -31,6 +31,8 @@ class NewCodes:
         for doubt in doubts:
             if isinstance(doubt.axis, Code):
                 shares_more = doubt.axis.is_new(table) & (doubt.shares.sum() > correlation)
+                named = (column.labels(table[column.name]) != "" for column in doubt.axis.columns)
+                shares_more &= np.any([*named], axis=0)  # a blank may stand for any number of codes
                 code[shares_more] = doubt.axis.values(table)[shares_more]
                 correlation[shares_more] = doubt.shares.sum()
         return cls(code, correlation)

@@ -74,7 +74,8 @@ class ServedModel:
 
     def _totals(self, table: pd.DataFrame, by: list[str], params: dict[str, Any]) -> pd.DataFrame:
         level = params.pop("confidence_level", None)
-        if for_rows := [name for name, value in params.items() if value]:
+        for_rows = [name for name, value in params.items() if requests.is_asked(name, value)]
+        if for_rows:
             raise InputError(
                 f"{for_rows[0]} adds to each row, but total_by answers with totals in place of "
                 "rows. Leave one of them out."
@@ -109,11 +110,13 @@ class ServedModel:
         if is_numbered and len(data.columns):
             raise InputError(f"The request must name its columns. The model has {schema.names}.")
         given = {*map(str, data.columns)}
-        absent = [str(name) for name in self.optional if str(name) not in given]
-        if not absent or not schema.named:
+        if not schema.named:  # its columns go by position, unless the request uses their names
+            if given & set(schema.kinds) and (missing := sorted(set(schema.kinds) - given)):
+                raise InputError(f"The model needs the missing column(s) {missing}.")
             return data
-        requests.check_not_misspelled(absent, given - set(schema.kinds))
-        return data.assign(**dict.fromkeys(absent))
+        if absent := [str(name) for name in self.optional if str(name) not in given]:
+            requests.check_not_misspelled(absent, given - set(schema.kinds))
+        return data.assign(**dict.fromkeys(absent)) if absent else data
 
     @cached_property
     def _installed_model(self) -> ReliabilityRegressor:

@@ -67,6 +67,10 @@ def checked_params(params: Any, ignored: Collection[str]) -> dict[str, Any]:
     return {name: _typed(PARAMS[name], value) for name, value in params.items() if name in PARAMS}
 
 
+def is_asked(name: str, value: Any) -> bool:
+    return value not in (None, [], PARAMS[name].default)
+
+
 def _typed(option: RequestOption, value: Any) -> Any:
     if isinstance(value, str) and option.name in MAY_BE_TEXT:
         return value

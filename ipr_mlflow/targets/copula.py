@@ -18,6 +18,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..conformal.sample import Sample, tail_of
+from ..conformal.scenarios import square_root
 from ..core.parts import Part
 from ..errors import InputError
 
@@ -62,10 +63,6 @@ class Copula(Part, name="copula"):
             f"{self.n_rows:,}. Add rows, lower confidence_level, or fit fewer targets."
         )
 
-    def mixed(self, scores: np.ndarray) -> np.ndarray:
-        """Give independent normal scores the correlation R. Their first axis is the targets'."""
-        return np.tensordot(self._root, scores, 1)
-
     def inside(self, low: np.ndarray, high: np.ndarray, places: list[int]) -> np.ndarray:
         """Each row's chance that the PITs of the targets at `places` lie between these ends."""
         if len(places) == 1:
@@ -80,18 +77,12 @@ class Copula(Part, name="copula"):
         return chance
 
     @cached_property
-    def _root(self) -> np.ndarray:
-        """The symmetric square root, which leaves each target the most of its own scores."""
-        eigenvalues, axes = np.linalg.eigh(self.correlation)
-        return axes * np.sqrt(eigenvalues.clip(min=0)) @ axes.T
-
-    @cached_property
     def _points(self) -> np.ndarray:
         """Evenly spread PITs with this copula. They are fixed, so that answers repeat."""
         from scipy.stats import qmc  # slow to import, and most requests do without it
 
         even = qmc.Sobol(len(self.correlation), scramble=False).random(BOX_POINTS)
-        return ndtr(self.mixed(ndtri(even.T + 0.5 / BOX_POINTS)))
+        return ndtr(square_root(self.correlation) @ ndtri(even.T + 0.5 / BOX_POINTS))
 
 
 def _stochastic_em(

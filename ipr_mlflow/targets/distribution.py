@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..conformal.distribution import PredictiveDistribution, as_random, check_draws
+from ..conformal.scenarios import normal_scores
 from ..errors import InputError
 from .copula import Copula
 
@@ -61,8 +62,9 @@ class JointDistribution(Mapping[str, PredictiveDistribution]):
         for each target. Rows × targets × draws may be 100 million at most.
         """
         n_draws, random = check_draws(n, len(self.index) * len(self)), as_random(random_state)
-        apart = np.array([margin.normal_scores(n_draws, random) for margin in self.values()])
-        pairs = zip(self.items(), self._copula.mixed(apart), strict=True)
+        sources = [margin.sources() for margin in self.values()]
+        by_target = normal_scores(sources, self._copula.correlation, n_draws, random)
+        pairs = zip(self.items(), by_target, strict=True)
         draws = {name: margin.at_normal_scores(scores) for (name, margin), scores in pairs}
         table = pd.concat(draws, axis="columns")
         return table.droplevel(1, axis="columns") if n is None else table

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -48,7 +48,7 @@ class Several(Part, name="several"):
         def fitted(name: str) -> Calibrating:
             own_settings = replace(settings[name], random_state=seed)
             own_data = rows.outcome_data_for(name, outcome_data)
-            return fitting.fit(Fitted, own_settings, rows.for_target(name), own_data)
+            return fitting.fit(Fitted, own_settings, rows.for_target(name), own_data, rows.X)
 
         return cls._joined(rows, _learn_each(rows.names, fitted), seed)
 
@@ -68,12 +68,16 @@ class Several(Part, name="several"):
     def names(self) -> list[str]:
         return list(self.states)
 
-    @property
+    @cached_property
     def schema(self) -> Schema:
-        """The columns that any of the targets takes."""
-        schemas = [state.schema for state in self.states.values()]
-        columns = {column.name: column for schema in schemas for column in schema.columns}
-        return schemas[0].but(columns=list(columns.values()))
+        """The columns that any of the targets takes, in the order of training."""
+        first, *others = (state.schema for state in self.states.values())
+        columns = {column.name: column for schema in [*others, first] for column in schema.columns}
+        names = first.names
+        for place, name in first.left_out:
+            names.insert(place, name)
+        left_out = tuple((place, name) for place, name in first.left_out if name not in columns)
+        return first.but(columns=[columns[n] for n in names if n in columns], left_out=left_out)
 
     @property
     def n_calibration_rows(self) -> int:

@@ -225,7 +225,8 @@ def _breaks(steps: Steps, gain: np.ndarray, later_gain: np.ndarray) -> np.ndarra
     their misses say nothing of later errors. A bad day that passes does count, and so does a trend.
     """
     gain, later_gain = (steps.sums(each) / steps.counts.clip(1) for each in (gain, later_gain))
-    sizes = np.where(steps.counts, np.abs(gain), np.nan)
+    is_empty = (steps.counts == 0) & steps.counts.any(axis=0)
+    sizes = np.where(is_empty, np.nan, np.abs(gain))
     usual = np.nanquantile(sizes, 0.5, axis=0, method="lower").clip(LEAST_GAIN)
     stands_out = gain > BREAK_SIZE * usual
     # One change is missed for `DELAYS` steps. If more than two changes' steps stand out, none does.

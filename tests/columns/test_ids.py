@@ -112,3 +112,10 @@ def test_a_users_estimator_still_gets_the_id_but_it_hides_no_row():
     )
     model = fitted(X.assign(id=COUNT), outcome=own)
     assert model.has_seen(X.assign(id=COUNT + N), Y).all()
+
+
+def test_a_serial_that_runs_with_the_date_stays_only_if_it_tells_far_more():
+    reading = 2_000_000 + np.random.default_rng(0).gamma(0.5, 4000, N + 1).cumsum().round()
+    dated = X.assign(date=pd.date_range("2022-01-01", periods=N), previous=reading[:-1])
+    assert ids(dated, reading[1:]) == []
+    assert ids(dated, Y + COUNT) == ["previous"]

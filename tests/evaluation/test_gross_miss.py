@@ -10,6 +10,7 @@ from ipr_mlflow import ReliabilityRegressor
 from ipr_mlflow.evaluation.misses import misses
 from ipr_mlflow.evaluation.promotion.backtest import replay
 from ipr_mlflow.evaluation.promotion.gross_miss import RISK, chance_of, gross_miss
+from tests.forecasts import logs
 
 KINDS = {
     "normal": lambda random, x: 20 + 10 * x + random.normal(size=len(x)),
@@ -33,7 +34,7 @@ def models():
 
 def found(model, X, y, time=0, ids=None):
     arrived = model.arrived(X, y, time=time, ids=ids)
-    return gross_miss(model, arrived, replay(copy.copy(model), arrived, 0.95))
+    return gross_miss(model, replay(copy.copy(model), arrived, 0.95))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -77,3 +78,19 @@ def test_one_outlier_passes_and_a_wrong_correction_does_not(models):
     model, ids = copy.copy(models["normal"]), np.arange(15)
     assert not found(model, X, np.append(y[:-1], 1e6))
     assert found(model.update(X, y, time=0, ids=ids), X, 100 * y, ids=ids)
+
+
+def test_labels_that_come_late_are_checked_too(models):
+    model = copy.copy(models["normal"]).update(*rows("normal", 15, 1), time="2025-03-10")
+    X, y = rows("normal", 15, 2)
+    assert found(model, X, y, time="2025-03-09") is None
+    assert found(model, X, 100 * y, time="2025-03-09").failed
+
+
+def test_actuals_of_forecasts_from_before_the_fit_are_checked_too():
+    log = logs.stores()
+    model = logs.fitted(log[log.date <= logs.day(30)])
+    arrived = log[(log.date == logs.day(31)) & (log.cutoff < logs.day(30))]
+    assert found(model, logs.inputs(arrived), arrived.actual) is None
+    with pytest.warns(UserWarning):
+        assert found(model, logs.inputs(arrived), 100 * arrived.actual).failed

@@ -132,3 +132,13 @@ def test_a_few_new_patients_do_not_displace_the_periods_of_time(model):
     X, y = visits(70, 35, 1)
     assert assess(model, X, y, time=days(X)).resampled == "periods"
     assert assess(model, X, y).n_resampled == 30 * VISITS + 5
+
+
+def test_blank_codes_stand_alone(model):
+    assert (model.fitted_.new_codes(visits(0, 3, 1)[0].assign(patient=None)).sizes == 1).all()
+
+
+def test_two_new_patients_can_show_a_far_better_challenger(model):
+    X, y = visits(0, 100, 0)
+    champion, (X_new, y_new) = fitted(X, 10 * y - 9 * y.mean(), "constant"), visits(100, 2, 1, 150)
+    assert check_promotion(model, champion, X_new, y_new - y_new.mean() + y.mean()).passed

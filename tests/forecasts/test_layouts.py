@@ -44,6 +44,7 @@ def test_dates_written_as_20240131_or_as_spans_are_dates(write):
         (LOG.assign(cutoff=LOG.date - LOG.cutoff), {}),
         (LOG.assign(cutoff=HORIZON, date=STEP), {}),
         (LOG.assign(cutoff=HORIZON, date=STEP + 100), {}),
+        (LOG.assign(cutoff=7 * HORIZON, date=7 * STEP), {}),
         (LOG.drop(columns="cutoff").assign(h=HORIZON), {"timeline": NO_CUTOFF}),
         (LOG.drop(columns="cutoff").assign(h=HORIZON, date=LOG.cutoff), {"timeline": NO_CUTOFF}),
     ],
@@ -75,3 +76,31 @@ def test_rows_without_a_forecast_are_named_and_counted():
     log = KNOWN.assign(forecast=KNOWN.forecast.mask(KNOWN.index.isin([7, 90])))
     with pytest.raises(InputError, match=r"'forecast' is missing in row 7\. .* the 2 such row"):
         fitted(log)
+
+
+@pytest.mark.parametrize("spelling", ["%d.%m.%Y", "%d.%m.%Y 00:00 - %d.%m.%Y 23:59"])
+def test_a_frame_with_the_day_first_gives_a_clean_ones_answers(spelling):
+    def written(log):
+        return log.assign(
+            date=log.date.dt.strftime(spelling), cutoff=log.cutoff.dt.strftime(spelling)
+        )
+
+    answers = fitted(written(KNOWN)).predict_reliability(inputs(written(NEXT)))
+    pd.testing.assert_frame_equal(answers, fitted(KNOWN).predict_reliability(inputs(NEXT)))
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M-", "%d.%m.%Y %H:%M-"])
+@pytest.mark.parametrize("last_hour", [10, 23])
+def test_the_end_of_a_span_is_not_taken_for_an_offset(spelling, last_hour):
+    start = pd.date_range("2024-01-01", periods=24 * 30, freq="h")
+    start = start[start.hour <= last_hour]
+    spans = start.strftime(spelling) + (start + pd.Timedelta("1h")).strftime("%H:%M")
+    with pytest.raises(InputError, match="seems to be a span of time"):
+        fitted(hourly(spans), timeline=Timeline("date"))
+
+
+def test_an_offset_without_seconds_is_no_span():
+    times = pd.date_range("2024-03-01", periods=24 * 30, freq="h", tz="America/New_York")
+    written = times.strftime("%Y-%m-%d %H:%M%z").str.replace(r"(..)$", r":\1", regex=True)
+    models = (fitted(hourly(each), timeline=Timeline("date")) for each in (written, times))
+    assert next(models).fitted_.history.latest == next(models).fitted_.history.latest

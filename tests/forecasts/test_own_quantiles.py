@@ -167,3 +167,14 @@ def test_nixtlas_and_prophets_columns_are_recognised_for_the_chosen_forecast(col
 def test_faulty_quantiles_are_refused(quantiles, message):
     with pytest.raises(InputError, match=message):
         fitted(logged(), "constant", LoggedPredictions("forecast", quantiles))
+
+
+@ON_BOTH
+def test_log_target_undoes_the_logarithm_of_the_quantiles_too(timeline):
+    log = logged().drop(columns=[] if timeline else ["date", "cutoff"])
+    as_logs = log.assign(**np.log(log[["forecast", "q5", "q95"]]))
+    outcome, answers = LoggedPredictions("forecast", QUANTILES), []
+    for rows, log_target in (log, False), (as_logs, True):
+        model = fitted(rows[:1600], "constant", outcome, timeline=timeline, log_target=log_target)
+        answers.append(model.predict_reliability(inputs(rows[1600:1620]))[["lower", "upper"]])
+    np.testing.assert_allclose(*answers, rtol=1e-3)

@@ -215,3 +215,14 @@ def test_a_model_of_an_array_has_inputs_and_takes_rows_of_its_width_in_any_form(
     assert_same(served.predict(np.array(rows)), expected)
     with pytest.raises(MlflowException, match="has 3 features"):
         served.predict([[9, 1, 0]])
+
+
+def test_a_request_that_uses_an_arrays_names_needs_them_all(tmp_path):
+    model = ReliabilityRegressor("lr", "constant", cv=2).fit(X[["a", "b"]].to_numpy(), Y)
+    save_model(model, tmp_path / "m")
+    served = mlflow.pyfunc.load_model(str(tmp_path / "m"))
+    assert "missing column(s) ['0']" in refusal(served, pd.DataFrame({"1": [0.5], "id": [7]}))
+
+
+def test_a_threshold_of_0_is_not_dropped_from_a_request_for_totals(pyfunc):
+    assert "above adds to each row" in refusal(pyfunc, ROWS, above=0, total_by="code")

@@ -129,3 +129,37 @@ def test_a_joint_level_that_the_rows_cannot_bear_is_refused():
 def test_a_mistake_is_named(settings, targets, message):
     with pytest.raises(InputError, match=message):
         quick(**settings).fit(X, targets)
+
+
+def test_an_array_keeps_its_order_where_a_column_is_an_id_for_one_target_only():
+    random = np.random.default_rng(0)
+    array = np.column_stack([random.permutation(400), random.normal(size=(400, 2))])
+    targets = array @ [[0, 0.05], [3, 0], [0, 1]] + random.normal(0, 0.1, (400, 2))
+    model = quick().fit(array, targets)
+    assert model.by_target()["y0"].schema_.ids == [0]
+    assert np.abs(model.predict(array) - targets).mean() < 0.1
+
+
+def test_all_targets_read_a_column_as_all_rows_show_it():
+    day = pd.date_range("2020-01-01", periods=len(X))
+    tariff = pd.Series(np.where(day.day == 1, None, "night"), dtype=object)
+    table = X.assign(day=day.strftime("%d.%m.%Y"), tariff=tariff)
+    model = quick().fit(table, Y.assign(rent=Y.rent.where(day.day == 1)))
+    for alone in model.by_target().values():
+        assert list(alone.schema_.kinds.values()) == ["number", "number", "date", "category"]
+    assert model.predict(table).shape == Y.shape
+
+
+def test_a_shock_of_one_target_stays_out_of_the_sums_of_another():
+    random, group = np.random.default_rng(0), np.arange(2000) // 20
+    table, shared = pd.DataFrame({"x": random.normal(size=2000)}), random.normal(size=2000)
+    food, rent = shared + random.normal(size=100)[group], shared + random.normal(0, 0.5, 2000)
+    model = quick().fit(table, pd.DataFrame({"food": food, "rent": rent}), groups=group)
+    distribution, totals = model.predict_distribution(table[:200]), model.predict_total(table[:200])
+    draws = distribution.sample(4000, 0)
+    for name in distribution:
+        low, high = draws[name].sum().quantile([0.05, 0.95])
+        width = totals[f"{name}_upper"][0] - totals[f"{name}_lower"][0]
+        assert high - low == pytest.approx(width, rel=0.08)
+    in_a_row = draws["food"].corrwith(draws["rent"], axis="columns").mean()
+    assert in_a_row == pytest.approx(1 / np.sqrt(2 * 1.25), abs=0.05)

@@ -39,7 +39,9 @@ def find_drivers(
         if (explained := max(gains) / variation) < MIN_EXPLAINED:
             break
         bins = candidates.pop(int(np.argmax(gains)))
-        drivers.append(Driver(bins.name, explained, _worst_values(bins, weights * left)))
+        worst = _worst_values(bins, weights * left)
+        if worst.rows.any():  # else its worst values are too rare to be named
+            drivers.append(Driver(bins.name, explained, worst))
         left = left - _bin_means(bins, left, weights)
     return sorted(drivers, key=lambda driver: -driver.explained)
 

@@ -9,7 +9,7 @@ from ipr_mlflow.conformal.distribution import PredictiveDistribution
 from ipr_mlflow.core.formats import percent, round_percent
 from ipr_mlflow.evaluation.finding import Finding, Measured, Verdict
 from ipr_mlflow.evaluation.resampling import Bootstrap
-from ipr_mlflow.learners.logged import LoggedQuantiles, quantile_columns
+from ipr_mlflow.learners.logged import quantile_columns
 from ipr_mlflow.regressor import ReliabilityRegressor
 from ipr_mlflow.reliability.auto.solvers import pinball
 
@@ -23,7 +23,7 @@ def judge_own_intervals(
     bootstrap: Bootstrap,
 ) -> Iterator[Finding]:
     """None or one. Rows that lack the model's own bounds count on neither side."""
-    logged = LoggedQuantiles.from_table(model.outcome_.estimator, table)
+    logged = model.outcome_.logged_quantiles(table)
     if not (places := _compared(model, logged.levels, level)):
         return
     levels, theirs = logged.levels[places], np.sort(logged.values[:, places], axis=1)

@@ -27,7 +27,8 @@ def split_table(
     A challenger and a `champion` can be compared only on rows that are new to both, so those are
     tested on. Some of them are left to train on, or the challenger could be no better.
     """
-    as_one = replace(rows, y=pd.DataFrame(rows.y).sum(axis=1))  # copies agree in all targets
+    # With several targets, a copy may differ in some of them, so its inputs alone must tell.
+    as_one = rows if rows.y.ndim == 1 else replace(rows, y=pd.Series(np.zeros(len(rows))))
     blocks = Reader(rows.X, keep_table=False).rows(as_one, seed).blocks
     if champion is not None:
         seen = as_champion(champion.without_updates().has_seen, rows.X, rows.y)

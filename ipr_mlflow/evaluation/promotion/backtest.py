@@ -37,6 +37,7 @@ class Backtest:
     updated: pd.DataFrame
     unchanged: pd.DataFrame
     error_growth: float  # the prediction's expected error after the update, over that as fitted
+    untested: Labelled  # learned all the same: corrections, and labels that came late
 
     @property
     def counts(self) -> dict[str, float]:
@@ -112,7 +113,9 @@ def replay(
     else:
         updated = unchanged = before.answer(new.X).against(new.y, level)
     growth = _error_growth(model, new[np.arange(len(new))[-GROWTH_ROWS:]])
-    return Backtest(intake, level, new, starts, updated, unchanged, growth)
+    is_learned = model.has_seen(rows.X, rows.y) & ~before.has_seen(rows.X, rows.y)
+    untested = rows[is_learned & ~np.isin(rows.position, new.position)]
+    return Backtest(intake, level, new, starts, updated, unchanged, growth, untested)
 
 
 def _error_growth(model: ReliabilityRegressor, rows: Labelled) -> float:

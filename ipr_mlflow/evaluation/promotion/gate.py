@@ -148,7 +148,9 @@ def _check_target(
         return Decision([none_left, *notes], {}, level)
 
     rows, ours, theirs = answered
-    rows, promise = grouped_by_new_codes(challenger, rows), Promise.from_model(challenger, level)
+    # Two models share a code's luck, so even a few new codes can tell which is the better.
+    rows = grouped_by_new_codes(challenger, rows, fewest=0 if theirs is None else MIN_BLOCKS)
+    promise = Promise.from_model(challenger, level)
     if recalibrated and can_cross_calibrate(challenger, rows, level):
         ours = cross_calibrated(challenger, rows, level)
         promise = Promise.from_calibration(len(rows) / 2, level)

@@ -26,13 +26,16 @@ LEAST_SHARE = 0.1  # of a period's labels. Fewer are outliers, which an update w
 RISK = 0.001
 
 
-def gross_miss(model: ReliabilityRegressor, rows: Labelled, backtest: Backtest) -> Finding | None:
-    """A finding, if some period's labels grossly miss. `model` has not learned `rows` yet."""
+def gross_miss(model: ReliabilityRegressor, backtest: Backtest) -> Finding | None:
+    """A finding, if some period's labels grossly miss. `model` has not learned them yet."""
     level = backtest.confidence_level
     new = _with_misses(model, backtest.rows, backtest.updated, level)
     periods = [labels for _, labels in new.groupby(pd.factorize(backtest.starts)[0])]
-    if len(corrected := _corrections(model, rows, level)):
-        periods.append(corrected)
+    if len(rows := backtest.untested):
+        served = model.as_served(
+            rows.X, rows.y, time=rows.time, ids=rows.ids, confidence_level=level
+        )
+        periods.append(_with_misses(model, rows, served, level))
     for labels in periods:
         if chance_of(labels["miss"].to_numpy()) < RISK / len(periods):
             return _finding(labels)
@@ -57,13 +60,6 @@ def _with_misses(
     # Updates move the interval and leave the prediction, which may then lie outside it.
     expected = served["prediction"].clip(served["lower"], served["upper"])
     return pd.DataFrame({"target": rows.target, "expected": expected.to_numpy(), "miss": miss})
-
-
-def _corrections(model: ReliabilityRegressor, rows: Labelled, level: float) -> pd.DataFrame:
-    """Labels that replace earlier ones of the same id. The backtest has only the new ones."""
-    served = model.as_served(rows.X, rows.y, time=rows.time, ids=rows.ids, confidence_level=level)
-    changed = (served["status"] == "served").to_numpy() & ~model.has_seen(rows.X, rows.y)
-    return _with_misses(model, rows[changed], served[changed], level)
 
 
 def _finding(labels: pd.DataFrame) -> Finding:

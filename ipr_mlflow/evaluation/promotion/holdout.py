@@ -42,7 +42,7 @@ def check_retrained(
         and champion.fitted_.updates
         and champion.has_seen(test.X, test.y).any()
     ):
-        champion = champion.without_updates()
+        champion, train = champion.without_updates(), train.counted
         with warnings.catch_warnings(action="ignore"):  # of rows too old to matter
             champion.update(train.X, train.y, time=train.time)
     return check_promotion(challenger, champion, test, recalibrated=recalibrated)

@@ -15,7 +15,7 @@ from ipr_mlflow.conformal.metrics import interval_scores
 from ipr_mlflow.conformal.sample import rows_needed
 from ipr_mlflow.core.dependence import one_of_each
 from ipr_mlflow.evaluation.promotion.comparisons import WORST_RATIO
-from ipr_mlflow.evaluation.targets import with_labels
+from ipr_mlflow.evaluation.targets import targets_of, with_labels
 from ipr_mlflow.regressor import ReliabilityRegressor
 
 
@@ -31,12 +31,20 @@ def needs_recalibrating(model: ReliabilityRegressor, test: Labelled) -> bool:
     return False
 
 
+def can_calibrate(model: ReliabilityRegressor, rows: Labelled, level: float) -> bool:
+    """Whether every target has enough independent rows, for this level and for the model's own."""
+    needed = rows_needed(max(level, model.confidence_level))
+    for target in targets_of(model):
+        state, own = target.model.fitted_, target.rows(rows).counted
+        if one_of_each(state.cases(state.select(own.X))).sum() < needed:
+            return False
+    return True
+
+
 def can_cross_calibrate(model: ReliabilityRegressor, rows: Labelled, level: float) -> bool:
     if rows.time is None:
         return False
-    cases, is_later = model.fitted_.cases(model.fitted_.select(rows.X)), _is_later(rows)
-    fewest = min(one_of_each(cases[half]).sum() for half in (is_later, ~is_later))
-    return fewest >= rows_needed(max(level, model.confidence_level))
+    return all(can_calibrate(model, half, level) for half in halves_in_time(rows))
 
 
 def cross_calibrated(model: ReliabilityRegressor, rows: Labelled, level: float) -> pd.DataFrame:

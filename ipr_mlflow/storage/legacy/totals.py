@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...conformal.scenarios import Shock
 from ...core.parts import Part
 from ...decisions.components import BlockComponent, Component
-from ...decisions.scenarios import Shock
 from ...decisions.totals import Bias, Covariance, Tally
 
 ASSUMED_SHARE, LEARNING, MOST_GROUPINGS = 0.1, 1.0, 12
