@@ -247,7 +247,8 @@ class Predictor(Part):
             return estimate
         pools = self.pools(batch.table)
         start = self.start.apply(estimate, pools, self.settings.limits)
-        return self.updates.moved(start, batch.rows.prediction, hash_pools(pools, len(estimate)))[0]
+        pool, is_new = hash_pools(pools, len(estimate)), self.new_codes(batch.table).code > 0
+        return self.updates.moved(start, batch.rows.prediction, pool, is_new)[0]
 
 
 State = TypeVar("State", bound=Predictor)  # a verb returns the kind of state that it was given

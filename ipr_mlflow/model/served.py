@@ -125,7 +125,8 @@ def record(fitted: Predictor, labels: Arrivals) -> tuple[Outcomes, Served]:
 
     move = Move.none(len(labels))
     if fitted.updates:
-        estimate, move = fitted.updates.moved(start, prediction, pool)
+        is_new = fitted.new_codes(labels.table).code > 0
+        estimate, move = fitted.updates.moved(start, prediction, pool, is_new)
     now, level = fitted.in_force.apply(estimate, pools, bounds), fitted.settings.confidence_level
     if rows_needed(level) > len(fitted.in_force.scores):
         level = 0.5

@@ -43,11 +43,15 @@ class Updates(Part, name="label_updates"):
         return self.drift.rescored(admitting(self.start(fitted), self.log.outcomes.target))
 
     def moved(
-        self, start: Calibrated, prediction: np.ndarray, pool: np.ndarray
+        self, start: Calibrated, prediction: np.ndarray, pool: np.ndarray, is_new: np.ndarray
     ) -> tuple[Estimate, Move]:
-        """The estimates of rows whose distributions are these at the `start`."""
+        """The estimates of rows whose distributions are these at the `start`.
+
+        A row whose code `is_new` is never narrowed: known codes tell nothing of its level.
+        """
         mean, std = start.moments
         move = self.drift.move(mean, pool)
+        move = move._replace(spread=np.maximum(move.spread, is_new))
         ratio = self.drift.error_factor * move.error_ratio(mean - prediction, std)
         return replace(
             move.applied_to(start.estimate, mean, std), error=ratio * start.estimate.error

@@ -43,8 +43,8 @@ def test_calm_nights_of_15_labels_pass_and_nights_in_cents_do_not(models, kind):
     outputs = models[kind].predict_reliability(X)
 
     def share_refused(target):
-        nights = misses(target, outputs, 0.95).reshape(-1, 15)
-        return np.mean([chance_of(night) < RISK for night in nights])
+        nights = np.reshape([misses(target, outputs, 0.95), target], (2, -1, 15)).swapaxes(0, 1)
+        return np.mean([chance_of(*night) < RISK for night in nights])
 
     assert share_refused(y) <= 0.003  # three times the risk, for 1,000 nights
     assert share_refused(100 * y) > 0.99
@@ -94,3 +94,18 @@ def test_actuals_of_forecasts_from_before_the_fit_are_checked_too():
     assert found(model, logs.inputs(arrived), arrived.actual) is None
     with pytest.warns(UserWarning):
         assert found(model, logs.inputs(arrived), 100 * arrived.actual).failed
+
+
+def test_a_few_claims_among_many_zeros_show_the_wrong_unit():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.random(22_000)})
+    y = (random.random(len(X)) < 0.11) * random.lognormal(7, 1, len(X))
+    model = ReliabilityRegressor("lr", "constant", cv=2, random_state=0).fit(X[:2000], y[:2000])
+    outputs, y = model.predict_reliability(X[2000:]), y[2000:]
+
+    def refused(target):
+        nights = np.reshape([misses(target, outputs, 0.95), target], (2, -1, 50)).swapaxes(0, 1)
+        return np.array([chance_of(*night) < RISK for night in nights])
+
+    assert refused(y).mean() <= 0.005
+    assert refused(100 * y)[(y.reshape(-1, 50) > 0).sum(axis=1) == 4].mean() > 0.8

@@ -142,3 +142,11 @@ def test_two_new_patients_can_show_a_far_better_challenger(model):
     X, y = visits(0, 100, 0)
     champion, (X_new, y_new) = fitted(X, 10 * y - 9 * y.mean(), "constant"), visits(100, 2, 1, 150)
     assert check_promotion(model, champion, X_new, y_new - y_new.mean() + y.mean()).passed
+
+
+def test_quieter_known_patients_do_not_narrow_the_intervals_of_new_ones(model):
+    X, y = known_patients()
+    center = model.predict_distribution(X).mean()
+    updated = copy.copy(model).update(X, center + (y - center) / 3, time=days(X))
+    assert coverage(updated, X, y) < 0.6
+    assert coverage(updated, *visits(200, 2000, 3, n_visits=1)) > 0.85

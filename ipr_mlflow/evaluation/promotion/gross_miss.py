@@ -3,7 +3,7 @@
 Chance and ordinary drift are allowed to give a miss of m widths or more to a share of 0.05 / m of
 the labels, which is as heavy as the tail of a Cauchy distribution. If k of a period's n labels miss
 by m or more, the chance of that is the binomial tail P(Binomial(n, 0.05 / m) >= k). The smallest of
-these, for k from n / 10 up, must be under 0.001, shared among the periods.
+these must be under 0.001, shared among the periods. k starts at a tenth of those that are not 0.
 
 Each period is held against the answers of a model that has learned the earlier ones, so a steady
 drift passes, however far it goes. A label that suits the model as it was fitted is no miss either:
@@ -37,15 +37,16 @@ def gross_miss(model: ReliabilityRegressor, backtest: Backtest) -> Finding | Non
         )
         periods.append(_with_misses(model, rows, served, level))
     for labels in periods:
-        if chance_of(labels["miss"].to_numpy()) < RISK / len(periods):
+        if chance_of(labels["miss"].to_numpy(), labels["target"].to_numpy()) < RISK / len(periods):
             return _finding(labels)
     return None
 
 
-def chance_of(miss: np.ndarray) -> float:
+def chance_of(miss: np.ndarray, target: np.ndarray) -> float:
     """The chance of so many misses so large, where nothing is wrong."""
     largest_first, rank = np.sort(miss)[::-1], np.arange(1, len(miss) + 1)
-    tested = (largest_first >= 1) & (rank >= LEAST_SHARE * len(miss))
+    n_telling = np.count_nonzero((target != 0) | (miss >= 1))  # 0 is the same in any unit
+    tested = (largest_first >= 1) & (rank >= LEAST_SHARE * n_telling)
     chances = stats.binom.sf(rank[tested] - 1, len(miss), ALLOWED_SHARE / largest_first[tested])
     return float(chances.min(initial=1))
 

@@ -75,10 +75,10 @@ class Updates2(Part, name="updates"):
         return Updates(self.log, self.drift).in_force(start) if self.drift else start
 
     def moved(
-        self, start: Calibrated, prediction: np.ndarray, pool: np.ndarray
+        self, start: Calibrated, prediction: np.ndarray, pool: np.ndarray, is_new: np.ndarray
     ) -> tuple[Estimate, Move]:
         if self.drift:
-            return Updates(self.log, self.drift).moved(start, prediction, pool)
+            return Updates(self.log, self.drift).moved(start, prediction, pool, is_new)
         return start.estimate, Move.none(len(prediction))
 
 

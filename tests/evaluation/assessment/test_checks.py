@@ -76,7 +76,9 @@ def test_a_tenth_of_new_labels(model):
 
 @pytest.mark.slow
 def test_sound_models_are_seldom_told_that_they_fail():
-    cases = [(family, "plain") for family in FAMILIES] + [("continuous", kind) for kind in INPUTS]
+    # The rows of these kinds really are unfamiliar or off, and the checks rightly say so.
+    kinds = [kind for kind in INPUTS if kind not in ("new codes as text", "later dates")]
+    cases = [(family, "plain") for family in FAMILIES] + [("continuous", kind) for kind in kinds]
     failures = []
     for seed, case in enumerate(cases):
         past, new = draw(*case, 0, seed, to_learn_from=True), draw(*case, 1, seed)
