@@ -132,8 +132,9 @@ def test_a_meter_follows_yesterdays_reading_beyond_the_range():
     """The network takes part of each meter's level for that of its name."""
     random = np.random.default_rng(3)
     use = random.uniform(8, 40, 6) * random.gamma(25, 1 / 25, (300, 6))
-    reading = random.uniform(2_000, 60_000, 6) + use.cumsum(axis=0)
+    reading = np.array([3_000, 7_000, 15_000, 27_000, 36_000, 56_000]) + use.cumsum(axis=0)
     X = pd.DataFrame({"meter": [*"ABCDEF"] * 300, "yesterday": (reading - use).ravel()})
+    X["date"] = pd.date_range("2024-01-01", periods=300).repeat(6)
     model = ReliabilityRegressor(cv=3, random_state=0).fit(X[:1200], reading[:200].ravel())
     errors = model.predict(X[1200:]).reshape(100, 6) - reading[200:]
     assert np.abs(errors).mean(axis=0).max() < 0.1 * use[200:].sum(axis=0).mean()

@@ -2,8 +2,8 @@
 
 A feature's line goes on if the additive model found its curve to be straight over the whole range,
 with a slope far beyond chance, and the network sees the same rise. A curve that bends says nothing
-of what comes after it. A slope that only one model sees may rest on a few rows. But the network has
-no say where it errs far more than the additive model, as where the target is nearly one input.
+of what comes after it. A slope that only one model sees may rest on a few rows. Only a line that
+leaves next to nothing unexplained, as yesterday's reading of a meter does, needs no second witness.
 """
 
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from .splines import Splines
 MOST_BEND, BEND_BY_CHANCE = 0.03, 3
 LEAST_EVIDENCE = 5  # standard errors of the slope
 MOST_DISAGREEMENT = 0.3  # between the network's rise and the line's, as a share of the line's
-FAR_WORSE = 2  # times the additive model's root mean square error
+NEARLY_EXACT = 0.01  # the additive model's error, as a share of the line's rise
 ASKED_ROWS = 100  # over which the network's rise is averaged
 FARTHEST = 30  # ranges. A value beyond that is taken for a slip or a code, as 999999 is.
 
@@ -35,9 +35,7 @@ class Trends(Part, name="trends"):
     def __init__(self, base: BaseLearners, training: Training, rows: Rows) -> None:
         ranges, some = base.views.ranges, rows.sample(ASKED_ROWS, training.seed)
         slopes, unit = np.zeros(rows.features.shape[1]), base.scales.slope(np.zeros(2))[0]
-        squares = ((base.predict(some).predictions - some.target[:, None]) ** 2).mean(axis=0)
-        errors = dict(zip(base.names, np.sqrt(squares), strict=True))
-        network_has_a_say = errors["network"] < FAR_WORSE * errors["splines"]
+        noise = unit * np.std(training.targets[:, 0] - base.splines.predict(training.view.plain))
         for column, straight_slope in _straight_curves(base.splines, training):
             feature = base.views.plain_order[column]
             if feature >= len(slopes) or not np.isnan(ranges.codes[feature]):
@@ -47,7 +45,7 @@ class Trends(Part, name="trends"):
             rise = _mean_at(base, some, feature, high) - _mean_at(base, some, feature, low)
             line_rise = slope * (high - low)
             agrees = abs(rise - line_rise) < MOST_DISAGREEMENT * abs(line_rise)
-            if agrees or not network_has_a_say:
+            if agrees or noise < NEARLY_EXACT * abs(line_rise):
                 slopes[feature] = slope
         self.features = np.flatnonzero(slopes)
         self.low, self.high = ranges.low[self.features], ranges.high[self.features]
