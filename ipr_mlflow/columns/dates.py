@@ -110,6 +110,8 @@ def refuse_spans_like_offsets(text: pd.Series) -> None:
     """Alone, 08:00-09:00 is a time in Alaska. But no offset moves with the clock, or is -13."""
     cells = pd.Series(text.head(CHECKED_CELLS).astype(str).to_numpy(), dtype=object)
     clocks = cells.str.extract(f"[ T]({_CLOCK}) ?-({_CLOCK})$").dropna()
+    if clocks.empty:
+        return
     start, end = (pd.to_timedelta(clocks[side] + ":00") for side in clocks)
     moves_on = end.nunique() > max(((end - start) % pd.Timedelta(days=1)).nunique(), 2)
     if moves_on or (end > pd.Timedelta(hours=12)).any():

@@ -137,9 +137,8 @@ def _tells_more_than(
     """
     rows = (serial.notna() & date.notna().to_numpy()).to_numpy()
     known = np.hstack([_curve(date[rows]), _filled(others[rows])])
-    both = np.column_stack([known, serial[rows]])
-    before, after = (np.sum(_residuals(columns, target[rows]) ** 2) for columns in (known, both))
-    return bool(after < before / 2)
+    before, after = _unexplained(known, serial[rows].to_numpy()[:, None], target[rows])
+    return after < before / 2
 
 
 def _curve(values: pd.Series) -> np.ndarray:
@@ -153,12 +152,19 @@ def _filled(numbers: pd.DataFrame) -> np.ndarray:
 
 
 def _p_value(known: np.ndarray, added: np.ndarray, target: np.ndarray) -> float:
-    both = np.hstack([known, added])
-    before, after = (np.sum(_residuals(columns, target) ** 2) for columns in (known, both))
-    n_added, n_free = added.shape[1], len(target) - both.shape[1] - 1
+    before, after = _unexplained(known, added, target)
+    n_added = added.shape[1]
+    n_free = len(target) - known.shape[1] - n_added - 1
     if n_free < 1 or before <= after:
         return 1.0
     return float(fdtrc(n_added, n_free, (before - after) / n_added / (after / n_free or 1e-300)))
+
+
+def _unexplained(known: np.ndarray, added: np.ndarray, target: np.ndarray) -> tuple[float, float]:
+    """The sum of squared residuals, without the `added` columns and with them."""
+    both = np.hstack([known, added])
+    before, after = (float(np.sum(_residuals(columns, target) ** 2)) for columns in (known, both))
+    return before, after
 
 
 def _residuals(columns: np.ndarray, target: np.ndarray) -> np.ndarray:

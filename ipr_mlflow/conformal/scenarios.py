@@ -98,8 +98,8 @@ def normal_scores(
     for sources in matched:
         having = list(sources)
         n_cells = len(np.unique(sources[having[0]].shock.cell))
-        apart = random.standard_normal((len(having), n_cells, n_draws))
-        together = np.tensordot(square_root(of_sources[np.ix_(having, having)]), apart, 1)
+        root = square_root(of_sources[np.ix_(having, having)])
+        together = np.tensordot(root, random.standard_normal((len(having), n_cells, n_draws)), 1)
         for (target, (shock, weight)), normals in zip(sources.items(), together, strict=True):
             scores[target] += weight[:, None] * shock.from_normals(normals, random)
     return scores

@@ -76,9 +76,8 @@ class Bootstrap:
         return effective_count(self.weights)
 
     @property
-    def _n_blocks(self) -> float:
-        """A few large blocks among small ones count as few."""
-        return effective_count(np.bincount(self.blocks, self.weights))
+    def _block_sizes(self) -> np.ndarray:
+        return np.bincount(self.blocks, self.weights)
 
     def average(self, values: ArrayLike) -> float:
         """The mean alone, without the cost of its interval."""
@@ -124,7 +123,8 @@ class Bootstrap:
         is_rarer = np.asarray(flags, bool) == (value < 0.5)
         if self.resampled == "groups" and len(np.unique(self.blocks[is_rarer])) < MIN_BLOCKS:
             # So few groups cannot show how far the flags go together. The errors stand in.
-            worth = min(worth, max(self.effective_rows / self.usual_effect, self._n_blocks))
+            n_blocks = effective_count(self._block_sizes)
+            worth = min(worth, max(self.effective_rows / self.usual_effect, n_blocks))
         hits, misses = worth * value, worth * (1 - value)
         low = betaincinv(hits, misses + 1, tail) if hits else 0
         high = betaincinv(hits + 1, misses, 1 - tail) if misses else 1
@@ -142,9 +142,10 @@ class Bootstrap:
 
     def _critical_value(self, confidence: float) -> float:
         """How many bootstrap standard deviations the interval reaches to each side."""
-        if np.count_nonzero(np.bincount(self.blocks, self.weights)) < MIN_BLOCKS:
+        if np.count_nonzero(sizes := self._block_sizes) < MIN_BLOCKS:
             return math.nan
-        count = max(self._n_blocks, 2)
+        # A few large blocks among small ones count as few.
+        count = max(effective_count(sizes), 2)
         understated = math.sqrt(count / (count - 1) / self.variance_kept)
         return understated * stdtrit(count - 1, (1 + confidence) / 2)
 

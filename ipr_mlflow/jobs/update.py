@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -146,9 +145,10 @@ def update(
             made, new_id = {"model_uri": new.uri, "version": new.version}, new.model_id
             if contest and force:
                 overruled = [miss.sentence for miss in misses]
-                decision = decide(None)
-                with suppress(InputError):  # force needs no champion that can be scored
+                try:
                     decision = decide(contest.champion)
+                except InputError:  # force needs no champion that can be scored
+                    decision = decide(None)
                 ruling = contest.force(job.run_id, str(new.version), decision, overruled)
             elif contest:
                 # A champion that arrives meanwhile may be a new fit, which these rows cannot judge.

@@ -205,8 +205,10 @@ class Predictor(Part):
         """See `NewCodes`. The values of `calibrate_by` are meant to be learned one by one."""
         by = self.settings.calibrate_by
         doubts = [d for d in self.measured if by not in [c.name for c in d.axis.columns]]
-        inputs = combine(cell_fingerprints(self.reader.schema, table))
-        return NewCodes.find(doubts, table).cases(inputs)
+        codes = NewCodes.find(doubts, table)
+        if not codes.code.any():  # as with most labels, whose cells then need no hashing
+            return codes.code
+        return codes.cases(combine(cell_fingerprints(self.reader.schema, table)))
 
     def _causes(self, table: pd.DataFrame) -> Causes:
         causes = find_causes(self.familiarity, self.reader.encoder, table)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ipr_mlflow.columns.arguments import weights_as_given
 from ipr_mlflow.columns.labelled import Labelled
 from ipr_mlflow.core.formats import hundredths, percent, round_percent
 from ipr_mlflow.errors import InputError
@@ -56,8 +55,7 @@ def judge_jointly(model: ReliabilityRegressor, rows: Labelled, promise: Promise)
 
 def _coverage(model: ReliabilityRegressor, rows: Labelled, promise: Promise) -> Finding:
     """Only a row that has every target can tell whether all its intervals held."""
-    counts = weights_as_given(rows.sample_weight, len(rows)) > 0
-    rows = rows[counts & ~np.isnan(rows.target).any(axis=1)]
+    rows = rows[~np.isnan(rows.target).any(axis=1)].counted
     if not len(rows):
         return Finding(Verdict.UNKNOWN, "Joint coverage is not tested", "no row has every target.")
     try:

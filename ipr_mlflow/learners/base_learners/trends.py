@@ -35,8 +35,8 @@ class Trends(Part, name="trends"):
     def __init__(self, base: BaseLearners, training: Training, rows: Rows) -> None:
         ranges, some = base.views.ranges, rows.sample(ASKED_ROWS, training.seed)
         slopes, unit = np.zeros(rows.features.shape[1]), base.scales.slope(np.zeros(2))[0]
-        noise = unit * np.std(training.targets[:, 0] - base.splines.predict(training.view.plain))
-        for column, straight_slope in _straight_curves(base.splines, training):
+        noise = np.std(training.targets[:, 0] - base.splines.predict(training.view.plain))
+        for column, straight_slope in _straight_curves(base.splines, training.view.plain, noise):
             feature = base.views.plain_order[column]
             if feature >= len(slopes) or not np.isnan(ranges.codes[feature]):
                 continue  # it is an effect of labels, or has a code beyond its range
@@ -45,7 +45,7 @@ class Trends(Part, name="trends"):
             rise = _mean_at(base, some, feature, high) - _mean_at(base, some, feature, low)
             line_rise = slope * (high - low)
             agrees = abs(rise - line_rise) < MOST_DISAGREEMENT * abs(line_rise)
-            if agrees or noise < NEARLY_EXACT * abs(line_rise):
+            if agrees or unit * noise < NEARLY_EXACT * abs(line_rise):
                 slopes[feature] = slope
         self.features = np.flatnonzero(slopes)
         self.low, self.high = ranges.low[self.features], ranges.high[self.features]
@@ -58,10 +58,11 @@ class Trends(Part, name="trends"):
         return np.where(np.abs(excess) > FARTHEST * (self.high - self.low), 0, excess) @ self.slopes
 
 
-def _straight_curves(splines: Splines, training: Training) -> Iterator[tuple[int, float]]:
+def _straight_curves(
+    splines: Splines, inputs: np.ndarray, noise: float
+) -> Iterator[tuple[int, float]]:
     """The inputs whose curve is straight and not flat, each with its slope."""
-    inputs = training.view.plain
-    standard_error = np.std(training.targets[:, 0] - splines.predict(inputs)) / len(inputs) ** 0.5
+    standard_error = noise / len(inputs) ** 0.5
     for column, points, bends in zip(splines.curved, splines.points, splines.heights, strict=True):
         heights, offsets = bends + splines.slopes[column] * points, points - points.mean()
         slope = offsets @ heights / (offsets @ offsets)
